@@ -1,0 +1,1 @@
+"""Naive-Bayes text classification whose odds can be believed."""
