@@ -1,0 +1,90 @@
+"""The ``deciban`` command.
+
+Each subcommand is a module with ``add_arguments(parser)`` and ``run(args)``. Only the one that is
+asked for is imported, so ``detect`` never pays for scikit-learn.
+"""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from deciban.cli.console import note
+
+COMMANDS = {
+    "detect": "tell the language of texts, files or standard input",
+    "train": "train a classifier on labelled texts",
+    "classify": "label texts with a trained model",
+    "evaluate": "measure a model's accuracy and calibration on labelled texts",
+    "explain": "show each token's evidence in one text",
+    "compare": "show one text's posterior under each correction",
+    "segment": "split a text into spans of one language or class",
+    "verify": "weigh whether two sets of texts have the same author",
+    "info": "describe a model",
+}
+
+# Shells report 128 + the signal's number.
+INTERRUPTED = 130
+CLOSED_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: note(f"warning: {message}")
+            _run(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _abandon_output()
+        return CLOSED_PIPE
+    except OSError as error:
+        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        _abandon_output()
+        return 1
+    except (ValueError, ImportError) as error:
+        note(f"error: {error}")
+        return 1
+    return 0
+
+
+def _run(argv: list[str]) -> None:
+    chooser = argparse.ArgumentParser(
+        prog="deciban",
+        description="Naive-Bayes text classification whose odds can be believed.",
+        epilog="commands:\n" + "\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    chooser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see below")
+    chooser.add_argument("--version", action="version", version=_version(argv))
+    name = chooser.parse_args(argv[:1] or ["--help"]).command
+    command = import_module(f"deciban.cli.{name}")
+    parser = argparse.ArgumentParser(prog=f"deciban {name}", description=COMMANDS[name])
+    command.add_arguments(parser)
+    # Options may stand between inputs, but the intermixed parser mishandles "--".
+    parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args
+    command.run(parse(argv[1:]))
+
+
+def _version(argv: list[str]) -> str:
+    if not argv or argv[0] in COMMANDS:
+        return ""  # importlib.metadata would add 20 ms to every command
+    from importlib.metadata import version
+
+    return f"deciban {version('deciban')}"
+
+
+def _abandon_output() -> None:
+    """Keep Python from failing again, with a traceback, when it flushes at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,183 @@
+"""Options that several commands share, and what they stand for."""
+
+from __future__ import annotations
+
+import argparse
+import codecs
+import os
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import deciban
+from deciban.cli import sources
+from deciban.cli.batch import cells
+from deciban.cli.console import note
+from deciban.cli.reader import read
+from deciban.cli.sources import STDIN, Reading
+
+if TYPE_CHECKING:
+    from deciban.model import Model
+
+FORMATS = sorted(set(sources.SUFFIXES.values()))
+
+
+def positive(value: str) -> int:
+    """Parse a count of one or more."""
+    if not value.isdecimal() or int(value) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, got {value!r}")
+    return int(value)
+
+
+def names(value: str) -> list[str]:
+    """Parse a list such as ``en,es``."""
+    return [name.strip() for name in sources.typed(value).split(",")]
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(
+            f"unknown encoding {name!r}; expected one such as utf-8, utf-16 or cp1252"
+        ) from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
+def add_model_options(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    """Add ``--model``, ``--languages`` and ``--prior``, for `load_model`."""
+    group = parser.add_argument_group("model")
+    group.add_argument(
+        "-m",
+        "--model",
+        required=required,
+        default="languages",
+        help="a model file" + ("" if required else " (default: the bundled language model)"),
+    )
+    group.add_argument(
+        "-l",
+        "--languages",
+        "--classes",
+        type=names,
+        metavar="A,B",
+        help="choose only among these languages or classes",
+    )
+    group.add_argument(
+        "--prior",
+        type=_prior,
+        help="'uniform', or weights such as en=3,es=1 (default: the model's own)",
+    )
+
+
+def _prior(value: str) -> str | dict[str, float]:
+    if value == "uniform":
+        return value
+    try:
+        return {label: float(weight) for label, weight in (n.rsplit("=", 1) for n in names(value))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"expected 'uniform' or weights such as en=3,es=1, got {value!r}"
+        ) from None
+
+
+def load_model(args: argparse.Namespace) -> Model:
+    """Load the model that the options describe."""
+    model = deciban.load(args.model)
+    # A model trained in Python may have numbers for labels.
+    spelled = {str(label): label for label in model.classes}
+    if args.languages:
+        model = model.restrict([spelled.get(name, name) for name in args.languages])
+    if isinstance(args.prior, dict):
+        return model.with_prior({spelled.get(name, name): w for name, w in args.prior.items()})
+    return model.with_prior(args.prior) if args.prior else model
+
+
+def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) -> None:
+    """Add the options of the reader, for `reading_from`."""
+    group = parser.add_argument_group("reading")
+    add = group.add_argument
+    if lines:
+        add("--lines", action="store_true", help="take each line of plain text as one text")
+    add("--format", choices=FORMATS, help="default: by file name, and otherwise text")
+    add("--text-column", type=sources.typed, metavar="NAME", help="default: text")
+    add("--columns", type=names, metavar="A,B", help="column names for a file without a header")
+    add(
+        "--quotes",
+        action=argparse.BooleanOptionalAction,
+        help="whether quotes enclose cells in CSV and TSV (default: they do)",
+    )
+    add("--encoding", type=_encoding, help="such as utf-16 or cp1252 (default: utf-8)")
+    add("--replace-errors", action="store_true", help="read undecodable bytes as U+FFFD")
+    add("--max-mb", type=positive, metavar="MB", help=f"longest text (default: {Reading.max_mb})")
+
+
+def reading_from(args: argparse.Namespace) -> Reading:
+    """Gather the reader's options."""
+    given = {field.name: getattr(args, field.name, None) for field in fields(Reading)}
+    return Reading(**{name: value for name, value in given.items() if value is not None})
+
+
+def add_text_options(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
+    """Add the arguments that give one text, for `read_text`, or many, for `inputs_from`."""
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help=("texts, files or folders" if many else "a text or a file")
+        + " (default: standard input)",
+    )
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--text", action="store_true", help="never take INPUT for a file's name")
+    kind.add_argument("-f", "--file", action="store_true", help="always take it for a file's name")
+    add_reading_options(parser, lines=many)
+
+
+def inputs_from(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
+    """Tell whether the arguments are texts or files. One of the two lists is empty."""
+    if not args.inputs:
+        if sys.stdin.isatty():
+            note("reading standard input; end it with Ctrl-D")
+        return [], [STDIN]
+    paths = [] if args.text else [name for name in args.inputs if args.file or _is_path(name)]
+    if not paths:
+        return [sources.typed(text) for text in args.inputs], []
+    if len(paths) < len(args.inputs):
+        text = next(name for name in args.inputs if not _is_path(name))
+        raise ValueError(
+            f"{paths[0]!r} names a file and {text[:40]!r} does not; "
+            "give only files, or pass --text if all are texts"
+        )
+    for name in paths:
+        if name != "-" and not os.path.exists(name):
+            remedy = "" if args.file else "; pass --text if it is the text itself"
+            raise ValueError(f"{name}: no such file or folder{remedy}")
+    return [], [file for name in paths for file in sources.files_in(Path(name))]
+
+
+def _is_path(argument: str) -> bool:
+    """A mistyped file name must be reported, not given a language."""
+    if argument == "-" or (argument.strip("./") and os.path.exists(argument)) or argument == ".":
+        return True
+    suffixes = (*sources.SUFFIXES, *sources.COMPRESSED)
+    is_one_name = len(argument.split()) == 1 and "://" not in argument
+    return is_one_name and (
+        argument.lower().endswith(suffixes) or argument.startswith(("./", "../"))
+    )
+
+
+def read_text(args: argparse.Namespace, *outputs: str | None) -> str:
+    """Read the one text that a command works on, refusing outputs that would overwrite it."""
+    texts, files = inputs_from(args)
+    for output in {None, *outputs}:
+        sources.refuse_overwrite(output, [*files, Path(args.model)])
+    for batch in (batch for file in files for batch in read(file, reading_from(args))):
+        texts += [text or "" for text in cells(batch.found["text"])]
+        if len(texts) > 1:
+            break
+    if len(texts) != 1:
+        raise ValueError(
+            f"expected one text, got {'several' if texts else 'none'}; "
+            "put a text in quotes, or give one plain text file"
+        )
+    return texts[0]

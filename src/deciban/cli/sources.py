@@ -1,0 +1,214 @@
+"""From paths to blocks of whole lines: folders, compression, decoding and the size limit."""
+
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+STDIN = Path("-")
+SUFFIXES = {
+    ".txt": "text",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+COMPRESSED = (".gz", ".xz")
+UNREADABLE = (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
+ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".bz2", ".zst")
+BLOCK_BYTES = 1 << 20
+# Results take memory by the row, and a megabyte can hold a million empty lines.
+BLOCK_LINES = 1 << 14
+
+# What operating systems, editors and Spark leave in folders.
+_STRAY = re.compile(
+    r"\..*|~\$.*|.*~|#.*#|__MACOSX|__pycache__|Icon\r|Thumbs\.db|desktop\.ini"
+    r"|.*\.(bak|swp|tmp|crc)|.*:Zone\.Identifier|_SUCCESS|_(common_)?metadata",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the input. Each field is the command-line option of the same name."""
+
+    format: str | None = None
+    lines: bool = False
+    encoding: str = "utf-8-sig"
+    replace_errors: bool = False
+    text_column: str = "text"
+    columns: list[str] | None = None
+    quotes: bool | None = None
+    max_mb: int = 32
+
+    def refuse_if_long(self, size: int, place: str, remedy: str = "") -> None:
+        if size > self.max_mb * 1_000_000:
+            raise ValueError(
+                f"{place}: one text is over the limit of {self.max_mb} MB; {remedy}"
+                "raise the limit with --max-mb if there is memory for it"
+            )
+
+
+class Block(NamedTuple):
+    """Whole lines as UTF-8, and their line numbers."""
+
+    data: bytes
+    lines: range
+
+    def decode(self) -> str:
+        return self.data.decode("utf-8", "surrogatepass")
+
+
+def typed(argument: str) -> str:
+    """Undo the escapes that Python puts in arguments and file names under an ASCII locale."""
+    return argument.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STDIN else typed(str(path))
+
+
+def uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+
+
+def format_of(path: Path, reading: Reading) -> str:
+    """Take a file's format from ``--format``, or else from its name."""
+    suffix = uncompressed(path).suffix.lower()
+    if not reading.format and suffix in UNREADABLE + ARCHIVES:
+        remedy = "unpack it" if suffix in ARCHIVES else "save it as CSV or plain text"
+        raise ValueError(f"{name_of(path)}: {suffix} files cannot be read; {remedy} first")
+    return reading.format or SUFFIXES.get(suffix, "text")
+
+
+def files_in(path: Path) -> list[Path]:
+    """List a folder's files at any depth, in order of name, or just the path if it is a file."""
+    if path == STDIN or not path.is_dir():
+        return [path]
+    files = list(_walk(path))
+    if not files:
+        raise ValueError(f"{name_of(path)}: the folder holds no files to read")
+    return files
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        if _STRAY.fullmatch(entry.name):
+            continue
+        if not entry.is_dir():
+            yield entry
+        elif not (entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())):
+            yield from _walk(entry)
+
+
+def blocks(path: Path, reading: Reading) -> Iterator[Block]:
+    """Read a file in large blocks of whole lines, yielding what a slow pipe has sent so far.
+
+    A carriage return alone ends lines only in a file that starts with no line feeds, so that a
+    stray one in a crawled line cannot put the output out of step with the input.
+    """
+    errors = "replace" if reading.replace_errors else "surrogatepass"
+    decoder = codecs.getincrementaldecoder(reading.encoding)(errors)
+    line, end, pending = 1, b"", bytearray()
+    for chunk in _chunks(path):
+        try:
+            data = decoder.decode(chunk, not chunk).encode("utf-8", "surrogatepass")
+        except UnicodeError as error:
+            raise ValueError(_undecodable(path, line, reading, error)) from None
+        if not end and b"\n" in data:
+            end = b"\n"
+        elif not end and b"\r" in pending[-1:] + data[:-1]:
+            end, pending = b"\r", pending.replace(b"\r", b"\n")
+        if end == b"\r":
+            data = data.replace(b"\r", b"\n")
+        cut = data.rfind(b"\n") + 1
+        unfinished = len(pending) + (data.find(b"\n") if cut else len(data))
+        reading.refuse_if_long(unfinished, f"{name_of(path)}, line {line}")
+        if cut or not chunk:
+            for block in _numbered(b"".join((pending, memoryview(data)[:cut])), line):
+                yield block
+                line = block.lines.stop
+            pending.clear()
+        pending += data[cut:]
+
+
+def whole(path: Path, reading: Reading) -> str:
+    """Read a file as one text, the same whatever its line ends."""
+    data = bytearray()
+    for block in blocks(path, reading):
+        data += block.data
+        reading.refuse_if_long(len(data), name_of(path), "pass --lines if each line is a text, or ")
+    return data.decode("utf-8", "surrogatepass").replace("\r\n", "\n")
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    """Yield the decompressed bytes, and an empty chunk at the end."""
+    with ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
+        read = stream.read1
+        # Going by content lets standard input be compressed too.
+        start = stream.peek(6) if isinstance(stream, io.BufferedReader) else b""
+        if start.startswith((b"\x1f\x8b", b"\xfd7zXZ\0")):
+            read = stack.enter_context((gzip if start[0] == 0x1F else lzma).open(stream)).read
+        try:
+            # A terminal reports its end only once, and peek() has had it.
+            while (start or not stream.isatty()) and (chunk := read(BLOCK_BYTES)):
+                yield chunk
+        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+            raise ValueError(f"{name_of(path)}: damaged or cut short ({error})") from None
+    yield b""
+
+
+def _numbered(data: bytes, line: int) -> Iterator[Block]:
+    is_end = np.frombuffer(data, np.uint8) == ord("\n")
+    count = int(np.count_nonzero(is_end)) + (data[-1:] not in b"\n")
+    cuts = np.flatnonzero(is_end)[BLOCK_LINES - 1 :: BLOCK_LINES] + 1 if count > BLOCK_LINES else []
+    spans = zip([0, *cuts], [*cuts, len(data)], range(0, count, BLOCK_LINES), strict=False)
+    for start, stop, first in spans:
+        yield Block(data[start:stop], range(line + first, line + min(count, first + BLOCK_LINES)))
+
+
+def _undecodable(path: Path, line: int, reading: Reading, error: UnicodeError) -> str:
+    cause = str(error)
+    if isinstance(error, UnicodeDecodeError):
+        line += error.object.count(b"\n", 0, error.start)
+        cause = f"byte 0x{error.object[error.start]:02x}"
+    return (
+        f"{name_of(path)}, line {line}: not {reading.encoding.removesuffix('-sig').upper()} text "
+        f"({cause}); name its encoding, such as --encoding cp1252 for Windows in Western Europe or "
+        '--encoding utf-16 for Windows\' "Unicode", or pass --replace-errors if it is only damaged'
+    )
+
+
+def refuse_overwrite(output: str | os.PathLike[str] | None, inputs: list[Path]) -> None:
+    """Stop if the output (standard output for None) is one of the inputs, under any name."""
+    target = _identity(Path(output) if output else STDIN, sys.stdout)
+    for path in inputs if target else []:
+        if _identity(path, sys.stdin) == target:
+            raise ValueError(
+                f"{name_of(path)} is both an input and the output; write to another file"
+            )
+
+
+def _identity(path: Path, standard: Any) -> tuple[int, int] | None:
+    try:
+        status = os.stat(standard.fileno() if path == STDIN else path)
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
