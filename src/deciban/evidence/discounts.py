@@ -252,7 +252,7 @@ def _single_from_dict(description: object) -> Discount:
             expected = [spec.name for spec in fields(_STORABLE[name])]
             if set(parameters) != set(expected):
                 raise ValueError(f"{name} has the parameters {expected}, not {list(parameters)}")
-            return _STORABLE[name](**parameters)
+            return _STORABLE[name](**{key: parameters[key] for key in expected})
     raise ValueError(
         f"{description!r:.80} is not a discount; its kind must be one of {', '.join(_STORABLE)}, "
         "or a Product of them"

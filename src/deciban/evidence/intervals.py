@@ -1,0 +1,179 @@
+"""Intervals for the total evidence, from the scatter of its items, mapped to the posterior."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deciban.evidence.checks import Floats, as_finite, as_floats, as_parameter
+from deciban.evidence.correlation import dependence
+from deciban.evidence.odds import log_odds_to_decibans, log_odds_to_probability
+from deciban.evidence.scoring import prior_log_scores
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Bounds on a posterior.
+
+    Attributes
+    ----------
+    log_odds : float
+        The centre, in nats.
+    low, high : float
+        The bounds, in nats; infinite when the items say nothing about their own scatter.
+    level : float
+        The confidence or credibility.
+    n : int
+        The number of items.
+    effective_count : float
+        How many independent items they were taken to be worth.
+    """
+
+    log_odds: float
+    low: float
+    high: float
+    level: float
+    n: int
+    effective_count: float
+
+    @property
+    def probability(self) -> float:
+        return log_odds_to_probability(self.log_odds)
+
+    @property
+    def probability_bounds(self) -> tuple[float, float]:
+        return log_odds_to_probability(self.low), log_odds_to_probability(self.high)
+
+    @property
+    def deciban_bounds(self) -> tuple[float, float]:
+        return log_odds_to_decibans(self.low), log_odds_to_decibans(self.high)
+
+
+def confidence_interval(log_ratios: ArrayLike, prior: float = 0.5, level: float = 0.95) -> Interval:
+    """Return the Student-t interval for the mean log ratio, times n, plus the log prior odds.
+
+    The items must be independent; see `dependent_interval` for those that are not.
+
+    Parameters
+    ----------
+    log_ratios : array-like of shape (n,)
+        Natural-log likelihood ratios. A single one gives an unbounded interval, and none the prior.
+    prior : float, default 0.5
+        The probability of the hypothesis.
+    level : float, default 0.95
+
+    Examples
+    --------
+    >>> interval = confidence_interval(np.log([3, 4, 2, 1 / 4, 2, 2, 1 / 3, 6, 2]))
+    >>> round(interval.probability, 2), [round(p, 2) for p in interval.probability_bounds]
+    (0.99, [0.06, 1.0])
+    """
+    return credible_interval(log_ratios, prior, level)
+
+
+def credible_interval(
+    log_ratios: ArrayLike,
+    prior: float = 0.5,
+    level: float = 0.95,
+    *,
+    mu0: float = 0.0,
+    kappa0: float = 0.0,
+    alpha0: float = -0.5,
+    beta0: float = 0.0,
+) -> Interval:
+    """Return the normal-gamma credible interval for the mean log ratio, mapped to the posterior.
+
+    The defaults are the reference prior, under which this is `confidence_interval`.
+
+    Parameters
+    ----------
+    log_ratios, prior, level
+        As for `confidence_interval`.
+    mu0, kappa0 : float
+        The mean log ratio expected beforehand, and how many items that belief is worth.
+    alpha0, beta0 : float
+        The shape and rate of the gamma prior on the log ratios' precision.
+
+    Examples
+    --------
+    >>> credible_interval([2.0], kappa0=1, alpha0=2, beta0=2).log_odds
+    1.0
+    """
+    values = _as_items(log_ratios, "log_ratios")
+    log_prior = float(prior_log_scores(prior, ()))
+    mu0, kappa0 = as_parameter(mu0, "mu0"), as_parameter(kappa0, "kappa0", 0)
+    alpha0, beta0 = as_parameter(alpha0, "alpha0", -0.5), as_parameter(beta0, "beta0", 0)
+    n = len(values)
+    if n == 0:
+        return _around(log_prior, 0, math.inf, level, 0, 0)
+    mean, kappa, freedom = float(values.mean()), kappa0 + n, 2 * alpha0 + n
+    surprise = math.sqrt(kappa0 * n / kappa) * (mean - mu0)
+    spread = math.hypot(math.sqrt(2 * beta0), _scatter(values), surprise)
+    error = n * spread / math.sqrt(freedom * kappa) if freedom else math.inf
+    centre = log_prior + n * (kappa0 * mu0 + n * mean) / kappa
+    return _around(centre, error, freedom, level, n, n)
+
+
+def dependent_interval(
+    shares: ArrayLike, log_odds: float, level: float = 0.95, *, k: float | None = None
+) -> Interval:
+    """Return an interval around reported log odds whose items, like a text's, are correlated.
+
+    It is the Student-t interval for the sum of the shares, with n - 1 degrees of freedom and the
+    standard error widened by the square root of k. One item, however often it is repeated, gives
+    an unbounded interval.
+
+    Parameters
+    ----------
+    shares : array-like of shape (n,)
+        Each item's weighted, discounted part of the log odds, in order.
+    log_odds : float
+        The reported natural-log odds, prior included.
+    level : float, default 0.95
+    k : float, optional
+        How many items are worth one independent item; by default ``dependence(shares)``.
+
+    Examples
+    --------
+    >>> dependent_interval([1.5], log_odds=1.5).probability_bounds
+    (0.0, 1.0)
+    """
+    values = _as_items(shares, "shares")
+    centre = as_floats(log_odds, "log_odds").item()
+    k = dependence(values) if k is None else as_parameter(k, "k", 0, closed=False)
+    n = len(values)
+    if n == 0:
+        return _around(centre, 0, math.inf, level, 0, 0)
+    error = _scatter(values) * math.sqrt(n * k / (n - 1)) if n > max(k, 1) else math.inf
+    return _around(centre, error, n - 1, level, n, n / k)
+
+
+def _as_items(items: ArrayLike, name: str) -> Floats:
+    values = as_finite(items, name)
+    if values.ndim != 1:
+        raise ValueError(
+            f"{name} has shape {values.shape}; give one number per item, such as the difference "
+            "between two classes' columns"
+        )
+    return values
+
+
+def _scatter(values: Floats) -> float:
+    """Return the root of the summed squared deviations, without overflow or underflow."""
+    return float(np.hypot.reduce(values - values.mean(), initial=0))
+
+
+def _around(
+    centre: float, error: float, freedom: float, level: float, n: int, effective_count: float
+) -> Interval:
+    from scipy.special import stdtrit
+
+    level = as_parameter(level, "level", 0, 1, closed=False)
+    if math.isinf(centre):
+        margin = 0.0  # No finite evidence moves a certainty.
+    elif 0 < error < math.inf:
+        margin = -error * float(stdtrit(freedom, (1 - level) / 2))
+    else:
+        margin = error
+    return Interval(centre, centre - margin, centre + margin, level, n, float(effective_count))
