@@ -80,7 +80,8 @@ def _find_header(
         csv.reader(copy, delimiter=separator, **dialect)
         for separator, copy in zip(separators, tee(lines, len(separators)), strict=True)
     ]
-    key, seen = column_key(reading.text_column), []
+    key = column_key(reading.text_column)
+    seen: list[str] = []
     for _ in range(HEADER_ROWS):
         for reader in readers:
             title_lines = reader.line_num

@@ -51,46 +51,51 @@ def read_examples(paths: list[Path], args: argparse.Namespace) -> Iterator[Examp
     asked = {role: getattr(args, f"{role}_column", None) for role in ("label", "group")}
     wanted = {role: name or role for role, name in asked.items()}
     for file, label, group in _layout(paths, reading):
-        for batch in read(file, reading, **wanted):
-            required = [] if label else ["label"]
-            required += [role for role in asked if asked[role] and not batch.records]
-            for role in required:
-                if role not in batch.found and not (batch.records and labels.known):
-                    raise ValueError(
-                        missing_column(role, wanted[role], batch.columns, batch.source)
-                    )
+        for number, batch in enumerate(read(file, reading, **wanted)):
+            # JSON records need not all have the same keys, so only the first are held to them.
+            if not (batch.records and number):
+                _require(
+                    batch, wanted, [r for r in asked if asked[r] or (r == "label" and not label)]
+                )
             columns = (cells(batch.found["text"]), _names(batch, "label"), _names(batch, "group"))
             for row, (text, own_label, own_group) in enumerate(zip(*columns, strict=True)):
                 if label and reading.lines and not (text and text.strip()):
                     continue  # a gap between paragraphs is no example of anything
                 place = batch.place(row)
-                spelled = labels.check(own_label if "label" in batch.found else label, place)
+                spelled = labels.check(label or own_label, place)
                 yield Example(text or "", spelled, own_group or group, place)
     if not labels.known:
         raise ValueError(f"{', '.join(map(sources.name_of, paths))}: no labelled texts")
+
+
+def _require(batch: Batch, wanted: dict[str, str], roles: list[str]) -> None:
+    for role in roles:
+        if role not in batch.found:
+            raise ValueError(missing_column(role, wanted[role], batch.columns, batch.source))
 
 
 def _layout(paths: list[Path], reading: Reading) -> Iterator[tuple[Path, str | None, str | None]]:
     """Yield each file with the label and group that its place gives it."""
     for root in paths:
         files = sources.files_in(root)
+        tables = {file for file in files if sources.format_of(file, reading) != "text"}
         nested = root.is_dir() and any(file.parent != root for file in files)
-        has_tables = any(sources.format_of(file, reading) != "text" for file in files)
+        # Several folders that hold texts themselves are the classes: `train ham/ spam/`.
+        is_class = len(paths) > 1 and any(
+            file.parent == root and file not in tables and not _ABOUT_THE_DATA.fullmatch(file.name)
+            for file in files
+        )
         for file in files:
-            parts = file.relative_to(root).parts
-            is_text = sources.format_of(file, reading) == "text"
-            is_loose = is_text and len(parts) == 1
-            if is_loose and (nested or has_tables or _ABOUT_THE_DATA.fullmatch(file.name)):
-                note(f"{sources.name_of(file)}: skipped, as it is not in a class's folder")
+            parts = (root.resolve().name,) * is_class + file.relative_to(root).parts
+            if file in tables:
+                yield file, None, None
             elif len(parts) > 1:  # class/file, or class/group/file
                 group = "/".join(parts[:2]) if len(parts) > 2 or reading.lines else None
                 yield file, sources.typed(parts[0]), group
-            elif not is_text:
-                yield file, None, None
+            elif parts and (nested or tables or _ABOUT_THE_DATA.fullmatch(file.name)):
+                note(f"{sources.name_of(file)}: skipped, as it is not in a class's folder")
             elif file == STDIN:
                 raise ValueError("plain text has no labels; say what it is, such as --format csv")
-            elif parts and len(paths) > 1:  # each class's folder was named
-                yield file, sources.typed(root.resolve().name), str(file) if reading.lines else None
             else:
                 yield file, sources.typed(sources.uncompressed(file).stem), None
 

@@ -181,3 +181,10 @@ def read_text(args: argparse.Namespace, *outputs: str | None) -> str:
             "put a text in quotes, or give one plain text file"
         )
     return texts[0]
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    """Add ``--jobs``, the ``n_jobs`` of the library."""
+    parser.add_argument(
+        "-j", "--jobs", type=int, default=1, metavar="N", help="threads; -1 for all (default: 1)"
+    )

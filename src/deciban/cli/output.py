@@ -18,8 +18,10 @@ def open_output(name: str | None) -> Iterator[Any]:
         return
     path = Path(str(name))
     with ExitStack() as stack:
-        is_device = path.exists() and not path.is_file()
-        stream: Any = stack.enter_context(open(path, "wb") if is_device else _replacing(path))
+        if path.exists() and not path.is_file():  # a device or a named pipe
+            stream: Any = stack.enter_context(open(path, "wb"))
+        else:
+            stream = stack.enter_context(_replacing(path))
         if path.suffix.lower() == ".gz":
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         elif path.suffix.lower() == ".xz":

@@ -116,8 +116,10 @@ def _values(wanted: str, names: dict[str, None], records: list[dict[str, Any]]) 
 def _parsed(line: str, source: str, number: int) -> dict[str, Any]:
     try:
         record = json.loads(line)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg}, at character {error.colno}"
     except (ValueError, RecursionError) as error:
-        cause = f"{error.msg}, at character {error.colno}" if hasattr(error, "colno") else error
+        cause = str(error)
     else:
         if isinstance(record, dict):
             return record

@@ -178,7 +178,9 @@ def _chunks(path: Path) -> Iterator[bytes]:
 def _numbered(data: bytes, line: int) -> Iterator[Block]:
     is_end = np.frombuffer(data, np.uint8) == ord("\n")
     count = int(np.count_nonzero(is_end)) + (data[-1:] not in b"\n")
-    cuts = np.flatnonzero(is_end)[BLOCK_LINES - 1 :: BLOCK_LINES] + 1 if count > BLOCK_LINES else []
+    cuts: list[int] = []
+    if count > BLOCK_LINES:
+        cuts = (np.flatnonzero(is_end)[BLOCK_LINES - 1 :: BLOCK_LINES] + 1).tolist()
     spans = zip([0, *cuts], [*cuts, len(data)], range(0, count, BLOCK_LINES), strict=False)
     for start, stop, first in spans:
         yield Block(data[start:stop], range(line + first, line + min(count, first + BLOCK_LINES)))

@@ -1,0 +1,74 @@
+import argparse
+from pathlib import Path
+
+import pytest
+
+from deciban.cli.labelled import add_label_options, read_examples
+
+
+@pytest.fixture
+def examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def read(files, *flags, paths=(".",)):
+        for name, content in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(content, encoding="utf-8")
+        parser = argparse.ArgumentParser()
+        add_label_options(parser)
+        return [row[:3] for row in read_examples(list(map(Path, paths)), parser.parse_args(flags))]
+
+    return read
+
+
+def test_labels_stay_as_typed(examples):
+    found = examples({"a.csv": "text,label\na,NA\nb,no\nc,007\nd,7\ne, null \nf,é\ng,e\u0301\n"})
+    assert [label for _, label, _ in found] == ["NA", "no", "007", "7", "null", "é", "é"]
+
+
+def test_json_labels_and_groups_become_strings(examples):
+    lines = '{"text": "a", "label": 0, "group": 0}\n{"text": null, "label": true}'
+    assert examples({"a.jsonl": lines}) == [("a", "0", "0"), ("", "true", None)]
+
+
+@pytest.mark.parametrize("twin", ["Spam", "spam.", "ｓｐａｍ"])
+def test_one_label_typed_two_ways_is_refused(examples, twin):
+    files = {"a.csv": f"text,label\na,spam\nb,{twin}\n"}
+    with pytest.raises(ValueError, match=r"line 3: .* looks like 'spam' \(a.csv, line 2\)"):
+        examples(files)
+    assert examples(files, "--exact-labels")[1][1] == twin
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "message"),
+    [
+        ({"a.csv": 'text,label\n"a\nb",x\nc,\n'}, [], "a.csv, line 4: the label is missing"),
+        ({"a.jsonl": '{"text": "a", "label": "x"}\n{"text": "b"}'}, [], "line 2: the label is"),
+        ({"a.jsonl": '{"text": "a", "label": ["x"]}'}, [], "line 1: expected one label"),
+        ({"a.csv": "text,author\na,x\n"}, [], "'author'.*--label-column"),
+        ({"a.csv": "text,label\na,x\n"}, ["--group-column", "book"], "named 'book'"),
+        ({"a.jsonl": '{"text": "a", "label": "x"}'}, ["--group-column", "book"], "named 'book'"),
+        ({"a.csv": "text,label\n"}, [], "no labelled texts"),
+    ],
+)
+def test_bad_labels_are_reported_with_their_place(examples, files, flags, message):
+    with pytest.raises(ValueError, match=message):
+        examples(files, *flags)
+
+
+def test_a_folder_per_class(examples, capsys):
+    files = {"007/a.txt": "a", "no/emma/1.txt": "b", "no/.DS_Store": "x", "notes.txt": "x"}
+    assert examples(files) == [("a", "007", None), ("b", "no", "no/emma")]
+    assert "notes.txt: skipped" in capsys.readouterr().err
+
+
+def test_class_folders_named_one_by_one(examples):
+    files = {"ham/1.txt": "a", "spam/1.txt": "b", "spam/mailbox/1.txt": "c"}
+    found = examples(files, paths=["ham", "spam"])
+    assert found == [("a", "ham", None), ("b", "spam", None), ("c", "spam", "spam/mailbox")]
+
+
+def test_a_file_per_class(examples):
+    files = {"en.txt": "a\n\nb\n", "es.txt": "c", "README.md": "x"}
+    assert examples(files, "--lines") == [("a", "en", None), ("b", "en", None), ("c", "es", None)]
+    assert examples(files, paths=["es.txt"]) == [("c", "es", None)]
