@@ -1,0 +1,24 @@
+"""Evidence for people to look at: HTML pages, terminal colour and Matplotlib displays.
+
+Each name is imported when it is first used, so a command pays only for what it shows.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deciban.report.evaluation import Evaluation
+    from deciban.report.evaluation_page import evaluation_html
+
+_MODULES = {
+    "Evaluation": "evaluation",
+    "evaluation_html": "evaluation_page",
+}
+
+__all__ = ["Evaluation", "evaluation_html"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

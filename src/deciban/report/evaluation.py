@@ -1,0 +1,210 @@
+"""How well a model did on labelled texts, with its discount and without."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from deciban import evidence
+from deciban.evidence.checks import Floats, as_labels, require_length
+
+SURE = 0.99
+_MISTAKES = 20
+_EXCERPT = 300
+_LENGTH_EDGES = [step * 10**power for power in range(1, 10) for step in (1, 2, 5)]
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Accuracy and calibration on a set of texts.
+
+    Attributes
+    ----------
+    accuracy, log_loss, brier_score, calibration_error : float
+        As in `deciban.evidence`.
+    sure_share : float
+        The share of texts answered with a probability of 0.99 or more.
+    sure_error : float or None
+        The share of those answers that were wrong; None if there were none.
+    """
+
+    accuracy: float
+    log_loss: float
+    brier_score: float
+    calibration_error: float
+    sure_share: float
+    sure_error: float | None
+
+    @classmethod
+    def of(cls, truth: NDArray[np.intp], probabilities: Floats) -> "Measures":
+        right = probabilities.argmax(axis=1) == truth
+        sure = probabilities.max(axis=1) >= SURE
+        return cls(
+            accuracy=float(right.mean()),
+            log_loss=evidence.log_loss(truth, probabilities),
+            brier_score=evidence.brier_score(truth, probabilities),
+            calibration_error=evidence.calibration_error(truth, probabilities),
+            sure_share=float(sure.mean()),
+            sure_error=float((~right[sure]).mean()) if sure.any() else None,
+        )
+
+
+@dataclass(frozen=True)
+class LengthBand:
+    """The measures for the texts of `shortest` to `longest` characters."""
+
+    shortest: int
+    longest: int
+    median: float
+    count: int
+    discounted: Measures
+    naive: Measures
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """How many texts of one class were taken for another."""
+
+    true: Any
+    predicted: Any
+    count: int
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A wrong answer, with the text's position and the probabilities given to that answer."""
+
+    index: int
+    excerpt: str
+    true: Any
+    predicted: Any
+    probability: float
+    naive_probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A model's record on labelled texts. Make one with `of`.
+
+    Attributes
+    ----------
+    count : int
+    support : dict
+        The number of texts of each class that has any.
+    discounted, naive : Measures
+    reliability, naive_reliability : ReliabilityCurve
+    by_length : list of LengthBand
+    confusions : list of Confusion
+        The commonest first.
+    mistakes : list of Mistake
+        The twenty most confident.
+    """
+
+    count: int
+    support: dict[Any, int]
+    discounted: Measures
+    naive: Measures
+    reliability: evidence.ReliabilityCurve
+    naive_reliability: evidence.ReliabilityCurve
+    by_length: list[LengthBand]
+    confusions: list[Confusion]
+    mistakes: list[Mistake]
+
+    @classmethod
+    def of(
+        cls,
+        classes: Sequence[Any],
+        truth: ArrayLike,
+        probabilities: ArrayLike,
+        naive: ArrayLike,
+        texts: Sequence[str],
+    ) -> "Evaluation":
+        """Measure predictions.
+
+        Parameters
+        ----------
+        classes : sequence of length n_classes
+        truth : array-like of shape (n_texts,)
+            Indices into `classes`.
+        probabilities, naive : array-like of shape (n_texts, n_classes)
+            The posteriors with the model's discount and without.
+        texts : sequence of str
+
+        Examples
+        --------
+        >>> p = [[0.9, 0.1], [0.6, 0.4]]
+        >>> Evaluation.of(["en", "es"], [0, 1], p, p, ["yes", "no"]).confusions
+        [Confusion(true='es', predicted='en', count=1)]
+        """
+        names = [label.item() if isinstance(label, np.generic) else label for label in classes]
+        labels = as_labels(truth, len(names))
+        require_length(labels, "truth", len(texts), "texts")
+        fitted, plain = (np.asarray(p, dtype=np.float64) for p in (probabilities, naive))
+        for p in (fitted, plain):
+            if p.shape != (len(texts), len(names)) or not p.size:
+                raise ValueError(
+                    f"the probabilities have shape {p.shape}; give a row for each of one or more "
+                    f"texts ({len(texts)} here) and a column for each of {len(names)} classes"
+                )
+        predicted = fitted.argmax(axis=1)
+        wrong = np.flatnonzero(predicted != labels)
+        pairs = Counter(zip(labels[wrong].tolist(), predicted[wrong].tolist(), strict=True))
+        surest = wrong[np.argsort(-fitted[wrong, predicted[wrong]], kind="stable")[:_MISTAKES]]
+        lengths = np.array([len(text) for text in texts])
+        return cls(
+            count=len(labels),
+            support={names[c]: n for c, n in enumerate(np.bincount(labels).tolist()) if n},
+            discounted=Measures.of(labels, fitted),
+            naive=Measures.of(labels, plain),
+            reliability=evidence.reliability_curve(labels, fitted),
+            naive_reliability=evidence.reliability_curve(labels, plain),
+            by_length=[
+                LengthBand(
+                    int(lengths[rows].min()),
+                    int(lengths[rows].max()),
+                    float(np.median(lengths[rows])),
+                    len(rows),
+                    Measures.of(labels[rows], fitted[rows]),
+                    Measures.of(labels[rows], plain[rows]),
+                )
+                for rows in _bands(lengths)
+            ],
+            confusions=[Confusion(names[a], names[b], n) for (a, b), n in pairs.most_common()],
+            mistakes=[
+                Mistake(
+                    i,
+                    texts[i][:_EXCERPT] + "…" * (len(texts[i]) > _EXCERPT),
+                    names[labels[i]],
+                    names[predicted[i]],
+                    float(fitted[i, predicted[i]]),
+                    float(plain[i, predicted[i]]),
+                )
+                for i in surest.tolist()
+            ],
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything in JSON's types."""
+        result = asdict(self)
+        result["support"] = [{"label": label, "count": n} for label, n in self.support.items()]
+        for curve in ("reliability", "naive_reliability"):
+            result[curve] = {name: values.tolist() for name, values in result[curve].items()}
+        return result
+
+    def _repr_html_(self) -> str:
+        return import_module("deciban.report").notebook_html(self)
+
+
+def _bands(lengths: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    """Group texts at round lengths, joining groups too small for their measures to mean much."""
+    fewest = max(10, len(lengths) // 100)
+    order = np.argsort(lengths, kind="stable")
+    cuts = [0]
+    for cut in np.searchsorted(lengths[order], _LENGTH_EDGES).tolist():
+        if min(cut - cuts[-1], len(lengths) - cut) >= fewest:
+            cuts.append(cut)
+    return np.split(order, cuts[1:])

@@ -1,0 +1,81 @@
+"""The page of ``deciban evaluate --html``."""
+
+from collections import Counter
+from typing import Any
+
+from deciban.evidence import ReliabilityCurve
+from deciban.report.charts import Axis, Chart, Series
+from deciban.report.evaluation import Evaluation
+from deciban.report.page import render
+from deciban.report.wording import counted
+
+_MATRIX_CLASSES = 25
+
+
+def evaluation_html(evaluation: Evaluation, title: str = "Evaluation") -> str:
+    """Return a self-contained page of calibration, results by length, confusions and mistakes."""
+    return render(
+        "evaluation.html",
+        title=title,
+        result=evaluation,
+        reliability=_reliability(evaluation.reliability, naive=False),
+        naive_reliability=_reliability(evaluation.naive_reliability, naive=True),
+        accuracy=_by_length(evaluation, "accuracy", Axis("Accuracy", high=1, percent=True)),
+        log_loss=_by_length(evaluation, "log_loss", Axis("Log loss (nats)", low=0)),
+        **_matrix(evaluation),
+    )
+
+
+def _reliability(curve: ReliabilityCurve, *, naive: bool) -> Chart:
+    counts = curve.count.tolist()
+    return Chart(
+        Axis("Stated probability of the answer", 0, 1, percent=True),
+        Axis("Answers that were right", 0, 1, percent=True),
+        [
+            Series("Perfectly calibrated", [0, 1], [0, 1], "muted", "dashed"),
+            Series(
+                "Answers (area shows how many)",
+                curve.confidence,
+                curve.accuracy,
+                "second" if naive else "first",
+                "dots",
+                sizes=counts,
+                notes=[
+                    f"{counted(n, 'text')}: said {said:.1%}, right {right:.1%}"
+                    for n, said, right in zip(counts, curve.confidence, curve.accuracy, strict=True)
+                ],
+            ),
+        ],
+    )
+
+
+def _by_length(evaluation: Evaluation, measure: str, axis: Axis) -> Chart:
+    bands = evaluation.by_length
+    lengths = [max(band.median, 1) for band in bands]
+    notes = [
+        f"{counted(b.count, 'text')} of {b.shortest:,} to {b.longest:,} characters" for b in bands
+    ]
+    naive = [getattr(band.naive, measure) for band in bands]
+    discounted = [getattr(band.discounted, measure) for band in bands]
+    return Chart(
+        Axis("Length in characters", scale="log"),
+        axis,
+        [
+            Series("Naive", lengths, naive, "second", "dashed", notes=notes),
+            Series("Discounted", lengths, discounted, notes=notes),
+        ],
+    )
+
+
+def _matrix(evaluation: Evaluation) -> dict[str, Any]:
+    """Lay out the confusion matrix, or its most confused corner when the whole is unreadable."""
+    cells = Counter({(c.true, c.predicted): c.count for c in evaluation.confusions})
+    right = Counter(evaluation.support)
+    for confusion in evaluation.confusions:
+        right[confusion.true] -= confusion.count
+    cells.update({(label, label): count for label, count in right.items()})
+    confused = [label for c in evaluation.confusions for label in (c.true, c.predicted)]
+    every = list(dict.fromkeys([*confused, *evaluation.support]))
+    order = {label: i for i, label in enumerate(evaluation.support)}
+    shown = sorted(every[:_MATRIX_CLASSES], key=lambda label: order.get(label, len(order)))
+    return {"cells": cells, "shown": shown, "n_classes": len(every)}

@@ -1,0 +1,122 @@
+// Colours a text's pieces as they scroll into view, and describes the one pointed at or focused.
+
+const tip = document.getElementById("tip");
+
+function signed(decibans) {
+  const size = Math.abs(decibans);
+  const digits = size < 1 ? 2 : size < 100 ? 1 : 0;
+  return `${decibans < 0 && size >= 0.005 ? "-" : "+"}${size.toFixed(digits)} db`;
+}
+
+class Highlight {
+  constructor(root) {
+    this.root = root;
+    this.box = root.querySelector(".text");
+    this.pieces = this.box.querySelectorAll("i");
+    this.inView = new Set();
+    const watcher = new IntersectionObserver((entries) => this.scrolled(entries), {
+      root: this.box,
+      rootMargin: "100%",
+    });
+    let first = 0;
+    for (const block of this.box.children) {
+      block.first = first;
+      first += block.childElementCount;
+      watcher.observe(block);
+    }
+    this.inView.add(this.box.firstElementChild);
+    // One piece at a time is a tab stop, so that Tab passes over a long text.
+    if (first) this.rove(this.pieces[0]);
+    this.box.addEventListener("mouseover", (event) => this.point(event.target));
+    this.box.addEventListener("focusin", (event) => this.point(event.target));
+    this.box.addEventListener("click", (event) => this.choose(event.target));
+    this.box.addEventListener("keydown", (event) => this.press(event));
+    for (const type of ["mouseleave", "focusout"]) this.box.addEventListener(type, () => this.point(null));
+    addEventListener("scroll", () => this.pointed && this.point(this.pointed), true);
+  }
+
+  // `share(i)` is piece i's evidence in decibans, and `describe(i)` the nodes of its tooltip.
+  show({ share, describe, steps, names }) {
+    Object.assign(this, { share, describe, steps });
+    this.root.querySelector(".for bdi").textContent = names[0];
+    this.root.querySelector(".against bdi").textContent = names[1];
+    this.root.querySelector(".strongest").textContent = +steps.at(-1).toPrecision(2);
+    for (const block of this.inView) this.paint(block);
+  }
+
+  scrolled(entries) {
+    for (const { target, isIntersecting } of entries) {
+      this.inView[isIntersecting ? "add" : "delete"](target);
+      if (isIntersecting && this.share) this.paint(target);
+    }
+  }
+
+  paint(block) {
+    [...block.children].forEach((piece, i) => {
+      const share = this.share(block.first + i);
+      const depth = this.steps.filter((step) => Math.abs(share) >= step).length;
+      piece.className = depth ? `s${Math.sign(share) * depth}` : "";
+    });
+  }
+
+  indexOf(piece) {
+    return piece.parentNode.first + [...piece.parentNode.children].indexOf(piece);
+  }
+
+  rove(piece) {
+    const previous = this.stop;
+    this.stop = filled(piece, { tabindex: 0, "aria-describedby": "tip" }, []);
+    return previous === piece ? null : previous;
+  }
+
+  choose(piece) {
+    if (piece?.localName !== "i") return;
+    const previous = this.rove(piece);
+    piece.focus();
+    previous?.removeAttribute("tabindex");
+    previous?.removeAttribute("aria-describedby");
+  }
+
+  press(event) {
+    if (event.key === "Escape") return this.point(null);
+    if (event.target.localName !== "i") return;
+    const index = this.indexOf(event.target);
+    const ahead = /[\u0590-\u08ff]/.test(event.target.textContent) ? -1 : 1;
+    const target = {
+      ArrowRight: index + ahead,
+      ArrowLeft: index - ahead,
+      ArrowDown: index + 1,
+      ArrowUp: index - 1,
+      Home: 0,
+      End: this.pieces.length - 1,
+    }[event.key];
+    if (target === undefined) return;
+    event.preventDefault();
+    this.choose(this.pieces[target]);
+  }
+
+  point(piece) {
+    this.pointed = piece?.localName === "i" && this.describe ? piece : null;
+    tip.hidden = !this.pointed;
+    if (!this.pointed) return;
+    const heading = html("p", {}, html("b", { class: "token" }, html("bdi", {}, piece.textContent.slice(0, 80))));
+    tip.replaceChildren(heading, ...this.describe(this.indexOf(piece)));
+    tip.style.left = "0";
+    const place = piece.getBoundingClientRect();
+    const below = place.bottom + 6 + tip.offsetHeight <= innerHeight;
+    const widest = document.documentElement.clientWidth - tip.offsetWidth - 8;
+    tip.style.left = `${Math.max(8, Math.min(place.left, widest))}px`;
+    tip.style.top = `${below ? place.bottom + 6 : Math.max(0, place.top - 6 - tip.offsetHeight)}px`;
+  }
+}
+
+// The class that evidence of this sign speaks for.
+function favoured(decibans, names) {
+  const side = decibans < 0 ? 1 : 0;
+  return html("b", { class: side ? "against" : "for" }, html("bdi", {}, names[side]));
+}
+
+function shareLine(decibans, names) {
+  if (!decibans) return html("p", {}, "Counts for neither side");
+  return html("p", {}, `Counts ${signed(Math.abs(decibans)).slice(1)} for `, favoured(decibans, names));
+}

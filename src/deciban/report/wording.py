@@ -1,0 +1,71 @@
+"""Numbers as people say them. Nothing short of certainty is rounded to 0% or 100%."""
+
+import math
+
+from deciban.evidence import log_odds_to_decibans, log_odds_to_probability
+
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+# Lowest probabilities, as log odds, that earn each phrase.
+_STRENGTHS = (
+    (math.log(999), "almost certainly"),
+    (math.log(19), "very probably"),
+    (math.log(3), "probably"),
+    (-math.inf, "possibly"),
+)
+
+
+def chance(log_odds: float) -> str:
+    """Spell natural-log odds as a percentage.
+
+    >>> [chance(x) for x in (0, 6, 50, -50)]
+    ['50.0%', '99.75%', '>99.99%', '<0.01%']
+    """
+    p = log_odds_to_probability(log_odds)
+    if math.isinf(log_odds):
+        return f"{p:.0%}"
+    if min(p, 1 - p) < 1e-4:
+        return ">99.99%" if log_odds > 0 else "<0.01%"
+    return f"{p:.2%}" if min(p, 1 - p) < 0.01 else f"{p:.1%}"
+
+
+def odds(log_odds: float) -> str:
+    """Spell natural-log odds, however large.
+
+    >>> [odds(x) for x in (1, -math.log(1234), 5000)]
+    ['2.7 to 1', '1 to 1,200', '10²¹⁷¹ to 1']
+    """
+    if math.isinf(log_odds):
+        return "1 to 0" if log_odds > 0 else "0 to 1"
+    digits = abs(log_odds) / math.log(10)
+    if digits < 7:
+        size = f"{float(f'{10**digits:.2g}'):,.10g}"
+    else:
+        size = "10" + str(round(digits)).translate(_SUPERSCRIPTS)
+    return f"{size} to 1" if log_odds >= 0 else f"1 to {size}"
+
+
+def decibans(log_odds: float) -> str:
+    """Spell natural-log odds as signed decibans.
+
+    >>> [decibans(x) for x in (0.01, -1, 1000)]
+    ['+0.04', '-4.3', '+4,343']
+    """
+    value = log_odds_to_decibans(log_odds)
+    if math.isinf(value):
+        return "+∞" if value > 0 else "-∞"
+    return f"{value:+z,.{2 if abs(value) < 1 else 1 if abs(value) < 100 else 0}f}"
+
+
+def strength(log_odds: float) -> str:
+    """Return the adverb for a verdict with these natural-log odds against all the alternatives."""
+    return next(phrase for lowest, phrase in _STRENGTHS if log_odds >= lowest)
+
+
+def counted(count: float, noun: str) -> str:
+    """Spell a count with its noun.
+
+    >>> counted(1, "token"), counted(1200.4, "token")
+    ('1 token', '1,200 tokens')
+    """
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
