@@ -28,7 +28,7 @@ def test_labels_stay_as_typed(examples):
 
 def test_json_labels_and_groups_become_strings(examples):
     lines = '{"text": "a", "label": 0, "group": 0}\n{"text": null, "label": true}'
-    assert examples({"a.jsonl": lines}) == [("a", "0", "0"), ("", "true", None)]
+    assert examples({"a.jsonl": lines}) == [("a", "0", "0"), ("", "True", None)]
 
 
 @pytest.mark.parametrize("twin", ["Spam", "spam.", "ｓｐａｍ"])

@@ -1,7 +1,6 @@
 """Labelled texts, from tables or from a folder per class."""
 
 import argparse
-import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -25,6 +24,17 @@ class Example(NamedTuple):
     label: str
     group: str | None
     place: str
+
+
+def add_data_argument(parser: argparse.ArgumentParser) -> None:
+    """Add the paths of labelled texts, as ``data``."""
+    parser.add_argument(
+        "data",
+        nargs="+",
+        type=Path,
+        metavar="DATA",
+        help="a folder per class, or CSV, TSV, JSON Lines or Parquet files; - is standard input",
+    )
 
 
 def add_label_options(parser: argparse.ArgumentParser) -> None:
@@ -111,7 +121,7 @@ def _name(value: Any, role: str, batch: Batch, row: int) -> str | None:
         raise ValueError(f"{batch.place(row)}: expected one {role}, got {str(value)[:40]}")
     if value is None or value != value:
         return None
-    return json.dumps(value) if isinstance(value, bool) else str(value)
+    return str(value)
 
 
 class _Labels:

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.cli.batch import Batch, cells, column_key
-from deciban.cli.console import defused, printable
 from deciban.cli.reader import import_arrow
+from deciban.report.escaping import defused, printable
 
 Fields = dict[str, NDArray[Any]]
 
