@@ -1,1 +1,66 @@
-"""Naive-Bayes text classification whose odds can be believed."""
+"""Naive-Bayes text classification whose odds can be believed.
+
+>>> import deciban
+>>> deciban.detect("¿Dónde está la estación?").label
+'es'
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deciban.estimators import EvidenceTransformer, TextClassifier, Verifier
+    from deciban.model import Model, ModelFileError, Verdict, load
+    from deciban.text import Tokenizer
+
+__all__ = [
+    "EvidenceTransformer",
+    "Model",
+    "ModelFileError",
+    "TextClassifier",
+    "Tokenizer",
+    "Verdict",
+    "Verifier",
+    "detect",
+    "load",
+]
+
+# Numba and scikit-learn are slow to import, so each name is fetched when it is first used.
+_HOMES = {
+    **dict.fromkeys(("EvidenceTransformer", "TextClassifier", "Verifier"), "estimators"),
+    **dict.fromkeys(("Model", "ModelFileError", "Verdict", "load"), "model"),
+    "Tokenizer": "text",
+}
+
+
+def detect(text: str) -> "Verdict":
+    """Tell the language of a text with the bundled model.
+
+    The verdict's label is a BCP 47 tag, or "und" when the text has no language that it knows.
+    For many texts, ``deciban.load("languages").predict(texts)`` is several times as fast.
+    """
+    return _classify_language()(text)
+
+
+@functools.cache
+def _classify_language() -> Callable[[str], "Verdict"]:
+    from deciban.model import load
+
+    return load("languages").scorer.classify
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("deciban")
+    if name in ("evidence", "report", "training"):
+        return importlib.import_module(f"deciban.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'deciban' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"deciban.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

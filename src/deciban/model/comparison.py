@@ -1,0 +1,158 @@
+"""The posterior under each correction, side by side."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from deciban.evidence import (
+    Equicorrelated,
+    Interval,
+    Logarithmic,
+    Normalize,
+    PowerLaw,
+    Root,
+    Threshold,
+    as_discount,
+    dependence,
+)
+from deciban.model.explanation import Correction, Explanation, json_ready, notebook_html
+from deciban.model.labels import column_of
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What one correction makes of a text.
+
+    Attributes
+    ----------
+    winner : object
+        The likeliest class under this correction.
+    probability : float
+        The posterior of the comparison's `label`, among all candidates.
+    interval : Interval
+        Around the log odds of `label` against `against`.
+    effective_tokens : float
+        How many independent tokens the correction takes the text to be worth: discount times
+        total weight, added over the tables.
+    explanation : Explanation
+        The tokens under this correction.
+    """
+
+    name: str
+    winner: Any
+    probability: float
+    log_odds: float
+    decibans: float
+    interval: Interval
+    effective_tokens: float
+    explanation: Explanation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """A `Posterior` for each correction: "naive", "model", then the others. Index it by name."""
+
+    explanation: Explanation
+    rows: tuple[Posterior, ...]
+    level: float
+
+    @property
+    def label(self) -> Any:
+        """The class that the probabilities are of."""
+        return self.explanation.label
+
+    @property
+    def against(self) -> Any:
+        """The class that the odds and intervals are against."""
+        return self.explanation.against
+
+    def __iter__(self) -> Iterator[Posterior]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Posterior:
+        return {row.name: row for row in self.rows}[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return values that can be written as JSON. None stands for an unbounded limit."""
+        return {
+            "label": self.label,
+            "against": self.against,
+            "tokens": int(self.explanation.weighed.sum()),
+            "independent_tokens": float(self["model"].interval.effective_count),
+            "level": self.level,
+            "corrections": [
+                {
+                    "name": row.name,
+                    "winner": row.winner,
+                    "probability": row.probability,
+                    "decibans": json_ready(row.decibans),
+                    "deciban_bounds": json_ready(row.interval.deciban_bounds),
+                    "probability_bounds": json_ready(row.interval.probability_bounds),
+                    "effective_tokens": row.effective_tokens,
+                }
+                for row in self.rows
+            ],
+        }
+
+    def __repr__(self) -> str:
+        width = max(len(row.name) for row in self.rows)
+        lines = [
+            f"{self.label!r} against {self.against!r}",
+            f"{'':{width}}  probability  decibans  {f'{self.level:.0%} interval':>20}   tokens",
+        ]
+        for row in self.rows:
+            bounds = "{:+.1f} to {:+.1f}".format(*row.interval.deciban_bounds)
+            lines.append(
+                f"{row.name:{width}}  {row.probability:11.6f}  {row.decibans:+8.1f}  {bounds:>20}"
+                f"  {row.effective_tokens:7.1f}"
+            )
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
+
+
+def corrections(explanation: Explanation, discounts: Any = None) -> list[Correction]:
+    """Return the naive correction, the model's own, and one for each of `discounts`.
+
+    By default there is a discount of each kind. `Root` gets its k from the autocorrelation of this
+    text's shares; the other parameters are round numbers, set by hand and fitted to nothing.
+    """
+    model = explanation.model
+    if discounts is None:
+        shares = explanation.share[explanation.weighed]
+        k = round(float(dependence(shares)), 2) if len(shares) > 1 else 1
+        scarce = [Normalize(), Threshold(20), Logarithmic(0.2)]
+        discounts = [*scarce, Root(k), Equicorrelated(0.1), PowerLaw(1, 0.5)]
+    if not isinstance(discounts, Mapping):
+        listed = discounts if isinstance(discounts, list | tuple) else [discounts]
+        discounts = {getattr(each, "__name__", repr(each)): each for each in listed}
+    return [
+        Correction.naive(model),
+        Correction.of(model),
+        *(Correction(name, (as_discount(d),) * len(model.tables)) for name, d in discounts.items()),
+    ]
+
+
+def compare(explanation: Explanation, discounts: Any = None, level: float = 0.95) -> Comparison:
+    """Work out the posterior of an explanation's two classes under each correction."""
+    column = column_of(explanation.label, explanation.classes)
+    rows = []
+    for correction in corrections(explanation, discounts):
+        under = explanation.under(correction)
+        rows.append(
+            Posterior(
+                name=correction.name,
+                winner=under.classes.item(under.log_scores.argmax()),
+                probability=float(under.probabilities[column]),
+                log_odds=under.log_odds,
+                decibans=under.decibans,
+                interval=under.interval(level),
+                effective_tokens=float(under.discounts[under.table] @ under.weight),
+                explanation=under,
+            )
+        )
+    return Comparison(explanation, tuple(rows), level)

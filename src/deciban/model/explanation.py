@@ -1,0 +1,324 @@
+"""A verdict taken apart into the Bayes factors of its tokens. All logarithms are natural."""
+
+import importlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.evidence import (
+    Discount,
+    Interval,
+    NoDiscount,
+    dependent_interval,
+    log_odds_to_decibans,
+    normalize_log,
+)
+from deciban.model.labels import column_of
+from deciban.model.table import Factors
+from deciban.model.verdict import Verdict
+from deciban.text import Tokens
+from deciban.text.compiled import Flags, Floats, Int64s
+
+if TYPE_CHECKING:
+    from deciban.model.model import Model
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A way to add up the factors: a discount for each table, with or without fitted weights."""
+
+    name: str
+    discounts: tuple[Discount, ...]
+    weighted: bool = True
+
+    @classmethod
+    def naive(cls, model: "Model") -> "Correction":
+        """Return the lack of any correction."""
+        return cls("naive", (NoDiscount(),) * len(model.tables), weighted=False)
+
+    @classmethod
+    def of(cls, model: "Model") -> "Correction":
+        """Return the model's own correction."""
+        return cls("model", model.discounts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The evidence of each token for `label` against one other class, `against`.
+
+    Arrays have a row for each token of every table, in order of where the tokens end.
+    ``prior_log_odds + share.sum()`` is `log_odds`, for any two classes.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        What `Model.classify` answers.
+    start, end : ndarray of shape (n_tokens,)
+        Offsets into `text`.
+    table : ndarray of shape (n_tokens,)
+        Which of the model's tables the token belongs to.
+    """
+
+    model: "Model"
+    text: str
+    verdict: Verdict
+    correction: Correction
+    label: Any
+    against: Any
+    start: Int64s
+    end: Int64s
+    table: Int64s
+    _parts: tuple[tuple[Tokens, Factors], ...]
+    _order: Int64s
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The model's candidates."""
+        return self.model.classes
+
+    def between(self, label: Any = None, against: Any = None) -> "Explanation":
+        """Return the explanation for two other classes. One left out is the likeliest left."""
+        chosen = [
+            None if name is None else column_of(name, self.classes) for name in (label, against)
+        ]
+        if label is not None and label == against:
+            raise ValueError(f"a Bayes factor needs two different classes, got {label!r} twice")
+        ranking = np.argsort(-self.log_scores, kind="stable")[:3].tolist()
+        spare = [column for column in ranking if column not in chosen]
+        # With one candidate there is no rival, and it is compared with itself.
+        columns = [(spare or [0]).pop(0) if column is None else column for column in chosen]
+        return replace(
+            self, label=self.classes.item(columns[0]), against=self.classes.item(columns[1])
+        )
+
+    def under(self, correction: Correction) -> "Explanation":
+        """Return the explanation of the same two classes under another correction."""
+        return replace(self, correction=correction)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """Each token as the model sees it, normalised. A conditioned one shows its context too."""
+        spelled = [spelling for tokens, _ in self._parts for spelling in tokens.spellings()]
+        return [spelled[row] for row in self._order.tolist()]
+
+    @cached_property
+    def count(self) -> Floats:
+        """What each token adds to its table's n: 1, less for a damped repeat, or 0."""
+        return self._merged([factors.count for _, factors in self._parts])
+
+    @property
+    def weighed(self) -> Flags:
+        """False for tokens that are unknown, repeated, thinned out, or not worth spelling out."""
+        return self.count > 0
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Each token's weight: its `count` times any fitted weight."""
+        return self._merged([self._weights(factors) for _, factors in self._parts])
+
+    @cached_property
+    def discounts(self) -> Floats:
+        """The discount d of each table."""
+        return np.array(
+            [
+                discount(factors.count.sum(), self._weights(factors).sum())
+                for discount, (_, factors) in zip(
+                    self.correction.discounts, self._parts, strict=True
+                )
+            ]
+        )
+
+    def log_factors(self, classes: Sequence[Any] | None = None) -> Floats:
+        """Return each token's log factor for some classes. Only differences between them matter."""
+        columns = self._columns(classes)
+        return self._merged([self._factors(f)[:, columns] for _, f in self._parts])
+
+    def log_probabilities(self, classes: Sequence[Any] | None = None) -> Floats:
+        """Return log P(token | class), or NaN where the model defines none."""
+        columns = self._columns(classes)
+        return self._merged(
+            [f.naive[:, columns] + f.log_background[:, None] for _, f in self._parts]
+        )
+
+    @cached_property
+    def log_bayes_factor(self) -> Floats:
+        """Each token's log Bayes factor for `label` against `against`."""
+        return _contrast(self.log_factors([self.label, self.against]))
+
+    @property
+    def bayes_factor(self) -> Floats:
+        """Each token's Bayes factor for `label` against `against`."""
+        return np.exp(self.log_bayes_factor)
+
+    @cached_property
+    def share(self) -> Floats:
+        """Each token's part of `log_odds`: discount times weight times log Bayes factor."""
+        return self.discounts[self.table] * self.weight * self.log_bayes_factor + 0.0
+
+    @property
+    def prior_log_odds(self) -> float:
+        """The log odds of `label` against `against` before any token."""
+        return self._between(self.model.log_prior)
+
+    @cached_property
+    def log_scores(self) -> Floats:
+        """The log posterior of each of `classes`, up to a constant."""
+        evidence = sum(
+            discount * np.einsum("t,tc->c", self._weights(factors), self._factors(factors))
+            for discount, (_, factors) in zip(self.discounts, self._parts, strict=True)
+        )
+        return self.model.log_prior + np.asarray(evidence)[self.model.candidates]
+
+    @property
+    def probabilities(self) -> Floats:
+        """The posterior of each of `classes`."""
+        return np.exp(normalize_log(self.log_scores))
+
+    @property
+    def log_odds(self) -> float:
+        """The posterior log odds of `label` against `against`."""
+        return self._between(self.log_scores)
+
+    @property
+    def decibans(self) -> float:
+        """`log_odds` in decibans."""
+        return float(log_odds_to_decibans(self.log_odds))
+
+    def running_log_scores(self, classes: Sequence[Any] | None = None) -> Floats:
+        """Return `log_scores` after each token, each time with the discount for that many tokens.
+
+        So this is not the running sum of the final shares, though it ends at the same value.
+        """
+        weighted = self.weight[:, None] * self.log_factors(classes)
+        prior = np.zeros(len(self.model.labels))
+        prior[self.model.candidates] = self.model.log_prior
+        scores = np.tile(prior[self._columns(classes)], (len(self), 1))
+        for table, discount in enumerate(self.correction.discounts):
+            own = self.table == table
+            so_far = discount(np.cumsum(self.count * own), np.cumsum(self.weight * own))
+            scores += so_far[:, None] * np.cumsum(weighted * own[:, None], axis=0)
+        return scores
+
+    @cached_property
+    def running_log_odds(self) -> Floats:
+        """`log_odds` after each token."""
+        return _contrast(self.running_log_scores([self.label, self.against]))
+
+    def interval(self, level: float = 0.95) -> Interval:
+        """Return an interval around `log_odds`, widened for the dependence between the shares."""
+        return dependent_interval(self.share[self.weighed], self.log_odds, level=level)
+
+    def to_columns(self) -> dict[str, Any]:
+        """Return the per-token arrays by name."""
+        probabilities = np.exp(self.log_probabilities([self.label, self.against]))
+        names = ("start", "end", "table", "weighed", "bayes_factor", "log_bayes_factor", "weight")
+        return {
+            "token": self.tokens,
+            **{name: getattr(self, name) for name in (*names, "share", "running_log_odds")},
+            "probability_label": probabilities[:, 0],
+            "probability_against": probabilities[:, 1],
+        }
+
+    def to_frame(self) -> Any:
+        """Return a pandas data frame with a row for each token."""
+        try:
+            import pandas as pd
+        except ImportError as error:
+            raise ImportError("to_frame needs pandas: install deciban's 'frames' extra") from error
+        return pd.DataFrame(self.to_columns())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return values that can be written as JSON. None stands for NaN and infinity."""
+        columns = {name: json_ready(values) for name, values in self.to_columns().items()}
+        return {
+            "verdict": {
+                key: value for key, value in self.verdict._asdict().items() if key != "top"
+            },
+            "correction": self.correction.name,
+            "label": self.label,
+            "against": self.against,
+            "prior_log_odds": json_ready(self.prior_log_odds),
+            "log_odds": json_ready(self.log_odds),
+            "discounts": self.discounts.tolist(),
+            "tokens": [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ],
+        }
+
+    def to_json(self) -> str:
+        """Return `to_dict` as JSON."""
+        return json.dumps(self.to_dict())
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Explanation: {self.decibans:+.1f} decibans for {self.label!r} against "
+            f"{self.against!r}, from {self.weighed.sum()} of {len(self)} tokens>"
+        )
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
+
+    def _weights(self, factors: Factors) -> Floats:
+        return factors.weight if self.correction.weighted else factors.count
+
+    def _factors(self, factors: Factors) -> NDArray[Any]:
+        return factors.fitted if self.correction.weighted else factors.naive
+
+    def _columns(self, classes: Sequence[Any] | None) -> Int64s:
+        columns = np.flatnonzero(self.model.candidates)
+        return (
+            columns if classes is None else columns[[column_of(c, self.classes) for c in classes]]
+        )
+
+    def _merged(self, by_table: list[NDArray[Any]]) -> Floats:
+        return np.concatenate(by_table, dtype=np.float64)[self._order]
+
+    def _between(self, values: Floats) -> float:
+        label, against = (column_of(name, self.classes) for name in (self.label, self.against))
+        return float(values[label]) - float(values[against])
+
+
+def explain(model: "Model", text: Any) -> Explanation:
+    """Weigh each token of a text. The result has yet to be given its two classes."""
+    verdict = model.classify(text)
+    parts = []
+    for table in model.scorer.tables:
+        tokens = table.tokenizer.tokenize(text)
+        parts.append((tokens, table.factors(tokens)))
+    start = np.concatenate([tokens.start for tokens, _ in parts])
+    end = np.concatenate([tokens.end for tokens, _ in parts])
+    owner = np.repeat(np.arange(len(parts)), [len(tokens) for tokens, _ in parts])
+    order = np.argsort(end, kind="stable")
+    shown = (
+        " ".join(text) if isinstance(text, list | tuple) else text if isinstance(text, str) else ""
+    )
+    places = start[order], end[order], owner[order]
+    return Explanation(
+        model, shown, verdict, Correction.of(model), None, None, *places, tuple(parts), order
+    )
+
+
+def json_ready(values: Any) -> Any:
+    """Turn a number or array into plain values, with None for NaN and infinity."""
+    if isinstance(values, list):
+        return values
+    array = np.asarray(values)
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
+
+
+def notebook_html(result: Any) -> str:
+    """Draw a result for a notebook. The report layer is loaded only when a notebook asks."""
+    return importlib.import_module("deciban.report").notebook_html(result)
+
+
+def _contrast(pair: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):  # two classes that both have a prior of 0
+        return pair[:, 0] - pair[:, 1]

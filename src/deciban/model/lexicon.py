@@ -1,0 +1,267 @@
+"""The compact table: known words, with a character model to spell out the rest."""
+
+import dataclasses
+import threading
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from deciban.model.kernels.lexicon import (
+    BLOCK,
+    EXCLUDED,
+    MAX_SPELLED,
+    MAX_SPELLING_ORDER,
+    Words,
+    Work,
+    itemize_words,
+    spell_words,
+    tally_words,
+)
+from deciban.model.kernels.packed import LANES, MAX_SPARSE, Gatherer
+from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, aligned
+from deciban.model.table import Factors, Tally, check_range, checked
+from deciban.text import Tokenizer, Tokens
+from deciban.text.compiled import Flags, Float32s, Floats, Int64s, address_of
+from deciban.text.scanner import Scanner
+from deciban.text.tokens import NO_UNITS, Units
+
+#: The tokeniser for telling languages apart.
+LANGUAGE_TOKENIZER = Tokenizer(keep_digits=False, strip_noise=True)
+
+_local = threading.local()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lexicon:
+    """Quantised log factors for words, with a fallback on their spelling. Values are in nats.
+
+    A word's entry for a class is log(1 + frequency / floor), and 0 if the class lacks the word,
+    so one foreign name cannot veto a class. Words are weighed in blocks of 64. Where a block's
+    entries leave doubt, each rare or unknown word in it is spelled out: a class scores the higher
+    of its entry and its spelling score, and trails the best candidate by at most `cap`.
+
+    Parameters
+    ----------
+    words, spelling : PackedRows
+        Rows for words, and for character n-grams of up to `order` units. A dense row of
+        `spelling` already includes the rows of its suffixes.
+    word_bias, letter_bias : ndarray of shape (n_classes,)
+        A spelling score is the sum of the word's n-gram rows, plus `word_bias`, plus
+        `letter_bias` for each letter and for the word's end.
+    noise_bias, noise_rate : ndarray of shape (n_classes,)
+        An unknown word is noise if its best score is under that class's `noise_bias`, plus its
+        `noise_rate` for each letter and for the word's end.
+    margin, known_share : float
+        A block is in doubt if the best candidate leads by less than `margin`, or if less than
+        `known_share` of its words are known to a candidate.
+    rare_below : float
+        A word is rare if its best entry is under this.
+    added_words, added_spelling : Entries, optional
+        The rows of classes added after packing.
+    """
+
+    tokenizer: Tokenizer
+    words: PackedRows
+    spelling: PackedRows
+    order: int
+    word_bias: Floats
+    letter_bias: Floats
+    noise_bias: Floats
+    noise_rate: Floats
+    _: KW_ONLY
+    margin: float
+    known_share: float
+    rare_below: float
+    cap: float
+    added_words: Entries | None = None
+    added_spelling: Entries | None = None
+    candidates: Flags | None = None
+
+    def __post_init__(self) -> None:
+        tokenizer = self.tokenizer
+        if tokenizer.unit != "word" or tokenizer.ngram_range != (1, 1):
+            raise ValueError(f"a lexicon holds single words, but its tokeniser is {tokenizer}")
+        if not 0 < self.n_classes <= MAX_CLASSES:
+            raise ValueError(f"a lexicon holds 1 to {MAX_CLASSES} classes, got {self.n_classes}")
+        if not (isinstance(self.order, int) and 1 <= self.order <= MAX_SPELLING_ORDER):
+            raise ValueError(f"order must be 1 to {MAX_SPELLING_ORDER}, got {self.order!r}")
+        if (self.added_words is None) != (self.added_spelling is None):
+            raise ValueError("added_words and added_spelling must be given together")
+        for name in ("word_bias", "letter_bias", "noise_bias", "noise_rate"):
+            values = checked(name, getattr(self, name), np.float64, (self.n_classes,))
+            check_range(name, values, -1000, 1000)
+            object.__setattr__(self, name, values)
+        for name, low, high in (
+            ("margin", 0, 1000),
+            ("known_share", 0, 1),
+            ("rare_below", STEP, 16),
+            ("cap", STEP, 16),
+        ):
+            check_range(name, np.array(float(getattr(self, name))), low, high)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @property
+    def n_classes(self) -> int:
+        """The number of columns."""
+        return len(self.word_bias)
+
+    def among(self, candidates: Flags) -> Self:
+        """Return the table in which "known" and "best" look at these classes alone."""
+        return self if candidates.all() else replace(self, candidates=candidates)
+
+    def tally(self, tokens: Tokens) -> Tally:
+        """Return a row for each text."""
+        return self._tally(tokens.units, tokens.bounds[:-1], tokens.bounds[1:])
+
+    def reader(self) -> "_Reader":
+        """Start to read one text."""
+        return _Reader(self)
+
+    def factors(self, tokens: Tokens, every: bool = False) -> Factors:
+        """Take one text apart. With `every`, rare words are spelled out with or without doubt."""
+        units = _units_of(tokens)
+        factors, count = np.empty((len(units), self.n_classes), np.float32), np.empty(len(units))
+        work = _work_on(units)
+        itemize_words(self.struct, work, len(units), every, address_of(factors), address_of(count))
+        return Factors(factors, factors, count, count, np.full(len(units), np.nan))
+
+    def spell(self, words: Iterable[str]) -> Float32s:
+        """Return each class's score for the spelling of each word, whether known or not."""
+        units = self.tokenizer.tokenize(" ".join(words)).units
+        scores = np.empty((len(units), self.n_classes), np.float32)
+        spell_words(self.struct, _work_on(units), len(units), address_of(scores))
+        return scores
+
+    def describe(self) -> dict[str, Any]:
+        """Summarise the table for people."""
+        return {
+            "kind": "lexicon",
+            "tokenizer": dataclasses.asdict(self.tokenizer),
+            "tokens": len(self.words) + (len(self.added_words.keys) if self.added_words else 0),
+            "spelling_ngrams": len(self.spelling),
+            "spelling_order": self.order,
+            "spelled": False,
+        }
+
+    @cached_property
+    def struct(self) -> Words:
+        """The table as kernels take it."""
+        handicaps = self._lanes(0, EXCLUDED)
+        if self.candidates is not None:
+            handicaps[: self.n_classes][~self.candidates] = EXCLUDED
+        struct = Words(
+            words=self.words.struct(),
+            spelling=self.spelling.struct(),
+            shards=1,
+            order=self.order,
+            word_bias=self._lanes(np.rint(self.word_bias / STEP), 0),
+            letter_bias=self._lanes(np.rint(self.letter_bias / STEP), 0),
+            noise_bias=self.noise_bias,
+            noise_rate=self.noise_rate,
+            handicaps=handicaps,
+            is_restricted=self.candidates is not None,
+            n_classes=self.n_classes,
+            known_share=self.known_share,
+            **{name: round(getattr(self, name) / STEP) for name in ("margin", "rare_below", "cap")},
+        )
+        if self.added_words is not None and self.added_spelling is not None:
+            struct.added_words = PackedRows.pack(self.added_words).struct()
+            struct.added_spelling = PackedRows.pack(self.added_spelling).struct()
+            struct.shards = 2
+        return struct
+
+    def _lanes(self, values: Any, padding: int) -> Any:
+        lanes = aligned((LANES,), np.int16)
+        lanes[: self.n_classes], lanes[self.n_classes :] = values, padding
+        return lanes
+
+    def _tally(self, units: Units, firsts: Int64s, ends: Int64s) -> Tally:
+        ranges = np.column_stack([firsts, ends]).astype(np.int64)
+        tally = Tally.zeros(len(ranges), self.n_classes)
+        addresses = map(address_of, (ranges, tally.sums, tally.counts))
+        tally_words(self.struct, _work_on(units), *addresses, len(ranges))
+        return tally
+
+
+class _Reader:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._total = Tally.zeros(1, lexicon.n_classes)
+        self._open_block = NO_UNITS
+
+    def advance(self, tokens: Tokens) -> None:
+        units = self._after_open_block(tokens)
+        whole = len(units) // BLOCK * BLOCK
+        self._total += self._lexicon._tally(units, np.array([0]), np.array([whole]))
+        self._open_block = units[whole:]
+
+    def tally(self, pending: Tokens) -> Tally:
+        units = self._after_open_block(pending)
+        return self._total + self._lexicon._tally(units, np.array([0]), np.array([len(units)]))
+
+    def running(self, pending: Tokens) -> Tally:
+        units = self._after_open_block(pending)
+        ends = np.arange(len(self._open_block), len(units)) + 1
+        block = (ends - 1) // BLOCK
+        partial = self._lexicon._tally(units, block * BLOCK, ends)
+        whole = Tally.stacked([self._total, partial[np.flatnonzero(ends % BLOCK == 0)]])
+        return partial + Tally(whole.sums.cumsum(axis=0), whole.counts.cumsum(axis=0))[block]
+
+    def _after_open_block(self, tokens: Tokens) -> Units:
+        return Units.joined([self._open_block, _units_of(tokens)])
+
+
+def _units_of(tokens: Tokens) -> Units:
+    return tokens.units[tokens.last[0] : tokens.last[-1] + 1] if len(tokens) else NO_UNITS
+
+
+def new_work(source: Units | Scanner) -> Work:
+    """Reserve scratch space to weigh the words that `source` holds, or has room for."""
+    n_grams = 2 * (MAX_SPELLED + 1) * MAX_SPELLING_ORDER
+    n_rows = max(2 * BLOCK, n_grams)
+    work = Work(
+        gatherer=Gatherer(
+            pairs=np.empty((n_rows + 2) * MAX_SPARSE, np.int16),
+            dense_rows=np.empty(n_rows + 1, np.int64),
+        ),
+        gram_keys=np.empty(n_grams, np.uint64),
+        gram_rows=np.empty(n_grams, np.int64),
+        gram_spare=np.empty(n_grams + _OVERREAD, np.int32),
+        counts=np.zeros(4),
+        rows=np.empty(0, np.int64),
+        wants_dissent=True,
+        **{
+            name: aligned((LANES,), np.int16)
+            for name in ("best", "own", "factor", "known", "extra")
+        },
+        **{name: aligned((LANES,), np.int32) for name in ("total", "fit", "dissent")},
+    )
+    return _point_at(work, source)
+
+
+# `add_rows` copies a fixed number of bytes from each row, however short it is.
+_OVERREAD = 16
+
+
+def _point_at(work: Work, source: Units | Scanner) -> Work:
+    work.keys, work.chars, work.begin, work.stop = (
+        source.keys,
+        source.chars,
+        source.begin,
+        source.stop,
+    )
+    if len(work.rows) < 2 * len(source.keys):
+        work.rows = np.empty(2 * len(source.keys), np.int64)
+        work.spare = np.empty(2 * len(source.keys) + _OVERREAD, np.int32)
+    return work
+
+
+def _work_on(units: Units) -> Work:
+    if not hasattr(_local, "work"):
+        _local.work = new_work(units)
+    return _point_at(_local.work, units)

@@ -1,0 +1,319 @@
+"""The one kind of model that every trainer compiles to."""
+
+import dataclasses
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.evidence import Discount, StoppingRule, as_discount
+from deciban.model.kernels.judge import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT, Results
+from deciban.model.labels import as_labels, named_by
+from deciban.model.scorer import Scorer
+from deciban.model.table import Table, check_range, checked
+from deciban.model.typicality import Typicality
+from deciban.model.verdict import Verdict, Verdicts, labels_at
+from deciban.text import Texts
+from deciban.text.compiled import Flags, Floats
+
+if TYPE_CHECKING:
+    from deciban.model.comparison import Comparison
+    from deciban.model.explanation import Explanation
+    from deciban.model.stream import Stream
+    from deciban.model.telling import TellingToken
+
+_PARALLEL_BATCH = 4096
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Model:
+    """Tables of log factors, a discount for each, and a prior. A model never changes.
+
+    Get one from `deciban.load`, from a trainer, or as a fitted estimator's ``model_``.
+
+    Parameters
+    ----------
+    labels : sequence
+        The class of each column of the tables.
+    tables : sequence of Table
+    discounts : Discount, callable, or a sequence with one for each table, optional
+    prior_weights : array-like of shape (n_labels,), optional
+        Equal by default.
+    candidates : array-like of bool, optional
+        The labels that may be answered, which make up `classes`. All by default.
+    of_languages : bool
+        Whether labels are BCP 47 tags, and text without language gets "und", not the prior.
+    typicality : Typicality, optional
+    rejection : float
+        Answer "und" when the typicality is under this.
+    outsider_lead : float
+        A model of languages, or one that rejects, also answers "und" when a class that is not a
+        candidate leads the winner by this many nats of discounted evidence.
+    boundaries : array-like of shape (n, 2), optional
+        Error rates, and the fitted stopping boundary for each in nats.
+    about : mapping, optional
+        Notes that can be written as JSON, such as a name and a licence.
+    """
+
+    labels: NDArray[Any]
+    tables: tuple[Table, ...]
+    discounts: tuple[Discount, ...]
+    prior_weights: Floats
+    candidates: Flags
+    of_languages: bool
+    typicality: Typicality | None
+    rejection: float
+    outsider_lead: float
+    boundaries: Floats
+    about: Mapping[str, Any]
+
+    def __init__(
+        self,
+        labels: Iterable[Any],
+        tables: Sequence[Table],
+        discounts: Any = None,
+        prior_weights: Any = None,
+        *,
+        candidates: Any = None,
+        of_languages: bool = False,
+        typicality: Typicality | None = None,
+        rejection: float = 0.0,
+        outsider_lead: float = math.log(1000),
+        boundaries: Any = (),
+        about: Mapping[str, Any] | None = None,
+    ) -> None:
+        labels = as_labels(labels)
+        everyone = np.ones(len(labels))
+        if not isinstance(discounts, list | tuple):
+            discounts = [discounts] * len(tables)
+        vars(self).update(
+            labels=labels,
+            tables=tuple(tables),
+            discounts=tuple(map(as_discount, discounts)),
+            prior_weights=checked(
+                "prior", everyone if prior_weights is None else prior_weights, float, labels.shape
+            ),
+            candidates=checked(
+                "candidates",
+                everyone if candidates is None else candidates != 0,
+                bool,
+                labels.shape,
+            ),
+            of_languages=bool(of_languages),
+            typicality=typicality,
+            rejection=float(rejection),
+            outsider_lead=float(outsider_lead),
+            boundaries=checked("boundaries", np.reshape(boundaries, (-1, 2)), float, (None, 2)),
+            about=MappingProxyType(dict(about or {})),
+        )
+        self._check()
+
+    def _check(self) -> None:
+        widths = [table.n_classes for table in self.tables]
+        if self.typicality is not None:
+            widths.append(len(self.typicality.mean))
+        if not self.tables or set(widths) != {len(self.labels)}:
+            raise ValueError(f"{len(self.labels)} labels need tables that wide, got {widths}")
+        if len(self.discounts) != len(self.tables):
+            raise ValueError(f"got {len(self.discounts)} discounts for {len(self.tables)} tables")
+        check_range("prior weights", self.prior_weights, 0, np.inf)
+        if not self.prior_weights[self.candidates].any():
+            raise ValueError("at least one candidate must have a prior weight above 0")
+        if not 0 <= self.rejection < 1:
+            raise ValueError(f"the rejection rate must be in [0, 1), got {self.rejection}")
+        if self.rejection and self.typicality is None:
+            raise ValueError("this model has no fitted typicality; train it with TextClassifier")
+        check_range("outsider_lead", np.array(self.outsider_lead), 0, 1e30)
+        check_range("the error rates of boundaries", self.boundaries[:, 0], 1e-300, 1 - 1e-9)
+
+    @cached_property
+    def classes(self) -> NDArray[Any]:
+        """The candidates, in the column order of `predict_proba`."""
+        return as_labels(self.labels[self.candidates])
+
+    @property
+    def prior(self) -> Floats:
+        """The prior probability of each of `classes`."""
+        return self.prior_weights[self.candidates] / self.prior_weights[self.candidates].sum()
+
+    @property
+    def log_prior(self) -> Floats:
+        """The natural logarithm of `prior`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.prior)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The scorer that every method below uses."""
+        return Scorer(self)
+
+    def classify(self, text: str, top: int | None = None) -> Verdict:
+        """Return the verdict on one text, with the `top` leading classes if asked."""
+        if top is None:
+            return self.scorer.classify(text)
+        return self.classify_many(Texts.one(text), top=top)[0]
+
+    def classify_many(self, texts: Any, top: int | None = None, n_jobs: int | None = 1) -> Verdicts:
+        """Return the verdicts on many texts, as columns.
+
+        Parameters
+        ----------
+        texts : list, iterable, NumPy array, or pandas, Polars or Arrow column of str
+            A missing value counts as an empty text.
+        top : int, optional
+            How many leading classes to rank.
+        n_jobs : int
+            Threads to use; -1 means one for each processor.
+        """
+        if top is not None and not (isinstance(top, numbers.Integral) and top >= 1):
+            raise ValueError(f"top must be a whole number, 1 or more, got {top!r}")
+        parts = self._score(texts, VERDICT, n_jobs, min(top or 1, len(self.classes)))
+        return self.scorer.verdicts(parts, ranked=top is not None)
+
+    def predict(self, texts: Any, n_jobs: int | None = 1) -> NDArray[Any]:
+        """Return the label of each text, which may be "und". See `classify_many`."""
+        parts = self._score(texts, LABEL, n_jobs)
+        index = [np.where(part.is_rejected, -1, part.ranking[:, 0]) for part in parts]
+        return labels_at(self.classes, np.concatenate(index))
+
+    def predict_proba(self, texts: Any, n_jobs: int | None = 1, *, naive: bool = False) -> Floats:
+        """Return posteriors of shape (n_texts, n_classes), given that the class is a candidate."""
+        parts = self._score(texts, NAIVE_PROBABILITIES if naive else PROBABILITIES, n_jobs)
+        return parts[0].matrix if len(parts) == 1 else np.vstack([part.matrix for part in parts])
+
+    def explain(self, text: str, label: Any = None, against: Any = None) -> "Explanation":
+        """Take a text apart into Bayes factors between two classes, by default the two leaders."""
+        from deciban.model.explanation import explain
+
+        return explain(self, text).between(label, against)
+
+    def compare(self, text: str, discounts: Any = None, level: float = 0.95) -> "Comparison":
+        """Put the naive posterior beside the model's own and those under other `discounts`.
+
+        `discounts` is a list, or a mapping from names; by default there is one of each kind.
+        """
+        from deciban.model.comparison import compare
+
+        return compare(self.explain(text), discounts, level)
+
+    def telling_tokens(self, label: Any, against: Any, n: int = 20) -> "list[TellingToken]":
+        """Return the `n` tokens expected to give most evidence for `label` over `against`."""
+        from deciban.model.telling import telling_tokens
+
+        return telling_tokens(self, label, against, n)
+
+    def stream(self, error: float | StoppingRule | None = 0.01) -> "Stream":
+        """Start to read one text in chunks, and decide once the chance of error is that small."""
+        from deciban.model.stream import Stream
+
+        is_rate = not (error is None or isinstance(error, StoppingRule))
+        return Stream(self, self.stopping_rule(error) if is_rate else error)  # type: ignore[arg-type]
+
+    def stopping_rule(self, error: float = 0.01) -> StoppingRule:
+        """Return the rule for an error rate: Wald's, moved as far as fitting found necessary."""
+        wald = StoppingRule(error)
+        if not len(self.boundaries):
+            return wald
+        errors, fitted = self.boundaries[np.argsort(self.boundaries[:, 0])].T
+        excess = np.interp(math.log(error), np.log(errors), fitted - np.log(1 / errors - 1))
+        return StoppingRule(boundary=max(wald.boundary + float(excess), wald.boundary / 2))
+
+    def restrict(self, classes: Iterable[Any]) -> "Model":
+        """Return a model with only these candidates. "sr" also selects "sr-Latn"."""
+        if isinstance(classes, str | bytes):
+            raise TypeError(f"expected a list of classes, got one string; write [{classes!r}]")
+        chosen = [named_by(name, self.classes, self.of_languages) for name in classes]
+        if not chosen:
+            raise ValueError("restrict needs at least one class")
+        candidates = self.candidates.copy()
+        candidates[self.candidates] = np.any(chosen, axis=0)
+        return replace(self, candidates=candidates)
+
+    def with_prior(
+        self, prior: Literal["uniform"] | Mapping[Any, float], others: float | None = None
+    ) -> "Model":
+        """Return a model with a uniform prior, or one in proportion to weights by label.
+
+        Candidates that the mapping leaves out each get the weight `others`, which must be given.
+        """
+        if isinstance(prior, str) and prior == "uniform":
+            return replace(self, prior_weights=np.ones(len(self.labels)))
+        if not hasattr(prior, "items"):
+            raise ValueError(f"prior must be 'uniform' or a mapping of weights, got {prior!r}")
+        given = dict(prior.items())
+        weights = np.full(len(self.labels), np.nan if others is None else others, float)
+        for name in sorted(given, key=lambda name: len(str(name))):  # "sr-Latn" overrides "sr"
+            if not (isinstance(given[name], numbers.Real) and 0 <= given[name] < math.inf):
+                raise ValueError(f"the weight of {name!r} must be 0 or more, got {given[name]!r}")
+            weights[named_by(name, self.labels, self.of_languages)] = given[name]
+        if missing := self.labels[np.isnan(weights) & self.candidates].tolist():
+            raise ValueError(
+                f"the prior has no weight for {len(missing)} candidates, such as {missing[0]!r}; "
+                "restrict the model first, or give others=weight"
+            )
+        return replace(self, prior_weights=np.nan_to_num(weights))
+
+    def with_discount(self, discount: Any) -> "Model":
+        """Return a model with another discount, or a list with one for each table.
+
+        A fitted stopping boundary holds only for the discount it was fitted with, and is dropped.
+        """
+        return replace(self, discounts=discount, boundaries=np.empty((0, 2)))
+
+    def with_rejection(self, rate: float) -> "Model":
+        """Return a model that answers "und" for about this share of its classes' own texts.
+
+        They are the least typical ones, so texts of other classes are rejected far more often.
+        """
+        return replace(self, rejection=rate)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, atomically. The same model always gives the same bytes."""
+        from deciban.model.storage import save
+
+        save(self, path)
+
+    def describe(self) -> dict[str, Any]:
+        """Summarise the model in values that can be written as JSON."""
+        tables = zip(self.tables, self.discounts, strict=True)
+        return {
+            **self.about,
+            "classes": self.classes.tolist(),
+            "prior": self.prior.tolist(),
+            "tables": [table.describe() | {"discount": repr(d)} for table, d in tables],
+            "has_typicality": self.typicality is not None,
+            "rejection": self.rejection,
+            "stopping_boundary": self.stopping_rule().boundary,
+        }
+
+    def __repr__(self) -> str:
+        discounts = ", ".join(map(repr, self.discounts))
+        return f"<Model of {len(self.classes)} classes, discounted by {discounts}>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from deciban.model.storage import portable, restore
+
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return restore, (fields | {"tables": portable(self.tables), "about": dict(self.about)},)
+
+    def _score(self, texts: Any, detail: int, n_jobs: int | None, top: int = 1) -> list[Results]:
+        score = self.scorer.score
+        if n_jobs in (1, None):
+            parts = [score(batch, detail, top) for batch in Texts.batches(texts)]
+        else:
+            from joblib import Parallel, delayed
+
+            batches = Texts.batches(texts, _PARALLEL_BATCH)
+            run = Parallel(n_jobs, require="sharedmem")
+            parts = run(delayed(score)(batch, detail, top) for batch in batches)
+        return parts or [score(Texts.of([]), detail, top)]

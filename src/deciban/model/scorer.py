@@ -1,0 +1,175 @@
+"""The one scorer: tally, discount, prior, verdict."""
+
+import functools
+import operator
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deciban.model.kernels.detect import MAX_WORDS, Detector, detect_texts
+from deciban.model.kernels.judge import (
+    IMPOSSIBLE,
+    PROBABILITIES,
+    VERDICT,
+    Results,
+    Rules,
+    judge_tallies,
+)
+from deciban.model.lexicon import Lexicon, new_work
+from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
+from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
+from deciban.text import Texts
+from deciban.text.compiled import Floats, address_of
+from deciban.text.scanner import thread_scanner
+
+if TYPE_CHECKING:
+    from deciban.model.model import Model
+
+# Texts are tallied so many at a time that texts times classes stays under this.
+_CELLS = 1 << 18
+_COLUMNS = ("ranking", "is_rejected", "figures", "matrix")
+_local = threading.local()
+
+
+class Scorer:
+    """Scores texts for a model. Any number of threads may share one."""
+
+    def __init__(self, model: "Model") -> None:
+        self._classes, self._discounts = model.classes, model.discounts
+        self._labels = model.classes.tolist()
+        self._candidates = np.flatnonzero(model.candidates)
+        self.tables = [table.among(model.candidates) for table in model.tables]
+        self._rules = _rules_of(model)
+        self._local = threading.local()
+        lexicon = self.tables[0]
+        is_fused = len(self.tables) == 1 and isinstance(lexicon, Lexicon)
+        tokenizer = lexicon.tokenizer
+        self._is_fused = is_fused and tokenizer.pattern is None and not tokenizer.pretokenized
+
+    def tally(self, texts: Texts) -> list[Tally]:
+        """Return each table's tally of some texts."""
+        return [tally_texts(table, texts) for table in self.tables]
+
+    def evidence(self, tallies: Sequence[Tally]) -> Floats:
+        """Discount each table's sums and add them, for every class that the tables hold."""
+        return sum(  # type: ignore[return-value]
+            discount(tally.counts[:, N], tally.counts[:, WEIGHT])[:, None] * tally.sums[:, WEIGHTED]
+            for discount, tally in zip(self._discounts, tallies, strict=True)
+        )
+
+    def log_scores(self, tallies: Sequence[Tally]) -> Floats:
+        """Return the candidates' log posteriors, up to a constant for each text."""
+        return (self.evidence(tallies) + self._rules.log_prior)[:, self._candidates]
+
+    def judge(self, tallies: Sequence[Tally], detail: int = VERDICT, top: int = 1) -> Results:
+        """Return the verdicts on texts that have been tallied."""
+        results = self._new_results(len(tallies[0]), detail, top)
+        evidence = np.ascontiguousarray(self.evidence(tallies))
+        total = functools.reduce(operator.add, tallies)
+        sums, counts = np.ascontiguousarray(total.sums), np.ascontiguousarray(total.counts)
+        judge_tallies(self._rules, results, *map(address_of, (evidence, sums, counts)), len(total))
+        return results
+
+    def score(self, texts: Texts, detail: int, top: int = 1) -> Results:
+        """Return the verdicts on a batch."""
+        results = self._new_results(len(texts), detail, top)
+        row, step = 0, 1 if self._is_fused else max(1, _CELLS // self._rules.n_classes)
+        if self._is_fused:
+            self.tables[0].tokenizer.accept(texts)
+            detector = self._new_detector(results)
+        while row < len(texts):
+            if self._is_fused:
+                row = detect_texts(detector, address_of(texts.layout), row, len(texts))
+            if row < len(texts):
+                part = self.judge(self.tally(texts[row : row + step]), detail, top)
+                for name in _COLUMNS:
+                    getattr(results, name)[row : row + step] = getattr(part, name)
+            row += step
+        return results
+
+    def classify(self, text: Any) -> Verdict:
+        """Return the verdict on one text. A short str takes a single call into compiled code."""
+        if self._is_fused and type(text) is str:
+            try:
+                detector, ranking, is_rejected, figures = self._local.single
+            except AttributeError:
+                detector, ranking, is_rejected, figures = self._local.single = self._new_single()
+            if detect_texts(detector, id(text), 0, 0):
+                typicality, share, probability, naive = figures.tolist()
+                if is_rejected[0]:
+                    return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)
+                fields = self._labels[ranking[0]], probability, naive, typicality, share, ()
+                return tuple.__new__(Verdict, fields)
+        return self.verdicts([self.score(Texts.one(text), VERDICT)])[0]
+
+    def verdicts(self, parts: Sequence[Results], ranked: bool = False) -> Verdicts:
+        """Join the results of batches that were scored in `VERDICT` detail."""
+        ranking, is_rejected, figures = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS[:3]
+        )
+        posteriors, (typicality, share) = (figures[:, 2::2], figures[:, 3::2]), figures[:, :2].T
+        columns = ranking, *posteriors, is_rejected.view(bool), typicality, share
+        return Verdicts(self._classes, *columns, ranked)
+
+    def _new_results(self, n_texts: int, detail: int, top: int) -> Results:
+        evidence, naive, scores = np.empty((3, self._rules.n_classes))
+        return Results(
+            evidence=evidence,
+            naive=naive,
+            scores=scores,
+            detail=detail,
+            top=top,
+            ranking=np.empty((n_texts, top), np.int32),
+            is_rejected=np.empty(n_texts, np.uint8),
+            figures=np.empty((n_texts, 2 * (top + 1) * (detail == VERDICT))),
+            matrix=np.empty((n_texts, len(self._classes) * (detail >= PROBABILITIES))),
+        )
+
+    @functools.cached_property
+    def _discount_table(self) -> Floats:
+        return np.ascontiguousarray(self._discounts[0](np.arange(MAX_WORDS + 1.0)), np.float64)
+
+    def _new_detector(self, results: Results) -> Detector:
+        lexicon = self.tables[0]
+        assert isinstance(lexicon, Lexicon)
+        if not hasattr(_local, "work"):
+            _local.work = new_work(thread_scanner())
+        return Detector(
+            alphabet=lexicon.tokenizer.alphabet,
+            lexicon=lexicon.struct,
+            rules=self._rules,
+            discounts=self._discount_table,
+            scanner=thread_scanner(),
+            work=_local.work,
+            results=results,
+            single=np.empty(3, np.int64),
+        )
+
+    def _new_single(self) -> tuple[Any, ...]:
+        results = self._new_results(1, VERDICT, 1)
+        views = results.ranking[0].data, results.is_rejected.data, results.figures[0].data
+        return self._new_detector(results), *views
+
+
+def _rules_of(model: "Model") -> Rules:
+    log_prior = np.full(len(model.candidates), IMPOSSIBLE)
+    log_prior[model.candidates] = np.maximum(model.log_prior, IMPOSSIBLE)
+    rules = Rules(
+        log_prior=log_prior,
+        candidates=np.flatnonzero(model.candidates).astype(np.int32),
+        column_of=np.cumsum(model.candidates, dtype=np.int32) - np.int32(1),
+        outsider=IMPOSSIBLE * model.candidates,
+        n_classes=len(log_prior),
+        n_candidates=len(model.classes),
+        abstains=model.of_languages,
+        rejection=model.rejection,
+        outsider_lead=model.outsider_lead,
+    )
+    if model.typicality is not None:
+        rules.mean_fit = model.typicality.mean
+        rules.variance_between = model.typicality.between
+        rules.variance_within = model.typicality.within
+        rules.has_typicality = True
+    return rules

@@ -1,0 +1,147 @@
+"""Saving, loading and pickling models."""
+
+import dataclasses
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.evidence import discount_from_dict, discount_to_dict
+from deciban.model.container import as_damage, read_container, write_container
+from deciban.model.lexicon import Lexicon
+from deciban.model.model import Model
+from deciban.model.ngrams import NgramTable
+from deciban.model.packed import Entries, PackedRows
+from deciban.model.table import Table
+from deciban.model.typicality import Typicality
+from deciban.text import Spellings, Tokenizer
+
+BUNDLED = ("languages",)
+
+# The only types that a file can name. These names and their fields' names are the file format.
+_PARTS: dict[str, Any] = {
+    "entries": Entries,
+    "lexicon": Lexicon,
+    "ngrams": NgramTable,
+    "packed": PackedRows,
+    "spellings": Spellings,
+    "tokenizer": Tokenizer,
+    "typicality": Typicality,
+}
+_PART_NAMES = {part: name for name, part in _PARTS.items()}
+_bundled: dict[str, tuple[Model, str]] = {}
+_loading = threading.Lock()
+
+
+def load(source: str | os.PathLike[str] = "languages") -> Model:
+    """Open the bundled model "languages", or a model file.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such model.
+    ModelFileError
+        If the file is not a model, is truncated or damaged, or is of a newer format.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"expected a bundled model's name or a path, got {type(source).__name__}")
+    if source in BUNDLED:
+        return _load_bundled(str(source))[0]
+    if not os.path.exists(source):
+        raise FileNotFoundError(
+            f"there is no model file {os.fspath(source)!r}, and the only bundled model is 'languages'"
+        )
+    return _read(source)[0]
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write a model file."""
+    labels = model.labels.tolist()
+    if strays := [label for label in labels if not isinstance(label, str | int | float)]:
+        raise ValueError(
+            f"cannot save the label {strays[0]!r}: only text and numbers can be stored"
+        )
+    settings = {
+        "labels": labels,
+        "discounts": [discount_to_dict(discount) for discount in model.discounts],
+        "about": dict(model.about),
+    }
+    arrays: dict[str, NDArray[Any]] = {}
+    for field in dataclasses.fields(model):
+        if field.name not in settings:
+            settings[field.name] = flatten(getattr(model, field.name), field.name, arrays)
+    write_container(path, "model", settings, arrays)
+
+
+def flatten(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
+    """Return a part of a model as JSON values, moving its arrays to `arrays`."""
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, tuple):
+        return [flatten(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
+    if type(value) in _PART_NAMES:
+        fields = [field.name for field in dataclasses.fields(value)]
+        flat = {key: flatten(getattr(value, key), f"{name}.{key}", arrays) for key in fields}
+        return {_PART_NAMES[type(value)]: flat}
+    return value
+
+
+def unflatten(value: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
+    """Undo `flatten`. Each part checks itself as it is built."""
+    if isinstance(value, list):
+        return tuple(unflatten(item, arrays) for item in value)
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "array":
+        return arrays[content]
+    return _PARTS[kind](**{key: unflatten(item, arrays) for key, item in content.items()})
+
+
+def portable(tables: tuple[Table, ...]) -> tuple[Table, ...] | tuple[str, str]:
+    """Return tables for pickling: the name and checksum of bundled ones, or else themselves."""
+    for name, (model, checksum) in _bundled.items():
+        if tables == model.tables:
+            return name, checksum
+    return tables
+
+
+def restore(fields: dict[str, Any]) -> Model:
+    """Rebuild a pickled model."""
+    if isinstance(fields["tables"][0], str):
+        name, checksum = fields["tables"]
+        model, installed = _load_bundled(name)
+        if checksum != installed:
+            raise ValueError(
+                f"this pickle refers to another release's {name!r} model; build it again here, "
+                "or use Model.save, which keeps the tables"
+            )
+        fields = fields | {"tables": model.tables}
+    return Model(**fields)
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[Model, str]:
+    settings, arrays, checksum = read_container(path, "model")
+    with as_damage(path):
+        labels, about = settings.pop("labels"), settings.pop("about")
+        discounts = [discount_from_dict(discount) for discount in settings.pop("discounts")]
+        fields = {name: unflatten(value, arrays) for name, value in settings.items()}
+        if not all(isinstance(table, Lexicon | NgramTable) for table in fields["tables"]):
+            raise ValueError("one of its tables is not a table")
+        return Model(labels, discounts=discounts, about=about, **fields), checksum
+
+
+def _load_bundled(name: str) -> tuple[Model, str]:
+    if name not in _bundled:
+        with _loading:
+            if name not in _bundled:
+                package = Path(__file__).parent.parent
+                # A wheel has the folder inside the package, and a checkout has it at its root.
+                root = package if (package / "models").is_dir() else package.parent.parent
+                _bundled[name] = _read(root / "models" / f"{name}.deciban")
+    return _bundled[name]

@@ -1,0 +1,148 @@
+"""What each code point becomes, and how it behaves, under a tokeniser's settings.
+
+A *char* is an int32 holding a normalised code point above `SHIFT` bits of flags.
+"""
+
+import enum
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from deciban.text.compiled import Bytes, Int32s, Int64s, Struct
+from deciban.text.texts import TOKEN_BREAK
+
+TABLES = Path(__file__).with_name("unicode.npz")
+#: Code points from here up are private, unassigned or invisible, and need no table.
+CODE_POINTS = 0x32400
+#: The most code points that one code point can become.
+MAX_EXPANSION = 4
+ENTITY_BASE, ENTITY_MASK = 131, (1 << 55) - 1
+
+SHIFT = 13
+# Two neighbours belong to one run when the first offers something that the second wants.
+OFFERS_WORD, OFFERS_BASE, GAP = 1, 2, 4
+WANTS_SHIFT = 3
+WANTS_WORD, WANTS_BASE, WANTS_GAP = 8, 16, 32
+WANTS = WANTS_WORD | WANTS_BASE | WANTS_GAP
+SLOW = 1 << 6  # needs more than a look-up to normalise
+SUSPECT = 1 << 7  # may show that its surroundings are noise
+CUT = 1 << 8  # no token or address runs into this from the left
+DIGIT = 1 << 9
+DROPPED = 1 << 10
+EXPANDS = 1 << 11
+COMPOSES = 1 << 12  # may merge with the char before it
+
+_SEPARATOR = GAP | WANTS_GAP
+_LETTER = OFFERS_WORD | OFFERS_BASE | WANTS_WORD
+_ALONE = OFFERS_BASE
+#: Stands in for noise that has been removed.
+BLANK = ord(" ") << SHIFT | _SEPARATOR
+
+
+class Kind(enum.IntEnum):
+    """The classes of code point that the shipped tables record."""
+
+    CONTROL = 0
+    SPACE = 1
+    PUNCTUATION = 2
+    DIGIT = 3
+    LETTER = 4
+    MARK = 5
+    UNSPACED_LETTER = 6
+    UNSPACED_MARK = 7
+    IGNORABLE = 8
+    VOWEL_POINT = 9
+    APOSTROPHE = 10
+
+
+class Alphabet(Struct):
+    """The tables that the scanner reads."""
+
+    chars: Int32s  # by code point
+    combining: Bytes  # canonical combining class, by code point
+    expansion_of: Int32s  # row of `expansions` by code point, or 0
+    expansions: Int32s  # rows of MAX_EXPANSION code points, padded with 0
+    pairs: Int64s  # first << 32 | second, sorted
+    composites: Int32s
+    n_pairs: int
+    entity_keys: Int64s
+    entity_values: Int32s
+    n_entities: int
+    folds_case: int
+    strips_noise: int
+
+
+def entity_key(name: str) -> int:
+    """Hash the name of a character entity."""
+    return functools.reduce(
+        lambda key, char: (key * ENTITY_BASE + ord(char)) & ENTITY_MASK, name, 0
+    )
+
+
+@functools.cache
+def alphabet(
+    *,
+    keep_case: bool,
+    keep_digits: bool,
+    keep_punctuation: bool,
+    keep_spaces: bool,
+    strip_noise: bool,
+    verbatim: bool,
+) -> Alphabet:
+    """Build the tables for some settings. If `verbatim`, only `TOKEN_BREAK` ends a token."""
+    with np.load(TABLES) as stored:
+        mapping = "cased" if keep_case else "folded"
+        sources, single = stored[f"{mapping}_sources"], stored[f"{mapping}_single"]
+        expansions = stored[f"{mapping}_expansions"]
+        kinds, combining, seconds = stored["kinds"], stored["combining"], stored["seconds"]
+        lookups = {
+            name: stored[name] for name in ("pairs", "composites", "entity_keys", "entity_values")
+        }
+
+    punctuation = _ALONE if keep_punctuation else _SEPARATOR
+    mark = OFFERS_WORD | OFFERS_BASE | WANTS_BASE
+    behaviour = {
+        Kind.CONTROL: _SEPARATOR,
+        Kind.SPACE: CUT | (_ALONE if keep_spaces else _SEPARATOR),
+        Kind.PUNCTUATION: punctuation,
+        Kind.DIGIT: DIGIT | SUSPECT | (_LETTER if keep_digits else _SEPARATOR),
+        Kind.LETTER: _LETTER,
+        Kind.MARK: mark,
+        Kind.UNSPACED_LETTER: CUT | _ALONE,
+        Kind.UNSPACED_MARK: OFFERS_BASE | WANTS_BASE,
+        Kind.IGNORABLE: SLOW | DROPPED,
+        Kind.VOWEL_POINT: SLOW | DROPPED if strip_noise else mark,
+        # The same sound is typed with a letter by some and with a quote by others.
+        Kind.APOSTROPHE: punctuation if strip_noise else _LETTER,
+    }
+    if verbatim:
+        behaviour = {
+            kind: flags if flags & DROPPED else _LETTER for kind, flags in behaviour.items()
+        }
+    chars = np.array([behaviour[kind] for kind in Kind], np.int32)[kinds]
+    chars |= np.arange(CODE_POINTS, dtype=np.int32) << SHIFT
+    chars[combining > 0] |= SLOW
+    chars[seconds] |= SLOW | COMPOSES
+    if verbatim:
+        chars[ord(TOKEN_BREAK)] = BLANK | CUT
+    if strip_noise:
+        chars[[ord(char) for char in "<@:.\x1b"]] |= SUSPECT
+        chars[ord("&")] |= SLOW
+
+    # A code point that maps to one plain char takes that char's entry; the rest are expanded.
+    targets = chars[single]
+    chars[sources] = np.where((single < 0) | (targets & SLOW > 0), SLOW | EXPANDS, targets)
+    expansion_of = np.zeros(CODE_POINTS, np.int32)
+    expansion_of[sources] = np.arange(1, len(sources) + 1)
+    return Alphabet(
+        chars=chars,
+        combining=combining,
+        expansion_of=expansion_of,
+        expansions=np.vstack([np.zeros_like(expansions[0]), expansions]),
+        n_pairs=len(lookups["pairs"]),
+        n_entities=len(lookups["entity_keys"]),
+        folds_case=not keep_case,
+        strips_noise=strip_noise,
+        **lookups,
+    )

@@ -1,0 +1,136 @@
+"""A hash table that numbers 64-bit keys."""
+
+import numpy as np
+
+from deciban.text.compiled import Int32s, Int64s, Keys, Struct, address_of, kernel
+from deciban.text.intrinsics import address, pointer, prefetch
+
+#: The id of a key that is not in the index.
+UNKNOWN = -1
+
+_AHEAD = 16
+_STEP = 1 << 18
+
+
+class _Slots(Struct):
+    cells: Int64s  # pairs of a key and its id plus one
+    keys: Keys  # by id
+    mask: int
+    count: int
+
+
+class KeyIndex:
+    """Gives each distinct key an id, counting from 0 in order of first appearance.
+
+    Keys must be well mixed, as token keys are. `find` may run in many threads at once.
+
+    >>> index = KeyIndex()
+    >>> index.add(np.array([7, 9, 7], np.uint64)).tolist()
+    [0, 1, 0]
+    >>> index.find(np.array([9, 8], np.uint64)).tolist()
+    [1, -1]
+    """
+
+    def __init__(self, keys: Keys | None = None) -> None:
+        self._slots = _allocate(0 if keys is None else len(keys))
+        if keys is not None:
+            self._probe(keys, insert=True)
+
+    def __len__(self) -> int:
+        return self._slots.count
+
+    def __reduce__(self) -> tuple[type, tuple[Keys]]:
+        return KeyIndex, (self.keys,)
+
+    @property
+    def keys(self) -> Keys:
+        """The key of each id."""
+        return self._slots.keys[: len(self)]
+
+    def find(self, keys: Keys) -> Int32s:
+        """Return the id of each key, or `UNKNOWN`."""
+        return self._probe(keys, insert=False)
+
+    def add(self, keys: Keys) -> Int32s:
+        """Return the id of each key, numbering those that are new."""
+        if len(keys) > _STEP:  # room is reserved as if every key were new
+            return np.concatenate(
+                [self.add(keys[i : i + _STEP]) for i in range(0, len(keys), _STEP)]
+            )
+        if len(self) + len(keys) > len(self._slots.keys):
+            known = self.keys
+            self._slots = _allocate(2 * len(known) + len(keys))
+            self._probe(known, insert=True)
+        return self._probe(keys, insert=True)
+
+    def add_and_locate(self, keys: Keys) -> tuple[Int32s, Int64s]:
+        """Do as `add`, and also return a place in `keys` for each new id."""
+        known = len(self)
+        ids = self.add(keys)
+        rows = np.flatnonzero(ids >= known)
+        places = np.empty(len(self) - known, np.int64)
+        places[ids[rows] - known] = rows
+        return ids, places
+
+    def _probe(self, keys: Keys, insert: bool) -> Int32s:
+        keys = np.ascontiguousarray(keys, np.uint64)
+        ids = np.empty(keys.shape, np.int32)
+        _probe(self._slots, address_of(keys), address_of(ids), keys.size, insert)
+        return ids
+
+
+def occurrences(keys: Keys, bounds: Int64s) -> Int32s:
+    """Say for each key how many times it has occurred in its text so far, itself included.
+
+    >>> occurrences(np.array([5, 5, 6, 5], np.uint64), np.array([0, 3, 4])).tolist()
+    [1, 2, 1, 1]
+    """
+    keys, bounds = np.ascontiguousarray(keys, np.uint64), np.ascontiguousarray(bounds, np.int64)
+    counts = np.empty(len(keys), np.int32)
+    latest = np.empty(4 * int(np.diff(bounds).max(initial=0)) + 1, np.int32)
+    _count_occurrences(*map(address_of, (keys, bounds, counts, latest)), len(bounds) - 1)
+    return counts
+
+
+def _allocate(room: int) -> _Slots:
+    size = 1 << max(4, (room * 3 // 2).bit_length())
+    return _Slots(
+        cells=np.zeros(2 * size, np.int64),
+        keys=np.empty(size * 2 // 3 + 1, np.uint64),
+        mask=size - 1,
+    )
+
+
+@kernel
+def _probe(slots: _Slots, source: int, target: int, count: int, insert: bool) -> None:
+    keys, ids = pointer(source, np.int64), pointer(target, np.int32)
+    cells, mask = slots.cells, slots.mask
+    for i in range(count):
+        prefetch(address(cells, 2 * (keys[min(i + _AHEAD, count - 1)] & mask)))
+        key = keys[i]
+        slot = key & mask
+        while cells[2 * slot] != key and cells[2 * slot + 1]:
+            slot = (slot + 1) & mask
+        if insert and not cells[2 * slot + 1]:
+            slots.keys[slots.count] = key
+            slots.count += 1
+            cells[2 * slot], cells[2 * slot + 1] = key, slots.count
+        ids[i] = cells[2 * slot + 1] - 1
+
+
+@kernel
+def _count_occurrences(source: int, text_bounds: int, target: int, scratch: int, n: int) -> None:
+    keys, bounds = pointer(source, np.int64), pointer(text_bounds, np.int64)
+    counts, latest = pointer(target, np.int32), pointer(scratch, np.int32)
+    for text in range(n):
+        mask = 0
+        while mask + 1 < 2 * (bounds[text + 1] - bounds[text]):
+            mask = 2 * mask + 1
+        for slot in range(mask + 1):
+            latest[slot] = -1
+        for i in range(bounds[text], bounds[text + 1]):
+            slot = keys[i] & mask
+            while latest[slot] >= 0 and keys[latest[slot]] != keys[i]:
+                slot = (slot + 1) & mask
+            counts[i] = counts[latest[slot]] + 1 if latest[slot] >= 0 else 1
+            latest[slot] = i

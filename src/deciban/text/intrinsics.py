@@ -1,0 +1,137 @@
+"""The few operations that kernels need and Numba's Python does not offer."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+_ADDRESS = _I8.as_pointer()
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    declared = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), arguments)
+
+
+@intrinsic
+def pointer(typing: Any, address: Any, element: Any) -> Any:
+    """View the memory at an address as an array of a NumPy scalar type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(element.instance_type)(types.int64, element), generate
+
+
+@intrinsic
+def address(typing: Any, array: Any, index: Any) -> Any:
+    """Return the address of ``array[index]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(builder.gep(arguments[0], [arguments[1]]), _I64)
+
+    return types.int64(array, types.int64), generate
+
+
+@intrinsic
+def tail(typing: Any, array: Any, index: Any) -> Any:
+    """Return ``array[index:]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return array(array, types.int64), generate
+
+
+@intrinsic
+def prefetch(typing: Any, place: Any) -> Any:
+    """Start to bring the memory at an address into the cache. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target = builder.inttoptr(arguments[0], _ADDRESS)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), target, _I32(0), _I32(3), _I32(1))
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
+def select(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose between two integers without a branch, where a branch could not be predicted."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+@intrinsic
+def find_among_16(typing: Any, place: Any, wanted: Any, mask: Any) -> Any:
+    """Return the position of the first of 16 uint16 with ``value & mask == wanted``, or 16."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = ir.VectorType(_I16, 16)
+        values = builder.load(builder.inttoptr(arguments[0], lanes.as_pointer()), align=2)
+        target, bits = (_splat(builder, lanes, argument) for argument in arguments[1:])
+        equal = builder.icmp_unsigned("==", builder.and_(values, bits), target)
+        found = builder.cttz(builder.bitcast(equal, _I16), ir.IntType(1)(0))
+        return builder.zext(found, _I64)
+
+    return types.int64(types.int64, types.uint16, types.uint16), generate
+
+
+def _splat(builder: Any, lanes: Any, value: Any) -> Any:
+    first = builder.insert_element(lanes(ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes.count)(None))
+
+
+@intrinsic
+def copy_32_bytes(typing: Any, source: Any, target: Any) -> Any:
+    """Copy 32 bytes from one address to another."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        block = ir.VectorType(_I8, 32).as_pointer()
+        origin, destination = (builder.inttoptr(argument, block) for argument in arguments)
+        builder.store(builder.load(origin, align=1), destination, align=1)
+
+    return types.void(types.int64, types.int64), generate
+
+
+@intrinsic
+def float_from_bits(typing: Any, bits: Any) -> Any:
+    """Reinterpret an int64 as a float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
+def list_item(typing: Any, items: Any, index: Any) -> Any:
+    """Return the ``id`` of an item of the list with a given ``id``, which must not change."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target = builder.inttoptr(arguments[0], _ADDRESS)
+        item = _call(builder, "PyList_GetItem", _ADDRESS, target, arguments[1])
+        return builder.ptrtoint(item, _I64)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
+def str_layout(typing: Any, text: Any) -> Any:
+    """Return the address, length and bytes per character of the str with a given ``id``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        api = context.get_python_api(builder)
+        target = builder.inttoptr(arguments[0], api.pyobj)
+        _, data, length, width, *_ = api.string_as_string_size_and_kind(target)
+        layout = [builder.ptrtoint(data, _I64), length, builder.zext(width, _I64)]
+        return context.make_tuple(builder, signature.return_type, layout)
+
+    return types.UniTuple(types.int64, 3)(types.int64), generate

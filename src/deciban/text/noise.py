@@ -1,0 +1,239 @@
+"""Kernels that blank what is not language: markup, addresses, mentions and identifiers."""
+
+import numpy as np
+
+from deciban.text.alphabet import (
+    BLANK,
+    CUT,
+    DIGIT,
+    GAP,
+    OFFERS_WORD,
+    SHIFT,
+    SUSPECT,
+    WANTS_WORD,
+)
+from deciban.text.compiled import Int32s, inline, routine
+
+#: The longest tag, comment, script or style sheet that is recognised as markup, in characters.
+MAX_MARKUP = 32_768
+
+_NOT_MARKUP, _UNDECIDED = 0, -1
+_LESS, _GREATER, _SLASH, _BANG, _QUESTION, _EQUALS, _QUOTE = b'<>/!?="'
+_AT, _COLON, _DOT, _HYPHEN, _UNDERSCORE, _PLUS, _PERCENT = b"@:.-_+%"
+_ESCAPE, _BRACKET, _SEMICOLON, _LOWER_A, _LOWER_Z = b"\x1b[;az"
+
+
+def _packed(word: bytes) -> int:
+    return int.from_bytes(word, "big")
+
+
+_COMMENT, _COMMENT_END, _WWW, _SCHEME_END = map(_packed, (b"<!--", b"-->", b"www.", b"://"))
+_SCRIPT, _SCRIPT_END = _packed(b"<script"), _packed(b"</script")
+_STYLE, _STYLE_END = _packed(b"<style"), _packed(b"</style")
+_ENDINGS = tuple(map(_packed, b"com org net edu gov info biz app dev html htm php pdf".split()))
+
+
+@routine
+def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
+    """Blank the noise and shorten stretched words, in place.
+
+    Returns the number of chars left, and the source offset of the first markup that more text
+    could still complete (or that of the end). The three chars past the end must be blank.
+    """
+    unsettled = origin[count] + 0
+    # Where each kind of block next closes. Remembering it keeps unclosed ones from being quadratic.
+    comment_end = script_end = style_end = -1
+    done = i = 0
+    while i < count:
+        if not chars[i] & SUSPECT:
+            i += 1
+            continue
+        code = chars[i] >> SHIFT
+        if code == _LESS:
+            if _spells(chars, i, _COMMENT, 4):
+                end = comment_end = _block_end(chars, i, count, comment_end, _COMMENT_END, 3)
+            elif _spells(chars, i, _SCRIPT, 7):
+                end = script_end = _block_end(chars, i, count, script_end, _SCRIPT_END, 8)
+            elif _spells(chars, i, _STYLE, 6):
+                end = style_end = _block_end(chars, i, count, style_end, _STYLE_END, 7)
+            else:
+                end = i
+            is_open = end > count and count - i < MAX_MARKUP
+            if end == i or end > min(count, i + MAX_MARKUP):
+                end = _tag_end(chars, i, count)
+            if is_open or end == _UNDECIDED:
+                unsettled = min(unsettled, origin[i])
+            if end > i:
+                _blank(chars, i, end)
+                chars[i] |= CUT
+            done = max(end, i + 1)
+        elif code == _ESCAPE:
+            done = _blank_terminal_code(chars, i)
+        elif code != _COLON and code != _AT and not _is_alphanumeric(chars[i + 1]):
+            if chars[i] & DIGIT and i and chars[i - 1] & WANTS_WORD:
+                done = _blank_address(chars, done, i, count)
+        else:
+            done = _blank_address(chars, done, i, count)
+        i = max(done, i + 1)
+
+    stretched = np.int32(0)
+    for i in range(count):
+        is_triple = (chars[i] == chars[i + 1]) & (chars[i] == chars[i + 2])
+        stretched = np.int32(stretched | (chars[i] if is_triple else np.int32(0)))
+    return _squeeze(chars, origin, count) if stretched & WANTS_WORD else count, unsettled
+
+
+@inline
+def _is_alphanumeric(char: int) -> bool:
+    return char & (OFFERS_WORD | DIGIT) != 0
+
+
+@inline
+def _is_ascii_letter(char: int) -> bool:
+    return _LOWER_A <= (char >> SHIFT) | 32 <= _LOWER_Z
+
+
+@routine
+def _spells(chars: Int32s, start: int, word: int, length: int) -> bool:
+    """Say whether an ASCII word starts here, in either case."""
+    k = 0
+    while k < length:
+        char = chars[start + k] + 0
+        if char >> SHIFT | 32 * _is_ascii_letter(char) != word >> 8 * (length - 1 - k) & 0xFF:
+            break
+        k += 1
+    return k == length
+
+
+@inline
+def _blank(chars: Int32s, start: int, end: int) -> None:
+    for i in range(start, end):
+        chars[i] = BLANK
+
+
+@routine
+def _block_end(chars: Int32s, start: int, count: int, known: int, closer: int, length: int) -> int:
+    """Return where the next `closer` ends, or a position past `count` if none follows."""
+    if known > start:
+        return known
+    for i in range(start, count):
+        if _spells(chars, i, closer, length):
+            return i + length
+    return count + 1
+
+
+@routine
+def _tag_end(chars: Int32s, start: int, count: int) -> int:
+    """Return where the tag at `start` ends. Words merely quoted in angle brackets are not one."""
+    first = chars[start + 1] >> SHIFT
+    is_tag = first == _BANG or first == _QUESTION
+    if not (is_tag or first == _SLASH or _is_ascii_letter(chars[start + 1])):
+        return _NOT_MARKUP
+    has_space = has_words = False
+    for i in range(start + 1, min(count, start + MAX_MARKUP)):
+        code = chars[i] >> SHIFT
+        if code == _GREATER:
+            return i + 1 if is_tag or not has_words else _NOT_MARKUP
+        if code == _LESS:
+            return _NOT_MARKUP
+        is_tag |= code == _EQUALS
+        has_space |= chars[i] & CUT != 0
+        has_words |= has_space and _is_alphanumeric(chars[i])
+    return _UNDECIDED if count - start < MAX_MARKUP else _NOT_MARKUP
+
+
+@inline
+def _blank_terminal_code(chars: Int32s, start: int) -> int:
+    if chars[start + 1] >> SHIFT != _BRACKET:
+        return start + 1
+    end = start + 2
+    while chars[end] & DIGIT or chars[end] >> SHIFT == _SEMICOLON:
+        end += 1
+    end += _is_ascii_letter(chars[end])
+    _blank(chars, start, end)
+    return end
+
+
+@routine
+def _in_address(char: int) -> bool:
+    code = char >> SHIFT
+    return _is_alphanumeric(char) or code in (_DOT, _HYPHEN, _UNDERSCORE, _AT, _PLUS, _PERCENT)
+
+
+@routine
+def _blank_address(chars: Int32s, done: int, suspect: int, count: int) -> int:
+    """Judge the run of address-like chars around `suspect`, and return where it ends."""
+    start = end = suspect
+    while start > done and _in_address(chars[start - 1]):
+        start -= 1
+    while _in_address(chars[end]):
+        end += 1
+    if _spells(chars, end, _SCHEME_END, 3):
+        scheme = end
+        while scheme > max(start, end - 5) and _is_ascii_letter(chars[scheme - 1]):
+            scheme -= 1
+        return _blank_path(chars, scheme, end, count)
+    while start < end and chars[start] >> SHIFT == _DOT:
+        start += 1
+
+    is_ascii, is_mention, is_identifier = True, False, False
+    changes = last_dot = 0
+    last = start
+    for i in range(start, end):
+        char, after = chars[i], chars[i + 1] + 0
+        is_ascii &= char >> SHIFT < 0x80
+        if _is_alphanumeric(char):
+            last = i + 1
+            changes += _is_alphanumeric(after) and (char ^ after) & DIGIT != 0
+            is_identifier |= changes > 1
+        else:
+            changes = 0
+            is_mention |= char >> SHIFT == _AT and _in_address(after)
+            if char >> SHIFT == _DOT and _is_ascii_letter(after):
+                last_dot = i
+    if is_ascii and last_dot > start + (chars[end] >> SHIFT != _SLASH):
+        is_site = last - last_dot == 3 or _spells(chars, start, _WWW, 4)
+        for ending in _ENDINGS:
+            length = last - last_dot - 1
+            is_site |= (
+                length < 5
+                and ending >> 8 * length == 0
+                and (_spells(chars, last_dot + 1, ending, length))
+            )
+        if is_site:
+            return _blank_path(chars, start, end, count)
+    if is_mention or (is_ascii and is_identifier):
+        _blank(chars, start, end)
+    return end
+
+
+@routine
+def _blank_path(chars: Int32s, start: int, end: int, count: int) -> int:
+    """Blank a site or scheme, and whatever port, path or query follows it."""
+    if chars[end] >> SHIFT in (_COLON, _SLASH, _QUESTION):
+        while end < count and not chars[end] & CUT:
+            code = chars[end] >> SHIFT
+            if code in (_LESS, _GREATER, _QUOTE) or (code >= 0x80 and chars[end] & GAP):
+                break
+            end += 1
+    _blank(chars, start, end)
+    return end
+
+
+@routine
+def _squeeze(chars: Int32s, origin: Int32s, count: int) -> int:
+    """Cut three or more of a letter to one, and blank a word that is nothing else."""
+    kept = i = 0
+    while i < count:
+        char = chars[i] + 0
+        end = i + 1
+        if char & WANTS_WORD and not char & DIGIT and chars[end] == char == chars[end + 1]:
+            while chars[end] == char:
+                end += 1
+            if not (kept and chars[kept - 1] & OFFERS_WORD) and not chars[end] & OFFERS_WORD:
+                char = BLANK
+        chars[kept], origin[kept] = char, origin[i]
+        kept += 1
+        i = end
+    origin[kept] = origin[count]
+    return kept

@@ -1,0 +1,210 @@
+"""Kernels that turn a text into chars: decoded, folded and composed as in Unicode's NFKC."""
+
+import numpy as np
+
+from deciban.text.alphabet import (
+    CODE_POINTS,
+    COMPOSES,
+    DROPPED,
+    ENTITY_BASE,
+    ENTITY_MASK,
+    EXPANDS,
+    GAP,
+    MAX_EXPANSION,
+    SHIFT,
+    SLOW,
+    Alphabet,
+)
+from deciban.text.compiled import Int32s, Int64s, inline, routine
+from deciban.text.intrinsics import pointer
+
+#: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
+MAX_MARKS = 30
+
+_REPLACEMENT, _INVISIBLE = 0xFFFD, 0x200B
+_MAX_ENTITY = 34
+_AMPERSAND, _HASH, _SEMICOLON = b"&#;"
+_ZERO, _NINE, _LOWER_A, _LOWER_I, _LOWER_X, _LOWER_Z = b"09aixz"
+_DOT_ABOVE = 0x307
+
+
+@inline
+def _tabulated(code: int) -> int:
+    if code < CODE_POINTS:
+        return code
+    return _INVISIBLE if code >> 12 == 0xE0 else _REPLACEMENT
+
+
+@routine
+def decode(start: int, length: int, width: int, codes: Int32s) -> int:
+    """Copy the code points of a text, laid out as in `Texts`, and return their number."""
+    octets = pointer(start, np.uint8)
+    if width == 1:
+        for i in range(length):
+            codes[i] = octets[i]
+        return length
+    if width == 2:
+        for i in range(length):
+            codes[i] = pointer(start, np.uint16)[i]
+        return length
+    if width == 4:
+        for i in range(length):
+            codes[i] = _tabulated(pointer(start, np.int32)[i])
+        return length
+
+    count = i = 0
+    while i < length:
+        code = octets[i] + 0
+        if i + 8 <= length and not pointer(start + i, np.int64)[0] & -0x7F7F7F7F7F7F7F80:
+            for k in range(8):
+                codes[count + k] = octets[i + k]
+            count += 8
+            i += 8
+            continue
+        i += 1
+        if code >= 0x80:
+            missing = 1 + (code >= 0xE0) + (code >= 0xF0)
+            is_lead = 0xC2 <= code < 0xF5
+            code &= 0x3F >> missing
+            while is_lead and missing and i < length and octets[i] & 0xC0 == 0x80:
+                code = code << 6 | octets[i] & 0x3F
+                missing -= 1
+                i += 1
+            code = _REPLACEMENT if missing else _tabulated(code)
+        codes[count] = code
+        count += 1
+    return count
+
+
+@routine
+def normalize(alphabet: Alphabet, codes: Int32s, length: int, chars: Int32s, origin: Int32s) -> int:
+    """Write the chars for some code points, and where each came from. Return their number."""
+    table = alphabet.chars
+    count = i = 0
+    while i < length:
+        code = codes[i] + 0
+        char = table[code]
+        origin[count] = i
+        i += 1
+        if not char & SLOW:
+            chars[count] = char
+            count += 1
+            continue
+        source = i - 1
+        if code == _AMPERSAND:
+            code, i = _read_entity(alphabet, codes, i, length)
+        row = alphabet.expansion_of[code] * MAX_EXPANSION if table[code] & EXPANDS else 0
+        for k in range(MAX_EXPANSION if row else 1):
+            part = alphabet.expansions[row + k] if row else code
+            if k and not part:
+                break
+            before = count
+            count = _append(alphabet, table[part], chars, count)
+            for added in range(before, count):
+                origin[added] = source
+    origin[count] = length
+    return count
+
+
+@routine
+def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
+    """Add one char to text that is composed and in canonical order, and keep it so."""
+    if char & DROPPED:
+        return count
+    rank = alphabet.combining[char >> SHIFT]
+    if not rank:
+        if count and char & COMPOSES:
+            composite = _compose(alphabet, chars[count - 1] >> SHIFT, char >> SHIFT)
+            if composite:
+                chars[count - 1] = composite
+                return count
+        chars[count] = char
+        return count + 1
+    if not count or chars[count - 1] & GAP:
+        return count  # a mark with nothing to sit on
+
+    base = count - 1
+    while base and alphabet.combining[chars[base] >> SHIFT]:
+        base -= 1
+    if count - base > MAX_MARKS:
+        return count
+    # Take the base apart, since the new mark may sort before one that it holds.
+    row = alphabet.expansion_of[chars[base] >> SHIFT] * MAX_EXPANSION
+    extra = 0
+    while row and extra + 1 < MAX_EXPANSION and alphabet.expansions[row + extra + 1]:
+        extra += 1
+    if extra:
+        for k in range(count - 1, base, -1):
+            chars[k + extra] = chars[k]
+        for k in range(extra + 1):
+            chars[base + k] = alphabet.chars[alphabet.expansions[row + k]]
+    place = count + extra
+    while place > base + 1 and alphabet.combining[chars[place - 1] >> SHIFT] > rank:
+        chars[place] = chars[place - 1]
+        place -= 1
+    chars[place] = char
+
+    kept, blocking = base + 1, -1
+    for k in range(base + 1, count + extra + 1):
+        mark = chars[k]
+        composite = 0
+        if mark & COMPOSES and alphabet.combining[mark >> SHIFT] > blocking:
+            composite = _compose(alphabet, chars[base] >> SHIFT, mark >> SHIFT)
+        if composite:
+            chars[base] = composite
+        else:
+            chars[kept] = mark
+            kept += 1
+            blocking = alphabet.combining[mark >> SHIFT] + 0
+    return kept
+
+
+@routine
+def _compose(alphabet: Alphabet, first: int, second: int) -> int:
+    """Return the char that two code points merge into, or 0."""
+    if 0x1100 <= first < 0x1113 and 0x1161 <= second < 0x1176:
+        merged = 0xAC00 + ((first - 0x1100) * 21 + second - 0x1161) * 28
+    elif 0xAC00 <= first < 0xD7A4 and 0x11A8 <= second < 0x11C3 and (first - 0xAC00) % 28 == 0:
+        merged = first + second - 0x11A7
+    elif alphabet.folds_case and first == _LOWER_I and second == _DOT_ABOVE:
+        merged = first
+    else:
+        place = _search(alphabet.pairs, alphabet.n_pairs, first << 32 | second)
+        if place < 0:
+            return 0
+        merged = alphabet.composites[place] + 0
+    return merged << SHIFT | alphabet.chars[first] & ((1 << SHIFT) - 1)
+
+
+@routine
+def _search(keys: Int64s, count: int, key: int) -> int:
+    low = 0
+    while count > 1:
+        half = count >> 1
+        low += half * (keys[low + half] <= key)
+        count -= half
+    return low if keys[low] == key else -1
+
+
+@routine
+def _read_entity(alphabet: Alphabet, codes: Int32s, start: int, length: int) -> tuple[int, int]:
+    """Read what follows an ampersand. Return the code point meant and where to go on."""
+    is_number = start < length and codes[start] == _HASH
+    is_hex = is_number and start + 1 < length and codes[start + 1] | 32 == _LOWER_X
+    base = 16 if is_hex else 10 if is_number else ENTITY_BASE
+    first = start + is_number + is_hex
+    value = 0
+    for i in range(first, min(length, start + _MAX_ENTITY)):
+        code = codes[i] + 0
+        if code == _SEMICOLON and i > first:
+            if is_number:
+                return _tabulated(value), i + 1
+            place = _search(alphabet.entity_keys, alphabet.n_entities, value)
+            if place >= 0:
+                return alphabet.entity_values[place], i + 1
+        is_digit = _ZERO <= code <= _NINE
+        digit = code - _ZERO if is_digit else (code | 32) - _LOWER_A + 10
+        if not (is_digit or _LOWER_A <= code | 32 <= _LOWER_Z) or digit >= base:
+            break
+        value = (value * base + (digit if is_number else code)) & ENTITY_MASK
+    return _AMPERSAND, start

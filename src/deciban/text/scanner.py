@@ -1,0 +1,195 @@
+"""Kernels that cut texts into *units*, words or characters, and give each a 64-bit key."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+
+from deciban.text.alphabet import (
+    BLANK,
+    CUT,
+    GAP,
+    MAX_EXPANSION,
+    SHIFT,
+    WANTS,
+    WANTS_SHIFT,
+    Alphabet,
+)
+from deciban.text.compiled import Int32s, Int64s, Keys, Struct, inline, kernel, routine
+from deciban.text.intrinsics import pointer, prefetch, tail
+from deciban.text.noise import strip_noise
+from deciban.text.normalize import decode, normalize
+
+#: The longest text scanned at once. Longer ones go through a `TokenStream` in pieces.
+PIECE = 65_536
+#: A longer run of letters is not a word, and yields no token.
+MAX_TOKEN = 256
+#: The most texts that one call of `scan_texts` takes.
+MAX_TEXTS = 4096
+
+WORDS, CHARACTERS, CHARACTERS_WITHOUT_SPACES = range(3)
+_PADDING = 64
+_CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
+_GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+_HALF = np.uint64(32)
+
+
+def _extend(key: np.uint64, unit: np.uint64) -> np.uint64:
+    """Return the key of an n-gram with one more unit on its *left*. The empty n-gram is 0.
+
+    Saved models hold these keys, so this function and `MULTIPLIERS` can never change.
+    """
+    mixed = (key + unit) * _GOLDEN
+    mixed = (mixed ^ mixed >> _HALF) * _SCRAMBLER
+    return mixed ^ mixed >> _HALF
+
+
+extend = inline(_extend)
+#: The same arithmetic, on arrays outside a kernel.
+extend_keys = cast(Callable[[Any, Any], Keys], _extend)
+
+#: The key of a word is the sum of its code points, each times the multiplier for its position.
+MULTIPLIERS = extend_keys(np.arange(1, MAX_TOKEN + 1, dtype=np.uint64), _GOLDEN) | np.uint64(1)
+
+
+class Scanner(Struct):
+    """Scratch space, and the units found since it was last cleared."""
+
+    codes: Int32s
+    chars: Int32s
+    origin: Int32s  # offset in its text of each char, and of the text's end
+    edges: Int32s
+    sums: Keys
+    multipliers: Keys
+    keys: Keys
+    begin: Int32s  # of each unit, in `chars`
+    stop: Int32s
+    bounds: Int64s  # of each text, in the units
+    n_chars: int
+    n_units: int
+    unsettled: int  # offset in the last text of markup that more text could complete
+
+
+_local = threading.local()
+
+
+def new_scanner() -> Scanner:
+    """Reserve room for any one piece. Only the pages that get used cost memory."""
+    return Scanner(
+        codes=np.empty(PIECE + _PADDING, np.int32),
+        multipliers=MULTIPLIERS,
+        bounds=np.zeros(MAX_TEXTS + 1, np.int64),
+        **{name: np.empty(_CAPACITY, np.uint64) for name in ("sums", "keys")},
+        **{
+            name: np.empty(_CAPACITY, np.int32)
+            for name in ("chars", "origin", "edges", "begin", "stop")
+        },
+    )
+
+
+def thread_scanner() -> Scanner:
+    """Return this thread's scanner."""
+    if not hasattr(_local, "scanner"):
+        _local.scanner = new_scanner()
+    return _local.scanner
+
+
+@routine
+def read_chars(alphabet: Alphabet, scanner: Scanner, start: int, length: int, width: int) -> int:
+    """Append a text's chars, which must come from at most a `PIECE`. Return their number."""
+    chars, origin = tail(scanner.chars, scanner.n_chars), tail(scanner.origin, scanner.n_chars)
+    length = decode(start, length, width, scanner.codes)
+    count = normalize(alphabet, scanner.codes, length, chars, origin)
+    scanner.unsettled = length
+    if alphabet.strips_noise:
+        for k in range(8):
+            chars[count + k] = BLANK
+        count, scanner.unsettled = strip_noise(chars, origin, count)
+    chars[count] = BLANK
+    scanner.n_chars += count + 1
+    return count
+
+
+@routine
+def split_words(scanner: Scanner, count: int) -> None:
+    """Append the words among the last text's `count` chars.
+
+    Neither loop branches on the text, since word ends cannot be predicted.
+    """
+    first = scanner.n_chars - count - 1
+    chars, edges, sums = tail(scanner.chars, first), scanner.edges, scanner.sums
+    multipliers = scanner.multipliers
+    total = np.uint64(0)
+    n_edges = position = offers = 0
+    for i in range(count):
+        char = chars[i] + 0
+        is_edge = offers & char & WANTS == 0
+        edges[n_edges], sums[n_edges] = i, total
+        n_edges += is_edge
+        position = (position + 1) & (is_edge - 1)
+        total += np.uint64(char >> SHIFT) * multipliers[position & MAX_TOKEN - 1]
+        offers = char << WANTS_SHIFT
+    edges[n_edges], sums[n_edges] = count, total
+
+    keys, begin, stop, n_units = scanner.keys, scanner.begin, scanner.stop, scanner.n_units
+    for k in range(n_edges):
+        left, right = edges[k], edges[k + 1]
+        keys[n_units] = sums[k + 1] - sums[k]
+        begin[n_units], stop[n_units] = first + left, first + right
+        n_units += (chars[left] & GAP == 0) & (right - left <= MAX_TOKEN)
+    scanner.n_units = n_units
+
+
+@routine
+def _split_characters(scanner: Scanner, count: int, keep_spaces: bool) -> None:
+    """Append the last text's chars as units, with one space for each run of separators."""
+    first = scanner.n_chars - count - 1
+    chars, keys, begin, stop = scanner.chars, scanner.keys, scanner.begin, scanner.stop
+    n_units = scanner.n_units
+    wants_space = keep_spaces
+    for i in range(first, first + count):
+        is_gap = chars[i] & GAP != 0
+        chars[i] = BLANK | chars[i] & CUT if is_gap else chars[i]
+        keys[n_units] = chars[i] >> SHIFT
+        begin[n_units], stop[n_units] = i, i + 1
+        n_units += wants_space | (not is_gap)
+        wants_space = keep_spaces & (not is_gap)
+    scanner.n_units = n_units
+
+
+@inline
+def prefetch_text(layout: Int64s, row: int) -> None:
+    """Start to fetch the first lines of a text that will be scanned soon."""
+    for line in range(3):
+        prefetch(layout[3 * row] + 64 * line)
+
+
+@kernel
+def scan_texts(alphabet: Alphabet, scanner: Scanner, texts: int, count: int, mode: int) -> int:
+    """Scan texts until the scanner is full or one is too long. Return how many were scanned."""
+    layout = pointer(texts, np.int64)
+    scanner.n_chars = scanner.n_units = 0
+    row = 0
+    while row < min(count, MAX_TEXTS) and scanner.n_chars < PIECE and layout[3 * row + 1] <= PIECE:
+        prefetch_text(layout, min(row + 2, count - 1))
+        n_chars = read_chars(
+            alphabet, scanner, layout[3 * row], layout[3 * row + 1], layout[3 * row + 2]
+        )
+        if mode == WORDS:
+            split_words(scanner, n_chars)
+        else:
+            _split_characters(scanner, n_chars, mode == CHARACTERS)
+        row += 1
+        scanner.bounds[row] = scanner.n_units
+    return row
+
+
+@kernel
+def last_cut(scanner: Scanner) -> int:
+    """Return the last offset in the one text scanned before which nothing can change, or 0."""
+    for i in range(scanner.n_chars - 2, 0, -1):
+        offset = scanner.origin[i]
+        if scanner.chars[i] & CUT and scanner.origin[i - 1] < offset <= scanner.unsettled:
+            return offset
+    return 0

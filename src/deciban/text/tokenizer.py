@@ -1,0 +1,306 @@
+"""The one tokeniser, for training and for scoring."""
+
+import copy
+import functools
+import numbers
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from deciban.text.alphabet import Alphabet, alphabet
+from deciban.text.compiled import Int64s, address_of
+from deciban.text.scanner import (
+    CHARACTERS,
+    CHARACTERS_WITHOUT_SPACES,
+    MAX_TOKEN,
+    PIECE,
+    WORDS,
+    last_cut,
+    scan_texts,
+    thread_scanner,
+)
+from deciban.text.texts import TOKEN_BREAK, Texts
+from deciban.text.tokens import NO_UNITS, Tokens, Units
+
+#: The most units in an n-gram.
+MAX_ORDER = 16
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """How text is cut into tokens.
+
+    Text is always normalised first: NFC and NFD, full-width and mathematical letters, soft
+    hyphens and zero-width characters make no difference.
+
+    Parameters
+    ----------
+    unit : {"word", "char"}
+        A word is a run of letters, marks and digits; in a script without spaces, it is one
+        character with its marks.
+    ngram_range : tuple of int
+        The fewest and most units in a token.
+    conditioned : bool
+        Make one token of each unit, with up to ``ngram_range[1] - 1`` earlier units as its
+        context (a Markov model), instead of overlapping n-grams taken as independent.
+    keep_case, keep_digits, keep_punctuation : bool
+        Digits and punctuation that are not kept count as spaces. Among words, each punctuation
+        mark or symbol that is kept is a word.
+    keep_spaces : bool, optional
+        By default characters keep one space between words, and words keep none.
+    strip_noise : bool
+        Leave out markup, URLs, e-mail addresses, mentions, hashes, and Arabic and Hebrew vowel
+        points; read character entities; and cut three or more of a letter to one.
+    pattern : str, optional
+        A `regex` pattern whose matches are the words.
+    pretokenized : bool
+        Each text is a list of words. Offsets then index ``" ".join(words)``.
+
+    Examples
+    --------
+    >>> Tokenizer(ngram_range=(1, 2)).split("Ｂig CAFÉ!")
+    ['big', 'café', 'big café']
+    >>> Tokenizer("char", (3, 3)).split("Hi, you")
+    ['hi ', 'i y', ' yo', 'you']
+    """
+
+    unit: Literal["word", "char"] = "word"
+    ngram_range: tuple[int, int] = (1, 1)
+    _: KW_ONLY
+    conditioned: bool = False
+    keep_case: bool = False
+    keep_digits: bool = True
+    keep_punctuation: bool = False
+    keep_spaces: bool | None = None
+    strip_noise: bool = False
+    pattern: str | None = None
+    pretokenized: bool = False
+
+    def __post_init__(self) -> None:
+        if self.unit not in ("word", "char"):
+            raise ValueError(f"unit must be 'word' or 'char', got {self.unit!r}")
+        sizes = self.ngram_range
+        is_pair = isinstance(sizes, tuple | list) and len(sizes) == 2
+        if not (
+            is_pair
+            and all(isinstance(size, numbers.Integral) for size in sizes)
+            and 1 <= sizes[0] <= sizes[1] <= MAX_ORDER
+        ):
+            raise ValueError(
+                f"ngram_range must be (low, high) with 1 <= low <= high <= {MAX_ORDER}, "
+                f"got {sizes!r}"
+            )
+        object.__setattr__(self, "ngram_range", (int(sizes[0]), int(sizes[1])))
+        for name in ("conditioned", "keep_case", "keep_digits", "keep_punctuation", "strip_noise"):
+            object.__setattr__(self, name, bool(getattr(self, name)))
+        if self._is_verbatim and (self.unit == "char" or self.strip_noise):
+            raise ValueError(
+                "a pattern or token lists decide what the words are, so they cannot be combined "
+                "with unit='char' or strip_noise"
+            )
+        if self.pattern is not None:
+            if self.pretokenized:
+                raise ValueError("give a pattern or pretokenized=True, not both")
+            _compile(self.pattern)
+
+    @property
+    def alphabet(self) -> Alphabet:
+        """The tables with which kernels scan text for this tokeniser."""
+        return alphabet(
+            keep_case=self.keep_case,
+            keep_digits=self.keep_digits,
+            keep_punctuation=self.keep_punctuation,
+            keep_spaces=self.unit == "word" and bool(self.keep_spaces),
+            strip_noise=self.strip_noise,
+            verbatim=self._is_verbatim,
+        )
+
+    def split(self, text: Any) -> list[str]:
+        """Return the tokens of one text, normalised, as strings."""
+        return list(self.tokenize(text).spellings())
+
+    def tokenize(self, text: Any) -> Tokens:
+        """Return the tokens of one text, with their offsets in it."""
+        texts = self.accept(Texts.one(text))
+        stream = TokenStream(self)
+        parts = [units for piece in texts.pieces(0) for units in stream.settle(piece)]
+        units = Units.joined([*parts, stream.unsettled()])
+        return self._tokens(units, np.array([0, len(units)]))
+
+    def runs(self, texts: Texts, offsets: bool = False) -> Iterator[tuple[int, Tokens | None]]:
+        """Tokenise a batch in runs of texts that fit the processor's cache.
+
+        Yields the row of a run's first text and the run's tokens. A text too long for one run
+        comes alone, with None; `pieces` reads it.
+        """
+        self.accept(texts)
+        if self.pattern is not None:
+            texts, matches = self._match(texts)
+        row = 0
+        while row < len(texts):
+            units, bounds = self._scan(texts, row, offsets)
+            if self.pattern is not None and offsets:
+                units = _restore_offsets(units, bounds, matches[row:])
+            yield row, self._tokens(units, bounds) if len(bounds) > 1 else None
+            row += max(1, len(bounds) - 1)
+
+    def pieces(self, texts: Texts, row: int) -> Iterator[Tokens]:
+        """Tokenise one text of any length in bounded memory."""
+        stream = TokenStream(self)
+        for piece in texts.pieces(row):
+            yield from stream.feed(piece)
+        yield stream.pending()
+
+    def accept(self, texts: Texts) -> Texts:
+        """Check that texts are token lists if, and only if, this tokeniser expects those."""
+        if texts.token_lists and not self.pretokenized:
+            raise TypeError("got a list where a text was expected; token lists need pretokenized")
+        if self.pretokenized and not texts.token_lists and texts.layout[:, 1].any():
+            raise TypeError("this tokeniser is pretokenized: give each text as a list of tokens")
+        return texts
+
+    @property
+    def _is_verbatim(self) -> bool:
+        return self.pattern is not None or bool(self.pretokenized)
+
+    def _scan(self, texts: Texts, row: int, offsets: bool) -> tuple[Units, Int64s]:
+        scanner = thread_scanner()
+        spaces = CHARACTERS_WITHOUT_SPACES if self.keep_spaces is False else CHARACTERS
+        mode = WORDS if self.unit == "word" else spaces
+        layout = texts.layout[row:]
+        count = scan_texts(self.alphabet, scanner, address_of(layout), len(layout), mode)
+        keys, begin, stop = (
+            array[: scanner.n_units].copy() for array in (scanner.keys, scanner.begin, scanner.stop)
+        )
+        start, end = NO_UNITS.start, NO_UNITS.end
+        if offsets:
+            start = scanner.origin[begin].astype(np.int64)
+            # Chars that one code point expanded into share its offset.
+            end = np.maximum(scanner.origin[stop], start + 1)
+        units = Units(keys, scanner.chars[: scanner.n_chars].copy(), begin, stop, start, end)
+        return units, scanner.bounds[: count + 1].copy()
+
+    def _tokens(self, units: Units, bounds: Int64s) -> Tokens:
+        of_words = self.unit == "word"
+        return Tokens.from_units(
+            units, bounds, self.ngram_range, of_words=of_words, conditioned=self.conditioned
+        )
+
+    def _spans(self, text: str, start: int = 0) -> list[tuple[int, int]]:
+        return [match.span() for match in _compile(self.pattern).finditer(text, start)]
+
+    def _match(self, texts: Texts) -> tuple[Texts, list[Int64s]]:
+        """Replace each text by its matches. One that is too long is left to `pieces`."""
+        joined, matches = [], []
+        for row, length in enumerate(texts.layout[:, 1].tolist()):
+            text = "".join(texts.pieces(row)) if length <= _PATTERN_WINDOW else None
+            words, spans = _join_matches(text, self._spans(text)) if text else ("", _NO_SPANS)
+            joined.append(_TOO_LONG if text is None else words)
+            matches.append(spans)
+        return Texts.of(joined), matches
+
+
+class TokenStream:
+    """Tokenises one text that arrives in chunks. Where they are cut makes no difference."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._waiting = ""
+        self._behind = ""  # settled text that a pattern may look back at
+        self._context = NO_UNITS
+        self._after_space = False
+        #: Every token that ends by this offset has been yielded.
+        self.settled = 0
+
+    def feed(self, chunk: str) -> Iterator[Tokens]:
+        """Take more text, and yield the tokens that no later text can change."""
+        for units in self.settle(chunk):
+            tokens = self._in_context(units)
+            earlier = self._tokenizer.ngram_range[1] - 1
+            self._context = tokens.units[max(0, len(tokens.units) - earlier) :]
+            yield tokens
+
+    def pending(self) -> Tokens:
+        """Return the remaining tokens as they would be if the text ended here."""
+        return self._in_context(self.unsettled())
+
+    def settle(self, chunk: str) -> Iterator[Units]:
+        """Take more text, and yield the units that no later text can change."""
+        window = PIECE if self._tokenizer.pattern is None else _PATTERN_WINDOW
+        for first in range(0, len(chunk), window):
+            self._waiting += chunk[first : first + window]
+            while self._waiting:
+                is_full = len(self._waiting) > window
+                units, cut = self._read(self._waiting[:window])
+                if cut or is_full:
+                    yield self._advance(units, cut or window)
+                if not is_full:
+                    break
+
+    def unsettled(self) -> Units:
+        """Return the remaining units as they would be if the text ended here."""
+        return copy.copy(self)._advance(self._read(self._waiting)[0], len(self._waiting))
+
+    def _read(self, text: str) -> tuple[Units, int]:
+        """Return the units of some text, and the offset up to which they are settled."""
+        if self._tokenizer.pattern is None:
+            return self._tokenizer._scan(Texts.one(text), 0, True)[0], last_cut(thread_scanner())
+        behind = len(self._behind)
+        spans = self._tokenizer._spans(self._behind + text, behind)
+        spans = [(start - behind, end - behind) for start, end in spans]
+        words, kept = _join_matches(text, spans)
+        units, bounds = self._tokenizer._scan(Texts.one(words), 0, True)
+        horizon = max(0, len(text) - MAX_TOKEN)
+        cut = min([horizon, *(start for start, end in spans if end > horizon)])
+        return _restore_offsets(units, bounds, [kept]), cut
+
+    def _advance(self, units: Units, cut: int) -> Units:
+        units = units[: np.searchsorted(units.start, cut)]
+        if self._tokenizer.unit == "char" and len(units):
+            is_repeat = self._after_space and units.keys[0] == ord(" ")
+            self._after_space = units.keys[-1] == ord(" ")
+            units = units[int(is_repeat) :]
+        units = replace(units, start=units.start + self.settled, end=units.end + self.settled)
+        self._behind = (self._behind + self._waiting[:cut])[-MAX_TOKEN:]
+        self._waiting = self._waiting[cut:]
+        self.settled += cut
+        return units
+
+    def _in_context(self, units: Units) -> Tokens:
+        joined = Units.joined([self._context, units])
+        return self._tokenizer._tokens(joined, np.array([len(self._context), len(joined)]))
+
+
+# Matches of one character, with a break after each, must still fit a piece.
+_PATTERN_WINDOW = PIECE // 2
+_TOO_LONG = " " * (PIECE + 1)
+_NO_SPANS = np.empty((0, 2), np.int64)
+
+
+@functools.lru_cache(maxsize=64)
+def _compile(pattern: str) -> Any:
+    import regex
+
+    try:
+        return regex.compile(pattern)
+    except (regex.error, TypeError) as error:
+        raise ValueError(f"pattern {pattern!r} is not a regular expression: {error}") from None
+
+
+def _join_matches(text: str, spans: list[tuple[int, int]]) -> tuple[str, Int64s]:
+    spans = [(start, end) for start, end in spans if start < end]
+    text = text.replace(TOKEN_BREAK, "\ufffd")
+    joined = TOKEN_BREAK.join([text[start:end] for start, end in spans])
+    return joined, np.array(spans, np.int64).reshape(-1, 2)
+
+
+def _restore_offsets(units: Units, bounds: Int64s, matches: list[Int64s]) -> Units:
+    """Turn offsets in texts of joined matches into the spans of those matches."""
+    found = [_NO_SPANS]
+    for first, end, spans in zip(bounds[:-1], bounds[1:], matches, strict=False):
+        joined_ends = np.cumsum(spans[:, 1] - spans[:, 0] + 1)
+        found.append(spans[np.searchsorted(joined_ends, units.start[first:end], "right")])
+    start, end = np.concatenate(found).T.copy()
+    return replace(units, start=start, end=end)

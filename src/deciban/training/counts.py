@@ -1,0 +1,318 @@
+"""How often each class uses each token: the only state that training needs to keep."""
+
+import copy
+import itertools
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, csr_array
+
+from deciban.model.container import as_damage, read_container, write_container
+from deciban.model.labels import as_labels
+from deciban.model.ngrams import Repeats, check_counting, count_tokens, discount_repeats
+from deciban.model.storage import flatten, unflatten
+from deciban.model.table import check_range, checked
+from deciban.text import Texts, Tokenizer
+from deciban.text.compiled import Floats, Int32s, address_of, kernel
+from deciban.text.intrinsics import address, pointer, prefetch
+from deciban.training.vocabulary import Vocabulary
+
+#: The default cap on a vocabulary. It takes about 150 bytes a token.
+MAX_TOKENS = 10_000_000
+
+
+class Counts:
+    """Token counts by class, which can be updated, merged with ``+``, and saved.
+
+    Texts are read as a stream, so memory is set by the vocabulary and not by the corpus.
+
+    Parameters
+    ----------
+    tokenizer : Tokenizer, optional
+        Single words by default.
+    repeats : {"full", "damped", "once"}
+        Whether k occurrences in one text count as k, 1 + ln k, or 1.
+    max_tokens : int
+        When the vocabulary outgrows this, its rarer half is forgotten, with a warning.
+
+    Examples
+    --------
+    >>> old = Counts().update(["spam spam eggs"], ["menu"])
+    >>> both = old + Counts().add_frequencies("farm", {"eggs": 7})
+    >>> both.labels.tolist(), both.frequencies("menu"), both.frequencies("farm")
+    (['farm', 'menu'], {'spam': 2.0, 'eggs': 1.0}, {'eggs': 7.0})
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer | None = None,
+        repeats: Repeats = "full",
+        max_tokens: int = MAX_TOKENS,
+    ) -> None:
+        check_counting(repeats, 1, None)
+        if not 2 <= max_tokens < 2**30:
+            raise ValueError(f"max_tokens must be between 2 and 2**30, got {max_tokens!r}")
+        self.vocabulary = Vocabulary(tokenizer or Tokenizer())
+        self.repeats, self.max_tokens = repeats, max_tokens
+        self._texts: dict[Any, float] = {}
+        # (label, ids, counts). A token may appear in several parts until they are summed.
+        self._parts: list[tuple[Any, Int32s, Floats]] = []
+        self._entries = self._summed_entries = 0
+        self._matrix: csr_array | None = None
+
+    @classmethod
+    def from_matrix(
+        cls,
+        vocabulary: Vocabulary,
+        matrix: Any,
+        labels: Iterable[Any],
+        n_texts: Iterable[float],
+        repeats: Repeats = "full",
+        max_tokens: int = MAX_TOKENS,
+    ) -> Self:
+        """Wrap a matrix of shape (n_tokens, n_classes) that was counted elsewhere."""
+        counts = cls(vocabulary.tokenizer, repeats, max_tokens)
+        counts.vocabulary = vocabulary
+        counts._texts = dict(zip(as_labels(labels).tolist(), map(float, n_texts), strict=True))
+        if matrix.shape != (len(vocabulary), len(counts._texts)):
+            shape = len(vocabulary), len(counts._texts)
+            raise ValueError(f"expected a matrix of shape {shape}, got {matrix.shape}")
+        counts._split(csr_array(matrix, dtype=np.float64), list(counts._texts))
+        return counts
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """How texts are cut into tokens."""
+        return self.vocabulary.tokenizer
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The classes, sorted."""
+        if not self._texts:
+            raise ValueError("nothing has been counted: give at least one labelled text")
+        try:
+            return as_labels(sorted(self._texts))
+        except TypeError:
+            raise TypeError(f"labels must be of one kind, got {list(self._texts)!r:.80}") from None
+
+    @property
+    def n_texts(self) -> Floats:
+        """The summed weight of each class's texts."""
+        return np.array([self._texts[label] for label in self.labels.tolist()])
+
+    @property
+    def matrix(self) -> csr_array:
+        """The counts, as a sparse matrix of shape (n_tokens, n_classes)."""
+        if self._matrix is None:
+            column = {label: place for place, label in enumerate(self.labels.tolist())}
+            labels, ids, counts = zip(*self._parts, (None, *_NO_ENTRIES), strict=True)
+            columns = np.array([column.get(label, 0) for label in labels], np.int32)
+            places = np.concatenate(ids), np.repeat(columns, list(map(len, ids)))
+            shape = len(self.vocabulary), len(column)
+            self._matrix = coo_array((np.concatenate(counts), places), shape).tocsr()
+        return self._matrix
+
+    def frequencies(self, label: Any) -> dict[str, float]:
+        """Return one class's count of each token that it has used."""
+        column = self.matrix[:, [self.labels.tolist().index(label)]].tocoo()
+        return dict(zip(self.vocabulary.spellings[column.row], column.data.tolist(), strict=True))
+
+    def update(
+        self, texts: Any, labels: Iterable[Any], sample_weight: Iterable[float] | None = None
+    ) -> Self:
+        """Count more texts, in place. Any of the arguments may be a generator."""
+        if isinstance(labels, str):
+            raise TypeError(f"expected a label for each text, got the one string {labels!r}")
+        labels, done = iter(labels), 0
+        weights = itertools.repeat(1.0) if sample_weight is None else iter(sample_weight)
+        for batch in Texts.batches(texts):
+            own_labels, own_weights = (_take(each, len(batch), done) for each in (labels, weights))
+            scales = checked("sample_weight", own_weights, np.float64, (len(batch),))
+            check_range("sample_weight", scales, 0, np.inf)
+            for label, rows in _rows_by_label(own_labels, done).items():
+                self._texts[label] = self._texts.get(label, 0.0) + float(scales[rows].sum())
+                self._count(label, batch[np.array(rows)], scales[rows])
+            done += len(batch)
+        for name, rest in (
+            ("labels", labels),
+            ("weights", () if sample_weight is None else weights),
+        ):
+            if list(itertools.islice(rest, 1)):
+                raise ValueError(f"got {done} texts but more {name} than that")
+        return self
+
+    def add_frequencies(self, label: Any, frequencies: Mapping[str, float]) -> Self:
+        """Count a word-frequency list for one class, in place. It counts as one text."""
+        earlier = self._texts.get(label, 0.0)
+        self.update(list(frequencies), [label] * len(frequencies), frequencies.values())
+        self._texts[label] = earlier + 1
+        return self
+
+    def merge(self, other: "Counts") -> Self:
+        """Add other counts to these, in place."""
+        if (other.tokenizer, other.repeats) != (self.tokenizer, self.repeats):
+            raise ValueError(
+                f"cannot merge counts made with {other.tokenizer}, repeats={other.repeats!r} "
+                f"into counts made with {self.tokenizer}, repeats={self.repeats!r}"
+            )
+        for label, weight in other._texts.items():
+            self._texts[label] = self._texts.get(label, 0.0) + weight
+        ids_here = self.vocabulary.absorb(other.vocabulary)
+        self._record([(label, ids_here[ids], counts) for label, ids, counts in other._parts])
+        return self
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return copy.deepcopy(self).merge(other)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Counts):
+            return NotImplemented
+        mine, theirs = (np.argsort(each.vocabulary.keys) for each in (self, other))
+        return (
+            (self.tokenizer, self.repeats, self._texts)
+            == (other.tokenizer, other.repeats, other._texts)
+            and np.array_equal(self.vocabulary.keys[mine], other.vocabulary.keys[theirs])
+            and not (self._texts and (self.matrix[mine] != other.matrix[theirs]).nnz)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_matrix": None}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the counts to one file, atomically."""
+        arrays = {
+            "keys": self.vocabulary.keys,
+            "n_texts": self.n_texts,
+            **{name: getattr(self.matrix, name) for name in ("data", "indices", "indptr")},
+        }
+        parts = flatten((self.tokenizer, self.vocabulary.spellings), "parts", arrays)
+        settings = [parts, self.labels.tolist(), self.repeats, self.max_tokens]
+        write_container(path, "counts", settings, arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read counts that `save` wrote."""
+        settings, arrays, _ = read_container(path, "counts")
+        with as_damage(path):
+            parts, labels, repeats, max_tokens = settings
+            tokenizer, spellings = unflatten(parts, arrays)
+            vocabulary = Vocabulary(tokenizer, arrays["keys"], spellings)
+            stored = arrays["data"], arrays["indices"], arrays["indptr"]
+            matrix = csr_array(stored, (len(spellings), len(labels)), copy=True)
+            matrix.check_format()
+            return cls.from_matrix(
+                vocabulary, matrix, labels, arrays["n_texts"], repeats, max_tokens
+            )
+
+    def _count(self, label: Any, texts: Texts, weights: Floats) -> None:
+        sums = _Sums()
+        for row, tokens in self.tokenizer.runs(texts):
+            if tokens is None:
+                self._record([(label, *sums.drain())])
+                self._count_long(label, texts, row, weights[row])
+                continue
+            counts = count_tokens(tokens.keys, tokens.bounds, self.repeats)
+            own = weights[row : row + len(tokens.bounds) - 1]
+            if (own != 1).any():
+                counts = np.repeat(own, np.diff(tokens.bounds)) * (1 if counts is None else counts)
+            sums.add(self.vocabulary.add(tokens), counts, len(self.vocabulary))
+            if len(self.vocabulary) > self.max_tokens:
+                self._record([(label, *sums.drain())])
+        self._record([(label, *sums.drain())])
+
+    def _count_long(self, label: Any, texts: Texts, row: int, weight: float) -> None:
+        sums = _Sums()
+        for piece in itertools.chain(self.tokenizer.pieces(texts, row), [None]):
+            if piece is not None:
+                sums.add(self.vocabulary.add(piece), None, len(self.vocabulary))
+            if piece is None or len(self.vocabulary) > self.max_tokens:
+                ids, counts = sums.drain()
+                self._record([(label, ids, weight * discount_repeats(counts, self.repeats))])
+
+    def _record(self, parts: list[tuple[Any, Int32s, Floats]]) -> None:
+        self._parts += parts
+        self._entries += sum(len(ids) + _PART_COST for _, ids, _ in parts)
+        self._matrix = None
+        if len(self.vocabulary) > self.max_tokens:
+            warnings.warn(
+                f"the vocabulary passed max_tokens={self.max_tokens:,}, so its rarer half is forgotten",
+                stacklevel=1,
+            )
+            totals = self.matrix.sum(axis=1)
+            kept = np.sort(np.argsort(-totals, kind="stable")[: self.max_tokens // 2])
+            matrix, self.vocabulary = self.matrix[kept], self.vocabulary[kept]
+            self._split(matrix, self.labels.tolist())
+        elif self._entries > 2 * self._summed_entries + _SUM_FROM:
+            self._split(self.matrix, self.labels.tolist())
+
+    def _split(self, matrix: csr_array, labels: list[Any]) -> None:
+        """Keep a matrix as one part for each class."""
+        columns = matrix.tocsc()
+        columns.eliminate_zeros()
+        ids, counts = (np.split(a, columns.indptr[1:-1]) for a in (columns.indices, columns.data))
+        self._parts = list(zip(labels, ids, counts, strict=True))
+        self._entries = self._summed_entries = columns.nnz + _PART_COST * len(labels)
+        self._matrix = None
+
+
+_NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
+# Parts are summed once they have doubled, and hold this many entries. A part itself weighs a few.
+_SUM_FROM, _PART_COST = 1 << 23, 32
+
+
+class _Sums:
+    """Adds up amounts by id. Its cost follows the ids used, not the size of the vocabulary."""
+
+    def __init__(self) -> None:
+        self._sums, self._used = np.zeros(0), [_NO_ENTRIES[0]]
+
+    def add(self, ids: Int32s, amounts: Floats | None, n_ids: int) -> None:
+        if n_ids > len(self._sums):
+            used, earlier = np.concatenate(self._used), self._sums
+            self._sums = np.zeros(2 * n_ids)  # untouched pages are never mapped
+            self._sums[used] = earlier[used]
+        new = np.empty(len(ids) + 1, np.int32)
+        scales = 0 if amounts is None else address_of(amounts)
+        count = _add_up(*map(address_of, (ids, self._sums, new)), scales, len(ids))
+        self._used.append(new[:count].copy())
+
+    def drain(self) -> tuple[Int32s, Floats]:
+        ids, self._used = np.concatenate(self._used), [_NO_ENTRIES[0]]
+        amounts = self._sums[ids]
+        self._sums[ids] = 0
+        return ids, amounts
+
+
+@kernel
+def _add_up(token_ids: int, token_sums: int, new_ids: int, amounts: int, count: int) -> int:
+    """Add each amount, or 1, to its id's sum. List the ids whose sums leave 0, and count them."""
+    ids, sums = pointer(token_ids, np.int32), pointer(token_sums, np.float64)
+    n_new = 0
+    for i in range(count):
+        prefetch(address(sums, ids[min(i + 16, count - 1)]))
+        amount = pointer(amounts, np.float64)[i] if amounts else 1.0
+        pointer(new_ids, np.int32)[n_new] = ids[i]
+        n_new += (sums[ids[i]] == 0) & (amount > 0)
+        sums[ids[i]] += amount
+    return n_new
+
+
+def _take(items: Iterator[Any], count: int, done: int) -> list[Any]:
+    taken = list(itertools.islice(items, count))
+    if len(taken) < count:
+        raise ValueError(f"got {done + len(taken)} labels or weights, but more texts than that")
+    return taken
+
+
+def _rows_by_label(labels: list[Any], done: int) -> dict[Any, list[int]]:
+    rows: dict[Any, list[int]] = {}
+    for row, label in enumerate(labels):
+        rows.setdefault(label, []).append(row)
+    for label, own in rows.items():
+        if label is None or type(label).__name__ == "NAType" or label != label:
+            raise ValueError(f"text {done + own[0]} has no label (got {label!r})")
+    return {key.item() if isinstance(key, np.generic) else key: own for key, own in rows.items()}

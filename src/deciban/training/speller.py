@@ -1,0 +1,150 @@
+"""Character models of how each language spells its words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from deciban.model.kernels.lexicon import END, MAX_SPELLED
+from deciban.model.kernels.packed import MAX_SPARSE
+from deciban.model.ngrams import markov_keys
+from deciban.model.packed import STEP, Entries, quantize
+from deciban.text import Spellings
+from deciban.text.compiled import Floats, Keys
+from deciban.text.index import KeyIndex
+from deciban.text.tokens import windows_of
+from deciban.training.chain import Chain, kneser_ney
+
+# The probability that smoothing leaves for a letter is spread as if there were this many.
+_LETTERS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Speller:
+    """A Kneser-Ney model of words, as one term for each n-gram. All values are in nats.
+
+    log P(word) is `word_bias`, plus `letter_bias` for each letter and for the word's end, plus the
+    value of every n-gram in the word.
+
+    Attributes
+    ----------
+    keys, suffix_keys, values, usefulness : ndarray of shape (n_grams,)
+        A single letter's suffix key is 0. Usefulness is the gain in log probability per letter.
+    mean_log_probability : float
+        Per letter, over the words that it was trained on.
+    """
+
+    keys: Keys
+    suffix_keys: Keys
+    values: Floats
+    usefulness: Floats
+    word_bias: float
+    letter_bias: float
+    mean_log_probability: float
+
+    @classmethod
+    def train(
+        cls,
+        words: Spellings,
+        order: int,
+        discounts: tuple[float, ...],
+        prune_below: float,
+        weights: Floats | None = None,
+    ) -> "Speller":
+        """Model distinct words, keeping the n-grams whose usefulness reaches `prune_below`."""
+        windows, owner = _windows(words, order)
+        chain = Chain.of(windows, np.ones(len(owner)) if weights is None else weights[owner])
+        letters = chain.counts[chain.size == 1].sum()
+        usefulness = chain.counts / letters * kneser_ney(chain, discounts, 1 / _LETTERS).log_gains
+
+        # A context is the n-gram that ended one letter earlier, so its back-off joins that n-gram.
+        earlier = np.column_stack(
+            [np.zeros(len(chain.keys), np.uint64), markov_keys(windows[chain.window, 1:])[0]]
+        )
+        prefix = KeyIndex(chain.keys).find(earlier[np.arange(len(earlier)), chain.size - 1])
+        kept = np.append(
+            (usefulness >= prune_below) | (chain.size == 1), False
+        )  # the last is for -1
+        for size in range(order, 1, -1):
+            needed = np.flatnonzero(kept[:-1] & (chain.size == size))
+            kept[chain.suffix[needed]] = kept[prefix[needed]] = True
+        kept = kept[:-1]
+
+        estimates = kneser_ney(chain, discounts, 1 / _LETTERS, kept)
+        backoffs = estimates.log_backoffs[chain.context]
+        values = np.append(estimates.log_gains, 0.0)
+        values[prefix] = values[prefix] + backoffs
+        is_first = (chain.size == 2) & (prefix < 0)
+        whole = chain.is_whole
+        return cls(
+            keys=chain.keys[kept],
+            suffix_keys=np.append(chain.keys, np.uint64(0))[chain.suffix[kept]],
+            values=values[:-1][kept],
+            usefulness=usefulness[kept],
+            word_bias=float(backoffs[is_first][:1].sum()),
+            letter_bias=float(backoffs[0] - np.log(_LETTERS)),
+            mean_log_probability=float(
+                np.average(np.log(estimates.probabilities[whole]), weights=chain.counts[whole])
+            ),
+        )
+
+    def rescaled(self, scale: float, per_word: float, per_letter: float) -> "Speller":
+        """Return the model of ``scale * log P + per_word + per_letter * (letters + 1)``.
+
+        The bias for a letter comes out as whole steps, with the remainder in each letter's value.
+        """
+        letter_bias = scale * self.letter_bias + per_letter
+        rounded = round(letter_bias / STEP) * STEP
+        return Speller(
+            self.keys,
+            self.suffix_keys,
+            scale * self.values + (letter_bias - rounded) * (self.suffix_keys == 0),
+            self.usefulness,
+            scale * self.word_bias + per_word,
+            rounded,
+            scale * self.mean_log_probability + per_letter,
+        )
+
+
+def spelling_entries(spellers: Sequence[Speller]) -> tuple[Entries, Floats]:
+    """Put the classes' n-grams in shared rows, and return them with each row's usefulness.
+
+    A row that will be dense takes in the rows of its suffixes, which saves looking those up.
+    """
+    index = KeyIndex()
+    rows = np.concatenate([index.add(speller.keys) for speller in spellers])
+    columns = np.repeat(np.arange(len(spellers)), [len(speller.keys) for speller in spellers])
+    values, usefulness, suffix_keys = (
+        np.concatenate([getattr(speller, name) for speller in spellers])
+        for name in ("values", "usefulness", "suffix_keys")
+    )
+    suffix = np.empty(len(index), np.int32)
+    suffix[rows] = index.find(suffix_keys)
+    matrix = coo_array((values, (rows, columns)), (len(index), len(spellers))).tocsr()
+    usefulness = np.bincount(rows, usefulness) + (suffix < 0)
+
+    is_entry = quantize(values) != 0
+    is_dense = np.bincount(rows[is_entry], minlength=len(index)) > MAX_SPARSE
+    dense = ancestor = np.flatnonzero(is_dense)
+    sums = np.zeros((len(dense), len(spellers)))
+    while (has_more := ancestor >= 0).any():
+        sums[has_more] += matrix[ancestor[has_more]].toarray()
+        ancestor = np.where(has_more, suffix[ancestor], -1)
+    is_entry &= ~is_dense[rows]
+    entries = Entries.of(
+        index.keys[np.concatenate([rows[is_entry], np.repeat(dense, len(spellers))])],
+        np.concatenate([columns[is_entry], np.tile(np.arange(len(spellers)), len(dense))]),
+        quantize(np.concatenate([values[is_entry], sums.ravel()])),
+    )
+    return entries, usefulness[index.find(entries.keys)]
+
+
+def _windows(words: Spellings, order: int) -> tuple[Keys, np.ndarray]:
+    """Return the window at each letter and word end, as the scorer forms them, and its word."""
+    lengths = np.minimum(np.diff(words.bounds), MAX_SPELLED) + 1
+    owner = np.repeat(np.arange(len(words)), lengths)
+    position = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+    letters = words.codes.take(words.bounds[owner] + position, mode="clip").astype(np.uint64)
+    units = np.where(position == lengths[owner] - 1, END, letters)
+    return windows_of(units, np.arange(len(units)), position + 1, order), owner

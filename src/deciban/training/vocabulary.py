@@ -1,0 +1,124 @@
+"""Numbering the tokens of a corpus."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from deciban.text import Spellings, Texts, Tokenizer, Tokens
+from deciban.text.compiled import Bytes, Int32s, Int64s, Keys
+from deciban.text.index import UNKNOWN, KeyIndex
+from deciban.text.texts import TOKEN_BREAK
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Encoded(NamedTuple):
+    """Texts as token ids in order: text i is ``ids[bounds[i]:bounds[i + 1]]``.
+
+    An id is -1 for a token outside the vocabulary. The offsets are empty unless asked for.
+    """
+
+    ids: Int32s
+    bounds: Int64s
+    start: Int64s
+    end: Int64s
+
+    def matrix(self, n_tokens: int) -> "csr_array":
+        """Count the known tokens, as a sparse matrix of shape (n_texts, n_tokens)."""
+        from scipy.sparse import csr_array
+
+        is_known = self.ids != UNKNOWN
+        bounds = np.append(0, np.cumsum(is_known))[self.bounds]
+        shape = len(bounds) - 1, n_tokens
+        counts = csr_array((np.ones(bounds[-1]), self.ids[is_known], bounds), shape)
+        counts.sum_duplicates()
+        return counts
+
+
+class Vocabulary:
+    """The distinct tokens seen so far, with ids in order of first appearance.
+
+    >>> vocabulary = Vocabulary(Tokenizer())
+    >>> vocabulary.encode(["to be or", "not to be"]).ids.tolist()
+    [0, 1, 2, 3, 0, 1]
+    >>> list(vocabulary.spellings)
+    ['to', 'be', 'or', 'not']
+    """
+
+    def __init__(
+        self, tokenizer: Tokenizer, keys: Keys | None = None, spellings: Spellings | None = None
+    ) -> None:
+        self.tokenizer = tokenizer
+        self._index = KeyIndex(keys)
+        self._spellings = [] if spellings is None else [spellings]
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __getitem__(self, ids: Int64s) -> "Vocabulary":
+        """Return the vocabulary of some distinct tokens, numbered afresh."""
+        return Vocabulary(self.tokenizer, self.keys[ids], self.spellings[ids])
+
+    @property
+    def keys(self) -> Keys:
+        """The key of each token."""
+        return self._index.keys
+
+    @property
+    def spellings(self) -> Spellings:
+        """The text of each token."""
+        if len(self._spellings) != 1:
+            self._spellings = [Spellings.joined(self._spellings)]
+        return self._spellings[0]
+
+    @property
+    def sizes(self) -> Bytes:
+        """The number of words or characters in each token."""
+        codes, bounds = self.spellings.codes, self.spellings.bounds
+        if self.tokenizer.unit == "word":
+            breaks = np.append(0, np.cumsum(codes == ord(TOKEN_BREAK)))
+            return (np.diff(breaks[bounds]) + 1).astype(np.uint8)
+        return np.diff(bounds).astype(np.uint8)
+
+    def find(self, tokens: Tokens) -> Int32s:
+        """Return the id of each token, or -1."""
+        return self._index.find(tokens.keys)
+
+    def add(self, tokens: Tokens) -> Int32s:
+        """Return the id of each token, numbering those that are new."""
+        ids, newcomers = self._index.add_and_locate(tokens.keys)
+        if len(newcomers):
+            self._spellings.append(tokens.spellings(newcomers))
+        return ids
+
+    def absorb(self, other: "Vocabulary") -> Int32s:
+        """Add another vocabulary's tokens, and return the id here of each."""
+        ids, newcomers = self._index.add_and_locate(other.keys)
+        self._spellings.append(other.spellings[newcomers])
+        return ids
+
+    def encode(self, texts: Any, grow: bool = True, offsets: bool = False) -> Encoded:
+        """Turn texts into token ids. New tokens join the vocabulary if it may `grow`."""
+        nothing = np.empty(0, np.int64)
+        ids, starts, ends, lengths = [nothing.astype(np.int32)], [nothing], [nothing], [[0]]
+        for batch in Texts.batches(texts):
+            for tokens, continues in self._read(batch, offsets):
+                ids.append(self.add(tokens) if grow else self.find(tokens))
+                if continues:
+                    lengths[-1][-1] += len(tokens)
+                else:
+                    lengths.append(np.diff(tokens.bounds).tolist())
+                if offsets:
+                    starts.append(tokens.start)
+                    ends.append(tokens.end)
+        bounds = np.cumsum(np.concatenate(lengths), dtype=np.int64)
+        return Encoded(np.concatenate(ids), bounds, np.concatenate(starts), np.concatenate(ends))
+
+    def _read(self, texts: Texts, offsets: bool) -> Iterator[tuple[Tokens, bool]]:
+        """Yield runs of tokens, and whether each goes on with the text before."""
+        for row, tokens in self.tokenizer.runs(texts, offsets):
+            pieces = self.tokenizer.pieces(texts, row) if tokens is None else [tokens]
+            for place, piece in enumerate(pieces):
+                yield piece, place > 0
