@@ -6,6 +6,7 @@ import argparse
 import codecs
 import os
 import sys
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -66,7 +67,8 @@ def add_model_options(parser: argparse.ArgumentParser, *, required: bool = False
     group.add_argument(
         "--prior",
         type=_prior,
-        help="'uniform', or weights such as en=3,es=1 (default: the model's own)",
+        help="'uniform', or weights such as en=30,es=10,*=1, where * is each other class and "
+        "is 1 unless given (default: the model's own)",
     )
 
 
@@ -89,7 +91,8 @@ def load_model(args: argparse.Namespace) -> Model:
     if args.languages:
         model = model.restrict([spelled.get(name, name) for name in args.languages])
     if isinstance(args.prior, dict):
-        return model.with_prior({spelled.get(name, name): w for name, w in args.prior.items()})
+        weights = {spelled.get(name, name): w for name, w in args.prior.items() if name != "*"}
+        return model.with_prior(weights, others=args.prior.get("*", 1.0))
     return model.with_prior(args.prior) if args.prior else model
 
 
@@ -188,3 +191,21 @@ def add_jobs_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-j", "--jobs", type=int, default=1, metavar="N", help="threads; -1 for all (default: 1)"
     )
+
+
+def add_reject_option(parser: argparse.ArgumentParser) -> None:
+    """Add ``--reject``, the rate for `Model.with_rejection`."""
+    parser.add_argument(
+        "--reject",
+        type=_rate,
+        metavar="RATE",
+        help='answer "und" for texts unlike any class, at the cost of about this share of the '
+        "classes' own texts, such as 0.05",
+    )
+
+
+def _rate(value: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(value) < 1:
+            return float(value)
+    raise argparse.ArgumentTypeError(f"expected a share from 0 to under 1, got {value!r}")

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from deciban.model.container import atomic_write
+
 
 @contextmanager
 def open_output(name: str | None) -> Iterator[Any]:
@@ -21,26 +23,12 @@ def open_output(name: str | None) -> Iterator[Any]:
         if path.exists() and not path.is_file():  # a device or a named pipe
             stream: Any = stack.enter_context(open(path, "wb"))
         else:
-            stream = stack.enter_context(_replacing(path))
+            stream = stack.enter_context(atomic_write(path))
         if path.suffix.lower() == ".gz":
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         elif path.suffix.lower() == ".xz":
             stream = stack.enter_context(lzma.open(stream, "wb", preset=1))
         yield stream
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Any]:
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with open(draft, "xb") as stream:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            yield stream
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_text(name: str, text: str) -> None:

@@ -1,0 +1,127 @@
+"""``deciban classify``: add a model's answer to every text."""
+
+import argparse
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from deciban.cli import options, sources
+from deciban.cli.batch import Batch
+from deciban.cli.console import note, progress
+from deciban.cli.output import check_destination, open_output
+from deciban.cli.reader import read
+from deciban.cli.sources import Block, Reading
+from deciban.cli.writer import Answers, Fields, write
+from deciban.model import Model
+from deciban.model.verdict import UNDETERMINED
+from deciban.text import Texts
+
+_T = TypeVar("_T")
+
+
+def add_arguments(parser: argparse.ArgumentParser, *, model_required: bool = True) -> None:
+    options.add_model_options(parser, required=model_required)
+    options.add_text_options(parser, many=True)
+    options.add_jobs_option(parser)
+    options.add_reject_option(parser)
+    add = parser.add_argument_group("writing").add_argument
+    add("-o", "--output", metavar="FILE", help="default: standard output")
+    add("--to", choices=options.FORMATS, help="default: by the output's name, or as the input")
+    add("--json", dest="to", action="store_const", const="jsonl", help="the same as --to jsonl")
+    add("--top", type=options.positive, metavar="K", help="add the K most probable classes")
+    add("--prefix", type=sources.typed, help="put this before the names of the added columns")
+
+
+def run(args: argparse.Namespace) -> None:
+    texts, files = options.inputs_from(args)
+    reading = options.reading_from(args)
+    sources.refuse_overwrite(args.output, [*files, Path(args.model)])
+    check_destination(args.output)
+    kind = args.to or _output_format(args.output, files, reading)
+    model = options.load_model(args)
+    if args.reject is not None:
+        model = model.with_rejection(args.reject)
+    # Index -1, which stands for no answer, picks the last label.
+    labels = [*model.classes.tolist(), UNDETERMINED]
+    # Answers on the terminal show progress themselves, and a bar would run through them.
+    shown = bool(args.output) or not sys.stdout.isatty()
+    with open_output(args.output) as stream, progress("labelling", shown=shown) as advance:
+        batches = _counted(_batches(texts, files, reading), advance)
+        rows = _in_order(partial(_answer, model, args.top), batches, args.jobs)
+        write(rows, labels, kind, stream, args.prefix)
+
+
+def _counted(batches: Iterator[Batch], advance: Callable[[int], object]) -> Iterator[Batch]:
+    for batch in batches:
+        yield batch
+        advance(len(batch))
+
+
+def _output_format(output: str | None, files: list[Path], reading: Reading) -> str:
+    named = sources.SUFFIXES.get(sources.uncompressed(Path(output or "-")).suffix.lower())
+    kinds = {sources.format_of(file, reading) for file in files} or {"text"}
+    return named or (kinds.pop() if len(kinds) == 1 and kinds != {"parquet"} else "jsonl")
+
+
+def _batches(texts: list[str], files: list[Path], reading: Reading) -> Iterator[Batch]:
+    if texts:
+        if reading.lines:
+            texts = [line for text in texts for line in text.splitlines() or [""]]
+        yield Batch("arguments", range(len(texts)), {"text": texts}, {"text": texts}, unit="")
+    for file in files:
+        for batch in read(file, reading):
+            if len(files) > 1 and isinstance(batch.found["text"], Block):
+                origin = {"file": [batch.source] * len(batch)}
+                batch = replace(batch, columns={**origin, **batch.columns})
+            yield batch
+
+
+def _answer(model: Model, top: int | None, batch: Batch) -> tuple[Batch, Answers]:
+    texts = batch.found["text"]
+    texts = Texts.from_lines(texts.data) if isinstance(texts, Block) else texts
+    verdicts = model.classify_many(texts, top=top)
+    fields: Fields = {
+        "label": verdicts.index,
+        "probability": verdicts.probability,
+        "naive_probability": verdicts.naive_probability,
+        "typicality": verdicts.typicality,
+    }
+    if model.of_languages:
+        fields["share"] = verdicts.share
+    if not batch.unit and any(verdict.mixed for verdict in verdicts):
+        note(f"{batch.source}: more than one language; deciban segment shows where each is")
+    ranks: list[Fields] = [
+        {
+            "label": verdicts.top_index[:, rank],
+            "probability": verdicts.top_probability[:, rank],
+            "naive_probability": verdicts.top_naive_probability[:, rank],
+        }
+        for rank in range(min(top or 0, len(model.classes)))
+    ]
+    return batch, Answers(fields, ranks)
+
+
+def _in_order(answer: Callable[[Batch], _T], batches: Iterator[Batch], jobs: int) -> Iterator[_T]:
+    """Score in threads while reading and writing go on.
+
+    joblib's generators would run ahead of a slow consumer without limit.
+    """
+    if jobs == 1:
+        yield from map(answer, batches)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    from joblib import effective_n_jobs
+
+    threads = effective_n_jobs(jobs)
+    running: deque[Future[_T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in batches:
+            running.append(pool.submit(answer, batch))
+            if len(running) > threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

@@ -1,0 +1,64 @@
+import json
+from pathlib import Path
+
+import pytest
+from sklearn.metrics import log_loss
+
+from deciban.cli import main
+from deciban.evidence import Root
+from deciban.training import Counts, compile_model
+
+TEXTS = ["dan je", "дан је", "the day", "the dan je"]
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    counts = Counts().update(TEXTS[:3], ["sr-Latn", "sr-Cyrl", "en"])
+    model = compile_model(counts, discount=Root(2))
+    model.save("m.deciban")
+    return model
+
+
+def evaluate(labels, *flags):
+    rows = [f"{text},{label}" for text, label in zip(TEXTS, labels, strict=True)]
+    Path("test.csv").write_text("\n".join(["text,label", *rows]), encoding="utf-8")
+    return main(["evaluate", "test.csv", "-m", "m.deciban", *flags])
+
+
+def test_figures_agree_with_scikit_learn(model, capsys):
+    labels = ["sr-Latn", "sr-Cyrl", "en", "en"]
+    assert evaluate(labels, "--json") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["discounted"]["accuracy"] == 0.75
+    assert found["confusions"] == [{"true": "en", "predicted": "sr-Latn", "count": 1}]
+    for side, naive in [("discounted", False), ("naive", True)]:
+        expected = log_loss(labels, model.predict_proba(TEXTS, naive=naive))
+        assert found[side]["log_loss"] == pytest.approx(expected)
+
+
+def test_a_tag_covers_its_scripts(capsys):
+    assert evaluate(["sr", "sr", "en", "sr"], "--json") == 0
+    assert json.loads(capsys.readouterr().out)["discounted"]["accuracy"] == 1
+
+
+def test_the_report_and_the_page(capsys):
+    assert evaluate(["sr", "sr", "en", "en"], "--html", "page.html") == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["accuracy", "75.0%", "75.0%"] in rows
+    assert ["en", "sr", "1", "2"] in rows
+    assert "the dan je" in Path("page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags", "message"),
+    [
+        (["sr", "sr", "EN", "sr"], [], "line 4: the label 'EN' is not among"),
+        (["sr", "sr-Cyrl", "en", "en"], [], "line 3: the labels 'sr-Cyrl' and 'sr' overlap"),
+        (["sr", "sr", "en", "en"], ["--html", "test.csv"], "both an input and the output"),
+        (["sr", "sr", "en", "en"], ["--html", "no/page.html"], "does not exist"),
+    ],
+)
+def test_mistakes_are_named(capsys, labels, flags, message):
+    assert evaluate(labels, *flags) == 1
+    assert message in capsys.readouterr().err
