@@ -126,7 +126,7 @@ def _block_end(chars: Int32s, start: int, count: int, known: int, closer: int, l
 def _tag_end(chars: Int32s, start: int, count: int) -> int:
     """Return where the tag at `start` ends. Words merely quoted in angle brackets are not one."""
     first = chars[start + 1] >> SHIFT
-    is_tag = first == _BANG or first == _QUESTION
+    is_tag = first in (_BANG, _QUESTION)
     if not (is_tag or first == _SLASH or _is_ascii_letter(chars[start + 1])):
         return _NOT_MARKUP
     has_space = has_words = False

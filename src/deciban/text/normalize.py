@@ -130,6 +130,9 @@ def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
         return count
     # Take the base apart, since the new mark may sort before one that it holds.
     row = alphabet.expansion_of[chars[base] >> SHIFT] * MAX_EXPANSION
+    letter = alphabet.expansions[row] if row else chars[base] >> SHIFT
+    if alphabet.folds_case and letter == _LOWER_I and char >> SHIFT == _DOT_ABOVE:
+        return count  # what is left of a Turkish capital İ
     extra = 0
     while row and extra + 1 < MAX_EXPANSION and alphabet.expansions[row + extra + 1]:
         extra += 1
@@ -166,8 +169,6 @@ def _compose(alphabet: Alphabet, first: int, second: int) -> int:
         merged = 0xAC00 + ((first - 0x1100) * 21 + second - 0x1161) * 28
     elif 0xAC00 <= first < 0xD7A4 and 0x11A8 <= second < 0x11C3 and (first - 0xAC00) % 28 == 0:
         merged = first + second - 0x11A7
-    elif alphabet.folds_case and first == _LOWER_I and second == _DOT_ABOVE:
-        merged = first
     else:
         place = _search(alphabet.pairs, alphabet.n_pairs, first << 32 | second)
         if place < 0:

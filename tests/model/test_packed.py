@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from deciban import Tokenizer
+from deciban.model import Lexicon
+from deciban.model.packed import STEP, Entries, PackedRows
+
+
+def lexicon_of(words, values, load):
+    keys = Tokenizer().tokenize(" ".join(words)).keys
+    rows, columns = np.nonzero(values)
+    packed = PackedRows.pack(Entries.of(keys[rows], columns, values[rows, columns]), load)
+    zeros = [np.zeros(values.shape[1])] * 4
+    return Lexicon(
+        Tokenizer(), packed, packed, 1, *zeros, margin=0, known_share=0, rare_below=1, cap=1
+    )
+
+
+@pytest.mark.parametrize(("load", "least_kept"), [(0.25, 0.999), (0.9, 0.92)])
+def test_rows_of_every_length_come_back(load, least_kept):
+    random = np.random.default_rng(0)
+    words = [f"w{number}" for number in range(20_000)]
+    lengths = random.choice([1, 2, 16, 17, 31, 32, 255], (len(words), 1))
+    is_entry = random.random((len(words), 255)).argsort(axis=1) < lengths
+    values = random.integers(1, 128, is_entry.shape, np.int8) * is_entry
+    lexicon = lexicon_of(words, values, load)
+    found = lexicon.factors(Tokenizer().tokenize(" ".join(words))).naive / STEP
+    assert (found == values).all(axis=1).mean() >= least_kept
+    strangers = Tokenizer().tokenize(" ".join(f"x{word}" for word in words))
+    assert lexicon.factors(strangers).naive.any(axis=1).mean() < 0.001

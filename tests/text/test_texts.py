@@ -1,0 +1,79 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deciban.text import Texts, Tokenizer
+
+ITEMS = ["plain", None, "día", "", "中文", "😀 a\0b"]
+EXPECTED = [item or "" for item in ITEMS]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        tuple,
+        iter,
+        lambda items: np.array(items, object),
+        lambda items: np.array(items, object)[:, None],
+        lambda items: np.array([item or "" for item in items]),
+        lambda items: [np.nan if item is None else np.str_(item) for item in items],
+        pd.Series,
+        lambda items: pd.Series(items, dtype="string"),
+        lambda items: pd.Series(items, dtype="category"),
+        lambda items: pd.DataFrame({"text": items}),
+        pl.Series,
+        lambda items: pl.DataFrame({"text": items}),
+        pa.array,
+        lambda items: pa.array(["skipped", *items], pa.large_string())[1:],
+        lambda items: pa.chunked_array([items[:2], [], items[2:]], pa.string()),
+        lambda items: pa.array(items).dictionary_encode(),
+        lambda items: pa.table({"text": items}),
+    ],
+)
+def test_every_kind_of_column_gives_the_same_texts(make):
+    assert list(Texts.of(make(ITEMS))) == EXPECTED
+    assert [text for batch in Texts.batches(make(ITEMS), 4) for text in batch] == EXPECTED
+
+
+def test_arrow_strings_are_read_where_they_lie():
+    column = pa.array(["one", "two"])
+    assert Texts.of(column).layout[0, 0] == column.buffers()[2].address
+
+
+def test_the_callers_list_is_left_alone():
+    items = list(ITEMS)
+    texts = Texts.of(items)
+    assert items == ITEMS
+    items.clear()
+    assert list(pickle.loads(pickle.dumps(texts))) == EXPECTED
+
+
+@given(st.binary(max_size=40).filter(lambda data: data and b"\n" not in data))
+def test_any_bytes_are_tokenised_as_python_decodes_them(data):
+    ((_, tokens),) = Tokenizer().runs(Texts.from_lines(data))
+    assert list(tokens.spellings()) == Tokenizer().split(data.decode("utf-8", "replace"))
+
+
+@pytest.mark.parametrize(
+    ("texts", "error", "message"),
+    [
+        ("one text", TypeError, "one string"),
+        (b"one text", TypeError, "decode"),
+        (["fine", b"raw"], TypeError, "text 1 is bytes"),
+        (["fine", 7], TypeError, r"text 1 is int \(7\)"),
+        ([["token", 7]], TypeError, "holding 7"),
+        (7, TypeError, "got int"),
+        ({"a": "b"}, TypeError, "got dict"),
+        (pd.DataFrame({"a": ["x"], "b": ["y"]}), ValueError, "one column"),
+    ],
+)
+def test_bad_input_is_named(texts, error, message):
+    with pytest.raises(error, match=message):
+        Texts.of(texts)
