@@ -25,7 +25,8 @@ COMMAND = [sys.executable, "-m", "deciban", *CLASSIFY]
 @pytest.fixture(autouse=True)
 def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    counts = Counts().update(["win a cash prize", "lunch at noon", "noon"], ["spam", "ham", "ham"])
+    texts = ["win cash, win a cash prize", "lunch at noon, lunch at one", "at noon"]
+    counts = Counts().update(texts, ["spam", "ham", "ham"])
     compile_model(counts, discount=Root(2)).save("spam.deciban")
     Path("lines.txt").write_text("\n".join(TEXTS) + "\n")
     return deciban.load("spam.deciban")
@@ -68,7 +69,7 @@ def test_json_has_every_digit_and_the_leading_classes(run, model):
 def test_whole_files_are_named(run):
     Path("mail").mkdir()
     Path("mail/a.txt").write_text("win\ncash")
-    Path("mail/b.txt").write_text("lunch")
+    Path("mail/b.txt").write_text("lunch at noon")
     first, second = (line.split("\t") for line in run("mail").splitlines())
     assert (first[0], first[-1], second[0]) == ("spam", os.path.join("mail", "a.txt"), "ham")
     assert [cell.split("=")[0] for cell in first[1:4]] == ["probability", "naive", "typicality"]
@@ -142,12 +143,12 @@ def test_compressed_standard_input_under_an_ascii_locale():
     ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run(
         [*COMMAND, "--format", "csv"],
-        input=gzip.compress("text\ncash é\n".encode()),
+        input=gzip.compress("text\nwin cash é\n".encode()),
         capture_output=True,
         env=ascii_only,
         check=True,
     )
-    assert done.stdout.decode().splitlines()[1].startswith("cash é,spam,")
+    assert done.stdout.decode().splitlines()[1].startswith("win cash é,spam,")
 
 
 def test_appending_to_the_input_is_refused():

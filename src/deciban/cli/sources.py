@@ -125,12 +125,15 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block]:
     """
     errors = "replace" if reading.replace_errors else "surrogatepass"
     decoder = codecs.getincrementaldecoder(reading.encoding)(errors)
+    # Encoding sound UTF-8 again would add a tenth to the time of `deciban detect`.
+    is_verbatim = reading.encoding == Reading.encoding and not reading.replace_errors
     line, end, pending = 1, b"", bytearray()
     for chunk in _chunks(path):
         try:
-            data = decoder.decode(chunk, not chunk).encode("utf-8", "surrogatepass")
+            text = decoder.decode(chunk, not chunk)
         except UnicodeError as error:
             raise ValueError(_undecodable(path, line, reading, error)) from None
+        data = chunk if is_verbatim else text.encode("utf-8", "surrogatepass")
         if not end and b"\n" in data:
             end = b"\n"
         elif not end and b"\r" in pending[-1:] + data[:-1]:
@@ -141,7 +144,10 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block]:
         unfinished = len(pending) + (data.find(b"\n") if cut else len(data))
         reading.refuse_if_long(unfinished, f"{name_of(path)}, line {line}")
         if cut or not chunk:
-            for block in _numbered(b"".join((pending, memoryview(data)[:cut])), line):
+            lines = b"".join((pending, memoryview(data)[:cut]))
+            for block in _numbered(
+                lines if line > 1 else lines.removeprefix(codecs.BOM_UTF8), line
+            ):
                 yield block
                 line = block.lines.stop
             pending.clear()

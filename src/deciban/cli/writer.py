@@ -74,11 +74,12 @@ def _plain(rows: Rows, labels: list[Any], is_terminal: bool) -> Iterator[bytes]:
     for number, (batch, answers) in enumerate(rows):
         fields = answers.flat()
         columns = [
-            spelled[column] if name.endswith("label") else _decimals()[_steps(column)]
+            spelled.take(column) if name.endswith("label") else _decimals().take(_steps(column))
             for name, column in fields.items()
         ]
-        table = np.hstack([c.view(np.uint8).reshape(len(batch), c.itemsize) for c in columns])
-        table[:, -1] = ord("\n")
+        table = np.rec.fromarrays(columns).view(np.uint8, np.ndarray)
+        width = sum(column.itemsize for column in columns)
+        table[width - 1 :: width] = ord("\n")
         data = table.tobytes().replace(b"\0", b"")
         if not batch.unit:
             data = _captioned(data.decode(), list(fields), batch).encode()
