@@ -1,0 +1,1 @@
+"""The parts of :class:`deciban.Verifier`: profiles, comparison, calibration and results."""
