@@ -1,6 +1,7 @@
 """The file that holds a model: a JSON header and raw arrays, in the safetensors layout."""
 
 import contextlib
+import errno
 import json
 import math
 import os
@@ -16,9 +17,11 @@ from numpy.typing import NDArray
 from deciban.model.packed import aligned
 
 FORMAT_VERSION = 1
+#: The most bytes of JSON in a file. Parsed, they can take thirty times as much memory.
+MAX_HEADER = 1 << 24
 
 _ALIGNMENT = 64
-_MAX_HEADER = 100_000_000
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _OPENING = b'{"__metadata__":{"format":"deciban"'
 _DTYPES = {
     f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
@@ -40,7 +43,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is a folder or a device, not a file")
-    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
             if target.exists():
@@ -49,8 +52,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
+    except OSError as error:
+        if error.errno in _NO_ROOM or error.filename == str(draft):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # it is gone, or could never be made
+            draft.unlink()
 
 
 def write_container(
@@ -80,6 +88,11 @@ def write_container(
     }
     header = _to_json({"__metadata__": metadata, **entries}).encode()
     header += b" " * (-(8 + len(header)) % _ALIGNMENT)
+    if len(header) > MAX_HEADER:
+        raise ValueError(
+            f"cannot save {path}: its labels and notes take {len(header):,} bytes, and the limit "
+            f"is {MAX_HEADER:,}; use shorter labels"
+        )
     with atomic_write(path) as file:
         file.write(len(header).to_bytes(8, "little") + header)
         for block in blocks:
@@ -94,6 +107,8 @@ def read_container(
     The file is copied, not mapped, so that it can be replaced or deleted while in use, and so that
     the tables can get the large pages that speed up random look-ups.
     """
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise ModelFileError(f"{path} is a folder, a pipe or a device, not a model file")
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
         start = file.read(8 + len(_OPENING))
@@ -104,15 +119,19 @@ def read_container(
             raise ModelFileError(f"{path} is truncated: it ends inside its header")
         with as_damage(path):
             file.seek(8)
-            entries = json.loads(file.read(min(header_size, _MAX_HEADER)))
+            if header_size > MAX_HEADER:
+                raise ValueError(f"its header claims {header_size:,} bytes")
+            entries = _from_json(file.read(header_size))
             metadata = entries.pop("__metadata__")
             _check_identity(path, metadata, kind)
-            expected = max((entry["data_offsets"][1] for entry in entries.values()), default=0)
+            expected = _extent(entries)
             if expected > size - 8 - header_size:
                 raise ModelFileError(
                     f"{path} is truncated: it has {size:,} of {8 + header_size + expected:,} bytes"
                 )
-            data = aligned((size - 8 - header_size,), np.uint8)
+            if expected < size - 8 - header_size:
+                raise ValueError(f"it goes on past its end, at byte {8 + header_size + expected:,}")
+            data = aligned((expected,), np.uint8)
             file.readinto(data.data)
             if metadata["checksum"] != _checksum(metadata["settings"], entries, [data]):
                 raise ValueError("its checksum does not match")
@@ -122,7 +141,7 @@ def read_container(
                 for name, entry in entries.items()
                 if not name.endswith(":padding")
             }
-            return json.loads(metadata["settings"]), arrays, metadata["checksum"]
+            return _from_json(metadata["settings"]), arrays, metadata["checksum"]
 
 
 @contextlib.contextmanager
@@ -134,7 +153,7 @@ def as_damage(path: str | os.PathLike[str]) -> Iterator[None]:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError) as e:
         reason = f"it lacks {e}" if isinstance(e, KeyError) else e
-        raise ModelFileError(f"{path} is damaged: {reason}") from e
+        raise ModelFileError(f"{path} is damaged: {reason!s:.300}") from e
 
 
 def _check_identity(path: str | os.PathLike[str], metadata: dict[str, str], kind: str) -> None:
@@ -150,19 +169,36 @@ def _check_identity(path: str | os.PathLike[str], metadata: dict[str, str], kind
         raise ModelFileError(f"{path} holds a {metadata['kind']!r:.40}, not a {kind!r}")
 
 
+def _extent(entries: dict[str, Any]) -> int:
+    """Return the bytes that the arrays take. Arrays that shared bytes could multiply the memory."""
+    size = 0
+    for first, end in sorted(entry["data_offsets"] for entry in entries.values()):
+        if not size == first <= end:
+            raise ValueError(f"its arrays overlap or leave a gap at byte {size}")
+        size = end
+    return size
+
+
 def _view(data: NDArray[np.uint8], entry: dict[str, Any]) -> NDArray[Any]:
     (first, end), dtype, shape = entry["data_offsets"], _DTYPES[entry["dtype"]], entry["shape"]
-    if (
-        first < 0
-        or first % _ALIGNMENT
-        or end - first != math.prod(map(int, shape)) * dtype.itemsize
-    ):
-        raise ValueError(f"an array of shape {shape} cannot lie at bytes {first} to {end}")
+    is_shape = len(shape) <= 8 and all(0 <= length < 2**31 for length in shape)
+    if not is_shape or first % _ALIGNMENT or end - first != math.prod(shape) * dtype.itemsize:
+        raise ValueError(f"an array of shape {shape!r:.60} cannot lie at bytes {first} to {end}")
     return data[first:end].view(dtype).reshape(shape)
 
 
 def _to_json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False, default=_plain_number)
+
+
+def _from_json(text: str | bytes) -> Any:
+    return json.loads(text, parse_float=_finite_number, parse_constant=_finite_number)
+
+
+def _finite_number(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"it holds the number {text:.30}")
+    return number
 
 
 def _plain_number(value: Any) -> Any:

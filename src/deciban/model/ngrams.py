@@ -64,6 +64,14 @@ def check_counting(repeats: Any, thinning: Any, thinning_seed: Any) -> None:
         raise ValueError(f"thinning_seed must be None or a whole number, 0 or more, got {seed!r}")
 
 
+def check_spellings(spellings: Spellings, n_tokens: int) -> None:
+    """Check that spellings are code points, and that there is one for each token."""
+    codes = checked("spellings", spellings.codes, np.int32, (None,))
+    bounds = checked("spellings", spellings.bounds, np.int64, (n_tokens + 1,))
+    check_bounds("spellings", bounds, len(codes))
+    check_range("spellings", codes, 0, 0x10FFFF)
+
+
 def markov_keys(windows: Keys) -> tuple[Keys, Keys]:
     """Return the keys of each window's suffixes, shortest first, and of their contexts.
 
@@ -153,9 +161,7 @@ class NgramTable:
         if self.corrected is not None:
             check_range("corrected", self.corrected, 0, n_tokens - 1)
         if self.spellings is not None:
-            checked("spellings", self.spellings.bounds, np.int64, (n_tokens + 1,))
-            check_bounds("spellings", self.spellings.bounds, len(self.spellings.codes))
-            check_range("spellings", self.spellings.codes, 0, 0x10FFFF)
+            check_spellings(self.spellings, n_tokens)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

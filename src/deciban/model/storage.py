@@ -3,7 +3,8 @@
 import dataclasses
 import os
 import threading
-from collections.abc import Mapping
+import types
+import typing
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from deciban.model.lexicon import Lexicon
 from deciban.model.model import Model
 from deciban.model.ngrams import NgramTable
 from deciban.model.packed import Entries, PackedRows
-from deciban.model.table import Table
+from deciban.model.table import Table, check_range
 from deciban.model.typicality import Typicality
 from deciban.text import Spellings, Tokenizer
 
@@ -33,8 +34,10 @@ _PARTS: dict[str, Any] = {
     "typicality": Typicality,
 }
 _PART_NAMES = {part: name for name, part in _PARTS.items()}
+_ADMITTED: dict[Any, Any] = {Table: Lexicon | NgramTable, float: int | float, bool: int}
 _bundled: dict[str, tuple[Model, str]] = {}
-_loading = threading.Lock()
+# By process id: a child forked during a load must not wait for a thread that it does not have.
+_loading: dict[int, threading.Lock] = {}
 
 
 def load(source: str | os.PathLike[str] = "languages") -> Model:
@@ -53,20 +56,16 @@ def load(source: str | os.PathLike[str] = "languages") -> Model:
         return _load_bundled(str(source))[0]
     if not os.path.exists(source):
         raise FileNotFoundError(
-            f"there is no model file {os.fspath(source)!r}, and the only bundled model is 'languages'"
+            f"there is no model file {os.fspath(source)!r}, "
+            "and the only bundled model is 'languages'"
         )
     return _read(source)[0]
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model file."""
-    labels = model.labels.tolist()
-    if strays := [label for label in labels if not isinstance(label, str | int | float)]:
-        raise ValueError(
-            f"cannot save the label {strays[0]!r}: only text and numbers can be stored"
-        )
     settings = {
-        "labels": labels,
+        "labels": storable_labels(model.labels.tolist()),
         "discounts": [discount_to_dict(discount) for discount in model.discounts],
         "about": dict(model.about),
     }
@@ -75,6 +74,15 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         if field.name not in settings:
             settings[field.name] = flatten(getattr(model, field.name), field.name, arrays)
     write_container(path, "model", settings, arrays)
+
+
+def storable_labels(labels: list[Any]) -> list[Any]:
+    """Check that labels are a list of the kinds that JSON gives back unchanged."""
+    if not isinstance(labels, list):
+        raise ValueError(f"expected a list of labels, got {labels!r:.60}")
+    if strays := [label for label in labels if not isinstance(label, str | int | float)]:
+        raise ValueError(f"a file cannot hold the label {strays[0]!r:.60}, only text and numbers")
+    return labels
 
 
 def flatten(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
@@ -91,21 +99,46 @@ def flatten(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
     return value
 
 
-def unflatten(value: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
-    """Undo `flatten`. Each part checks itself as it is built."""
+def unflatten(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    """Undo `flatten`, taking each array out of `arrays` so that none serves twice.
+
+    The types of a part's fields are checked here, and it checks their values as it is built.
+    """
     if isinstance(value, list):
         return tuple(unflatten(item, arrays) for item in value)
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
     if kind == "array":
-        return arrays[content]
-    return _PARTS[kind](**{key: unflatten(item, arrays) for key, item in content.items()})
+        return arrays.pop(content)
+    return _PARTS[kind](**_fields_of(_PARTS[kind], content, arrays))
+
+
+def _fields_of(part: Any, flat: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> dict[str, Any]:
+    fields = {name: unflatten(value, arrays) for name, value in flat.items()}
+    for name, value in fields.items():
+        if not _is_of_type(value, part.__annotations__[name]):
+            raise ValueError(f"{part.__name__}.{name} cannot be {value!r:.60}")
+    return fields
+
+
+def _is_of_type(value: Any, hint: Any) -> bool:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType):
+        return any(_is_of_type(value, choice) for choice in arguments)
+    if origin is typing.Literal:
+        return isinstance(value, str) and value in arguments
+    if origin is tuple:
+        return isinstance(value, tuple) and all(_is_of_type(item, arguments[0]) for item in value)
+    if arguments:
+        element = (typing.get_args(arguments[-1]) or arguments)[0]
+        return isinstance(value, np.ndarray) and value.dtype.kind == np.dtype(element).kind
+    return isinstance(value, _ADMITTED.get(hint, hint))
 
 
 def portable(tables: tuple[Table, ...]) -> tuple[Table, ...] | tuple[str, str]:
     """Return tables for pickling: the name and checksum of bundled ones, or else themselves."""
-    for name, (model, checksum) in _bundled.items():
+    for name, (model, checksum) in list(_bundled.items()):
         if tables == model.tables:
             return name, checksum
     return tables
@@ -128,17 +161,20 @@ def restore(fields: dict[str, Any]) -> Model:
 def _read(path: str | os.PathLike[str]) -> tuple[Model, str]:
     settings, arrays, checksum = read_container(path, "model")
     with as_damage(path):
-        labels, about = settings.pop("labels"), settings.pop("about")
+        labels, about = storable_labels(settings.pop("labels")), settings.pop("about")
         discounts = [discount_from_dict(discount) for discount in settings.pop("discounts")]
-        fields = {name: unflatten(value, arrays) for name, value in settings.items()}
-        if not all(isinstance(table, Lexicon | NgramTable) for table in fields["tables"]):
-            raise ValueError("one of its tables is not a table")
+        with np.errstate(all="ignore"):
+            for discount in discounts:
+                check_range("a discount", discount([1, 1e12]), 0, 1e30)
+        if not isinstance(about, dict):
+            raise ValueError(f"its notes cannot be {about!r:.60}")
+        fields = _fields_of(Model, settings, arrays)
         return Model(labels, discounts=discounts, about=about, **fields), checksum
 
 
 def _load_bundled(name: str) -> tuple[Model, str]:
     if name not in _bundled:
-        with _loading:
+        with _loading.setdefault(os.getpid(), threading.Lock()):
             if name not in _bundled:
                 package = Path(__file__).parent.parent
                 # A wheel has the folder inside the package, and a checkout has it at its root.

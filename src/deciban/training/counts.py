@@ -2,10 +2,11 @@
 
 import copy
 import itertools
+import numbers
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +14,54 @@ from scipy.sparse import coo_array, csr_array
 
 from deciban.model.container import as_damage, read_container, write_container
 from deciban.model.labels import as_labels
-from deciban.model.ngrams import Repeats, check_counting, count_tokens, discount_repeats
-from deciban.model.storage import flatten, unflatten
-from deciban.model.table import check_range, checked
+from deciban.model.ngrams import (
+    Repeats,
+    check_counting,
+    check_spellings,
+    count_tokens,
+    discount_repeats,
+)
+from deciban.model.storage import flatten, storable_labels, unflatten
+from deciban.model.table import check_bounds, check_range, checked
 from deciban.text import Texts, Tokenizer
-from deciban.text.compiled import Floats, Int32s, address_of, kernel
-from deciban.text.intrinsics import address, pointer, prefetch
+from deciban.text.compiled import Floats, Int32s
+from deciban.training.sums import Sums
 from deciban.training.vocabulary import Vocabulary
 
 #: The default cap on a vocabulary. It takes about 150 bytes a token.
 MAX_TOKENS = 10_000_000
+#: The most classes that can be counted or fitted.
+MAX_CLASSES = 10_000
+#: Past this many classes, labels that are nearly all distinct are taken for an id column.
+MAX_SINGLETON_CLASSES = 300
+
+# Characters that one thread counts at a time.
+_SHARE = 1 << 21
+# Parts are summed once they have doubled, and hold this many entries. A part itself weighs a few.
+_SUM_FROM, _PART_COST = 1 << 21, 32
+_NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
+
+
+def check_classes(n_classes: int, n_texts: int | None = None) -> None:
+    """Refuse more classes than the limit, and labels that hardly ever repeat."""
+    if n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"there are more than {MAX_CLASSES:,} different labels, which is the limit; "
+            "check that the labels are not an id column or the texts themselves"
+        )
+    if n_texts is not None and n_classes > max(MAX_SINGLETON_CLASSES, 0.9 * n_texts):
+        raise ValueError(
+            f"{n_texts:,} texts have {n_classes:,} different labels, like an id column; "
+            "check which column holds the labels, or give two or more texts of each class"
+        )
+
+
+class _Lot(NamedTuple):
+    """Some texts of one class."""
+
+    label: Any
+    texts: Texts
+    weights: Floats
 
 
 class Counts:
@@ -54,7 +93,7 @@ class Counts:
         max_tokens: int = MAX_TOKENS,
     ) -> None:
         check_counting(repeats, 1, None)
-        if not 2 <= max_tokens < 2**30:
+        if not (isinstance(max_tokens, numbers.Integral) and 2 <= int(max_tokens) < 2**30):
             raise ValueError(f"max_tokens must be between 2 and 2**30, got {max_tokens!r}")
         self.vocabulary = Vocabulary(tokenizer or Tokenizer())
         self.repeats, self.max_tokens = repeats, max_tokens
@@ -122,28 +161,32 @@ class Counts:
         return dict(zip(self.vocabulary.spellings[column.row], column.data.tolist(), strict=True))
 
     def update(
-        self, texts: Any, labels: Iterable[Any], sample_weight: Iterable[float] | None = None
+        self,
+        texts: Any,
+        labels: Iterable[Any],
+        sample_weight: Iterable[float] | None = None,
+        n_jobs: int | None = 1,
     ) -> Self:
-        """Count more texts, in place. Any of the arguments may be a generator."""
+        """Count more texts, in place. Any of the first three arguments may be a generator.
+
+        `n_jobs` threads share the work, or one for each processor if it is -1. Under the cap on
+        the vocabulary, their number makes no difference to the result.
+        """
         if isinstance(labels, str):
             raise TypeError(f"expected a label for each text, got the one string {labels!r}")
-        labels, done = iter(labels), 0
-        weights = itertools.repeat(1.0) if sample_weight is None else iter(sample_weight)
-        for batch in Texts.batches(texts):
-            own_labels, own_weights = (_take(each, len(batch), done) for each in (labels, weights))
-            scales = checked("sample_weight", own_weights, np.float64, (len(batch),))
-            check_range("sample_weight", scales, 0, np.inf)
-            for label, rows in _rows_by_label(own_labels, done).items():
-                self._texts[label] = self._texts.get(label, 0.0) + float(scales[rows].sum())
-                self._count(label, batch[np.array(rows)], scales[rows])
-            done += len(batch)
-        for name, rest in (
-            ("labels", labels),
-            ("weights", () if sample_weight is None else weights),
-        ):
-            if list(itertools.islice(rest, 1)):
-                raise ValueError(f"got {done} texts but more {name} than that")
-        return self
+        shares = _shares(self._lots(texts, iter(labels), sample_weight))
+        if n_jobs in (1, None):
+            return self._count_all(itertools.chain.from_iterable(shares))
+
+        from joblib import Parallel, delayed, effective_n_jobs
+
+        # Waves keep the reading in the caller's thread, and keep results from piling up.
+        size, counted = 2 * effective_n_jobs(n_jobs), []
+        with Parallel(n_jobs, require="sharedmem") as run:
+            while wave := list(itertools.islice(shares, size)):
+                tasks = [delayed(self._empty()._count_all)(share) for share in wave]
+                _, *counted = run([delayed(self._merge_all)(counted), *tasks])
+        return self._merge_all(counted)
 
     def add_frequencies(self, label: Any, frequencies: Mapping[str, float]) -> Self:
         """Count a word-frequency list for one class, in place. It counts as one text."""
@@ -190,7 +233,7 @@ class Counts:
             **{name: getattr(self.matrix, name) for name in ("data", "indices", "indptr")},
         }
         parts = flatten((self.tokenizer, self.vocabulary.spellings), "parts", arrays)
-        settings = [parts, self.labels.tolist(), self.repeats, self.max_tokens]
+        settings = [parts, storable_labels(self.labels.tolist()), self.repeats, self.max_tokens]
         write_container(path, "counts", settings, arrays)
 
     @classmethod
@@ -200,20 +243,66 @@ class Counts:
         with as_damage(path):
             parts, labels, repeats, max_tokens = settings
             tokenizer, spellings = unflatten(parts, arrays)
-            vocabulary = Vocabulary(tokenizer, arrays["keys"], spellings)
-            stored = arrays["data"], arrays["indices"], arrays["indptr"]
-            matrix = csr_array(stored, (len(spellings), len(labels)), copy=True)
-            matrix.check_format()
-            return cls.from_matrix(
-                vocabulary, matrix, labels, arrays["n_texts"], repeats, max_tokens
-            )
+            keys = checked("keys", arrays["keys"], np.uint64, (None,))
+            check_spellings(spellings, len(keys))
+            check_range("the length of a token", np.diff(spellings.bounds), 1, np.inf)
+            n_texts = checked("n_texts", arrays["n_texts"], np.float64, (len(labels),))
+            data = checked("counts", arrays["data"], np.float64, (None,))
+            columns = checked("columns", arrays["indices"], np.int64, data.shape)
+            bounds = checked("bounds", arrays["indptr"], np.int64, (len(keys) + 1,))
+            check_bounds("bounds", bounds, len(data))
+            check_range("columns", columns, 0, len(labels) - 1)
+            for values in (n_texts, data):
+                check_range("counts", values, 0, np.inf)
+            if not isinstance(tokenizer, Tokenizer) or storable_labels(labels) != sorted(labels):
+                raise ValueError("it lacks a tokeniser or sorted labels")
+            matrix = csr_array((data, columns, bounds), (len(keys), len(labels)))
+            vocabulary = Vocabulary(tokenizer, keys, spellings)
+            return cls.from_matrix(vocabulary, matrix, labels, n_texts, repeats, max_tokens)
 
-    def _count(self, label: Any, texts: Texts, weights: Floats) -> None:
-        sums = _Sums()
+    def _empty(self) -> "Counts":
+        return Counts(self.tokenizer, self.repeats, self.max_tokens)
+
+    def _merge_all(self, others: list["Counts"]) -> Self:
+        for other in others:
+            self.merge(other)
+        return self
+
+    def _lots(
+        self, texts: Any, labels: Iterator[Any], sample_weight: Iterable[float] | None
+    ) -> Iterator[_Lot]:
+        """Check the input a batch at a time, and sort each batch by class."""
+        weights = itertools.repeat(1.0) if sample_weight is None else iter(sample_weight)
+        classes, done = set(self._texts), 0
+        for batch in Texts.batches(texts):
+            own_labels, own_weights = (_take(each, len(batch), done) for each in (labels, weights))
+            scales = checked("sample_weight", own_weights, np.float64, (len(batch),))
+            check_range("sample_weight", scales, 0, np.inf)
+            by_label = rows_by_label(own_labels, done)
+            classes.update(by_label)
+            check_classes(len(classes))
+            for label, rows in by_label.items():
+                turn = np.cumsum(batch.layout[rows, 1]) // _SHARE
+                for own in np.split(np.array(rows), np.flatnonzero(np.diff(turn)) + 1):
+                    yield _Lot(label, batch[own], scales[own])
+            done += len(batch)
+        if list(itertools.islice(labels, 1)):
+            raise ValueError(f"got {done} texts but more labels than that")
+        if sample_weight is not None and list(itertools.islice(weights, 1)):
+            raise ValueError(f"got {done} texts but more weights than that")
+
+    def _count_all(self, lots: Iterable[_Lot]) -> Self:
+        sums = Sums()
+        for label, texts, weights in lots:
+            self._texts[label] = self._texts.get(label, 0.0) + float(weights.sum())
+            self._count(label, texts, weights, sums)
+        return self
+
+    def _count(self, label: Any, texts: Texts, weights: Floats, sums: Sums) -> None:
         for row, tokens in self.tokenizer.runs(texts):
             if tokens is None:
                 self._record([(label, *sums.drain())])
-                self._count_long(label, texts, row, weights[row])
+                self._count_long(label, texts, row, weights[row], sums)
                 continue
             counts = count_tokens(tokens.keys, tokens.bounds, self.repeats)
             own = weights[row : row + len(tokens.bounds) - 1]
@@ -224,8 +313,7 @@ class Counts:
                 self._record([(label, *sums.drain())])
         self._record([(label, *sums.drain())])
 
-    def _count_long(self, label: Any, texts: Texts, row: int, weight: float) -> None:
-        sums = _Sums()
+    def _count_long(self, label: Any, texts: Texts, row: int, weight: float, sums: Sums) -> None:
         for piece in itertools.chain(self.tokenizer.pieces(texts, row), [None]):
             if piece is not None:
                 sums.add(self.vocabulary.add(piece), None, len(self.vocabulary))
@@ -239,7 +327,8 @@ class Counts:
         self._matrix = None
         if len(self.vocabulary) > self.max_tokens:
             warnings.warn(
-                f"the vocabulary passed max_tokens={self.max_tokens:,}, so its rarer half is forgotten",
+                f"the vocabulary passed max_tokens={self.max_tokens:,}, "
+                "so its rarer half is forgotten",
                 stacklevel=1,
             )
             totals = self.matrix.sum(axis=1)
@@ -259,46 +348,17 @@ class Counts:
         self._matrix = None
 
 
-_NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
-# Parts are summed once they have doubled, and hold this many entries. A part itself weighs a few.
-_SUM_FROM, _PART_COST = 1 << 23, 32
-
-
-class _Sums:
-    """Adds up amounts by id. Its cost follows the ids used, not the size of the vocabulary."""
-
-    def __init__(self) -> None:
-        self._sums, self._used = np.zeros(0), [_NO_ENTRIES[0]]
-
-    def add(self, ids: Int32s, amounts: Floats | None, n_ids: int) -> None:
-        if n_ids > len(self._sums):
-            used, earlier = np.concatenate(self._used), self._sums
-            self._sums = np.zeros(2 * n_ids)  # untouched pages are never mapped
-            self._sums[used] = earlier[used]
-        new = np.empty(len(ids) + 1, np.int32)
-        scales = 0 if amounts is None else address_of(amounts)
-        count = _add_up(*map(address_of, (ids, self._sums, new)), scales, len(ids))
-        self._used.append(new[:count].copy())
-
-    def drain(self) -> tuple[Int32s, Floats]:
-        ids, self._used = np.concatenate(self._used), [_NO_ENTRIES[0]]
-        amounts = self._sums[ids]
-        self._sums[ids] = 0
-        return ids, amounts
-
-
-@kernel
-def _add_up(token_ids: int, token_sums: int, new_ids: int, amounts: int, count: int) -> int:
-    """Add each amount, or 1, to its id's sum. List the ids whose sums leave 0, and count them."""
-    ids, sums = pointer(token_ids, np.int32), pointer(token_sums, np.float64)
-    n_new = 0
-    for i in range(count):
-        prefetch(address(sums, ids[min(i + 16, count - 1)]))
-        amount = pointer(amounts, np.float64)[i] if amounts else 1.0
-        pointer(new_ids, np.int32)[n_new] = ids[i]
-        n_new += (sums[ids[i]] == 0) & (amount > 0)
-        sums[ids[i]] += amount
-    return n_new
+def _shares(lots: Iterable[_Lot]) -> Iterator[list[_Lot]]:
+    """Gather lots until they are worth a thread's while."""
+    share, size = [], 0
+    for lot in lots:
+        share.append(lot)
+        size += int(lot.texts.layout[:, 1].sum()) + _PART_COST * len(lot.texts)
+        if size >= _SHARE // 2:
+            yield share
+            share, size = [], 0
+    if share:
+        yield share
 
 
 def _take(items: Iterator[Any], count: int, done: int) -> list[Any]:
@@ -308,7 +368,8 @@ def _take(items: Iterator[Any], count: int, done: int) -> list[Any]:
     return taken
 
 
-def _rows_by_label(labels: list[Any], done: int) -> dict[Any, list[int]]:
+def rows_by_label(labels: list[Any], done: int) -> dict[Any, list[int]]:
+    """Group rows by their label, and refuse a missing one. `done` rows came before these."""
     rows: dict[Any, list[int]] = {}
     for row, label in enumerate(labels):
         rows.setdefault(label, []).append(row)

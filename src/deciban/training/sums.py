@@ -1,0 +1,48 @@
+"""Adding up amounts by token id."""
+
+import numpy as np
+
+from deciban.text.compiled import Floats, Int32s, address_of, kernel
+from deciban.text.intrinsics import address, pointer, prefetch
+
+_NO_IDS = np.empty(0, np.int32)
+
+
+class Sums:
+    """Running sums by id. Their cost follows the ids used, not the size of the vocabulary."""
+
+    def __init__(self) -> None:
+        self._sums, self._used = np.zeros(0), [_NO_IDS]
+
+    def add(self, ids: Int32s, amounts: Floats | None, n_ids: int) -> None:
+        """Add an amount, or 1, for each of some ids, all of which are below `n_ids`."""
+        if n_ids > len(self._sums):
+            used, earlier = np.concatenate(self._used), self._sums
+            self._sums = np.zeros(2 * n_ids)  # untouched pages are never mapped
+            self._sums[used] = earlier[used]
+        new = np.empty(len(ids) + 1, np.int32)
+        scales = 0 if amounts is None else address_of(amounts)
+        count = _add_up(*map(address_of, (ids, self._sums, new)), scales, len(ids))
+        if count:
+            self._used.append(new[:count].copy())
+
+    def drain(self) -> tuple[Int32s, Floats]:
+        """Return the ids whose sums are above 0 and those sums, and start again."""
+        ids, self._used = np.concatenate(self._used), [_NO_IDS]
+        amounts = self._sums[ids]
+        self._sums[ids] = 0
+        return ids, amounts
+
+
+@kernel
+def _add_up(token_ids: int, token_sums: int, new_ids: int, amounts: int, count: int) -> int:
+    """Add each amount, or 1, to its id's sum. List the ids whose sums leave 0, and count them."""
+    ids, sums = pointer(token_ids, np.int32), pointer(token_sums, np.float64)
+    n_new = 0
+    for i in range(count):
+        prefetch(address(sums, ids[min(i + 16, count - 1)]))
+        amount = pointer(amounts, np.float64)[i] if amounts else 1.0
+        pointer(new_ids, np.int32)[n_new] = ids[i]
+        n_new += (sums[ids[i]] == 0) & (amount > 0)
+        sums[ids[i]] += amount
+    return n_new
