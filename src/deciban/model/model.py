@@ -26,6 +26,7 @@ from deciban.text.compiled import Flags, Floats
 if TYPE_CHECKING:
     from deciban.model.comparison import Comparison
     from deciban.model.explanation import Explanation
+    from deciban.model.segmentation import Segmentation, Segmenter
     from deciban.model.stream import Stream
     from deciban.model.telling import TellingToken
 
@@ -202,6 +203,22 @@ class Model:
         from deciban.model.comparison import compare
 
         return compare(self.explain(text), discounts, level)
+
+    def segment(self, text: str, switch: float | None = None) -> "Segmentation":
+        """Cut a text into spans of one class each.
+
+        How often the class changes is inferred from the text, unless `switch` fixes the
+        probability of a change between any two words.
+        """
+        if switch is None:
+            return self._segmenter.segment(text)
+        return self._segmenter.with_switch(switch).segment(text)
+
+    @cached_property
+    def _segmenter(self) -> "Segmenter":
+        from deciban.model.segmentation import Segmenter
+
+        return Segmenter(self)
 
     def telling_tokens(self, label: Any, against: Any, n: int = 20) -> "list[TellingToken]":
         """Return the `n` tokens expected to give most evidence for `label` over `against`."""
