@@ -95,6 +95,12 @@ def test_k_of_ar1_frames(rho, seed):
     assert ev.dependence(frames) == pytest.approx((1 + rho) / (1 - rho), rel=0.2)
 
 
+@pytest.mark.parametrize("rho", [0, 0.5, 0.98])
+def test_k_of_a_long_series(rho):
+    frames = ar1(np.random.default_rng(0), rho, 500_001)
+    assert ev.dependence(frames) == pytest.approx((1 + rho) / (1 - rho), rel=0.1)
+
+
 def test_k_of_frames_with_several_features():
     frames = np.random.default_rng(0).normal(size=(300, 12)) * np.arange(12)
     assert ev.dependence(np.repeat(frames, 6, axis=0)) == pytest.approx(6, rel=0.2)

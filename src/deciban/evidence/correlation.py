@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from deciban.evidence.checks import Floats, as_finite
 
+_MOST_LAGS = 1 << 15
+
 
 def dependence(series: ArrayLike) -> float:
     """Estimate k, the number of neighbouring items that carry one item's worth of evidence.
@@ -36,17 +38,16 @@ def dependence(series: ArrayLike) -> float:
     if n < 2:
         return 1.0
     columns = values.reshape(n, -1).T
-    correlations = np.zeros(n)
-    for column in columns:
-        correlations += _autocorrelation(column)
-    if correlations[0] == 0:
+    varied = [c for c in map(_autocorrelation, columns) if c is not None]
+    if not varied:
         return float(n)
-    pairs = correlations[: n - n % 2].reshape(-1, 2).sum(axis=1) / correlations[0]
-    pairs = np.minimum.accumulate(pairs)
+    correlations = np.mean(varied, axis=0)
+    size = len(correlations)
+    pairs = np.minimum.accumulate(correlations[: size - size % 2].reshape(-1, 2).sum(axis=1))
     pairs = pairs[pairs > 0]
     # Centring on the sample mean takes about k / n from the correlation at every lag summed.
     lags = 4 * len(pairs) - 1
-    return float(np.clip((2 * pairs.sum() - 1) * (1 + lags / n), 1, n))
+    return float(np.clip((2 * pairs.sum() - correlations[0]) * (1 + lags / size), 1, n))
 
 
 def effective_count(series: ArrayLike) -> float:
@@ -60,13 +61,20 @@ def effective_count(series: ArrayLike) -> float:
     return len(values) / k
 
 
-def _autocorrelation(values: Floats) -> Floats:
-    """Return the correlation at every lag, or zeros if the values differ only by rounding."""
-    n = len(values)
-    scaled = values / (np.abs(values).max() or 1)
-    if np.ptp(scaled) < 1e-13:
-        return np.zeros(n)
-    size = 1 << (2 * n - 1).bit_length()
-    power = np.abs(np.fft.rfft(scaled - scaled.mean(), size)) ** 2
-    covariances = np.fft.irfft(power, size)[:n]
-    return covariances / covariances[0]
+def _autocorrelation(values: Floats) -> Floats | None:
+    """Return the correlation at every lag, or None if the values differ only by rounding.
+
+    A long series is first summed in blocks. Their covariances, over the variance of the items, add
+    up to the same k.
+    """
+    low, high = values.min(), values.max()
+    largest = max(-low, high) or 1
+    if high / largest - low / largest < 1e-13:
+        return None
+    centred = values / largest
+    centred -= centred.mean()
+    block = -(-len(values) // _MOST_LAGS)
+    sums = np.add.reduceat(centred, np.arange(0, len(values), block))
+    size = 1 << (2 * len(sums) - 1).bit_length()
+    power = np.abs(np.fft.rfft(sums, size)) ** 2
+    return np.fft.irfft(power, size)[: len(sums)] / (centred @ centred)

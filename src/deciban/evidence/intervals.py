@@ -161,7 +161,9 @@ def _as_items(items: ArrayLike, name: str) -> Floats:
 
 def _scatter(values: Floats) -> float:
     """Return the root of the summed squared deviations, without overflow or underflow."""
-    return float(np.hypot.reduce(values - values.mean(), initial=0))
+    deviations = values - values.mean()
+    largest = float(np.abs(deviations).max()) or 1
+    return largest * float(np.linalg.norm(deviations / largest))
 
 
 def _around(

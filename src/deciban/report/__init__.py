@@ -9,13 +9,40 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from deciban.report.evaluation import Evaluation
     from deciban.report.evaluation_page import evaluation_html
+    from deciban.report.explanation_page import comparison_html, explanation_html
+    from deciban.report.notebook import notebook_html, to_html
+    from deciban.report.plots import (
+        DiscountDisplay,
+        ReliabilityDisplay,
+        RunningOddsDisplay,
+        TopTokensDisplay,
+    )
 
 _MODULES = {
     "Evaluation": "evaluation",
     "evaluation_html": "evaluation_page",
+    "comparison_html": "explanation_page",
+    "explanation_html": "explanation_page",
+    "notebook_html": "notebook",
+    "to_html": "notebook",
+    "DiscountDisplay": "plots",
+    "ReliabilityDisplay": "plots",
+    "RunningOddsDisplay": "plots",
+    "TopTokensDisplay": "plots",
 }
 
-__all__ = ["Evaluation", "evaluation_html"]
+__all__ = [
+    "DiscountDisplay",
+    "Evaluation",
+    "ReliabilityDisplay",
+    "RunningOddsDisplay",
+    "TopTokensDisplay",
+    "comparison_html",
+    "evaluation_html",
+    "explanation_html",
+    "notebook_html",
+    "to_html",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,16 +1,19 @@
 """How well a model did on labelled texts, with its discount and without."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deciban import evidence
 from deciban.evidence.checks import Floats, as_labels, require_length
+
+if TYPE_CHECKING:
+    from deciban.model import Model
 
 SURE = 0.99
 _MISTAKES = 20
@@ -186,6 +189,20 @@ class Evaluation:
                 for i in surest.tolist()
             ],
         )
+
+    @classmethod
+    def from_model(
+        cls, model: "Model", texts: Iterable[str], labels: Iterable[Any]
+    ) -> "Evaluation":
+        """Measure a model on texts that it was not trained on. Each label must be a candidate."""
+        from deciban.model.labels import column_of
+
+        texts, labels = list(texts), list(labels)
+        columns = {label: column_of(label, model.classes) for label in dict.fromkeys(labels)}
+        truth = [columns[label] for label in labels]
+        posteriors = model.predict_proba(texts), model.predict_proba(texts, naive=True)
+        shown = [text if isinstance(text, str) else "" for text in texts]
+        return cls.of(model.classes.tolist(), truth, *posteriors, shown)
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything in JSON's types."""

@@ -17,8 +17,6 @@ from deciban.report.pieces import Pieces, shade_steps, shades
 # _BLOCK pieces; failing that at a full stop, and failing that anywhere.
 _BLOCK = 400
 _FULL_STOPS = frozenset(".!?。！？؟।")
-# These many pieces are coloured even where scripts do not run.
-_COLOURED = 3000
 
 
 def highlighted(
@@ -52,23 +50,32 @@ def highlighted(
 
 
 def blocks(pieces: Pieces, levels: Sequence[int]) -> Iterator[Markup]:
-    """Yield the text in blocks, with each piece as an ``<i>`` element."""
+    """Yield the text as ``<div>`` blocks.
+
+    In the first, each piece is an ``<i>`` element. The others hold plain text, with the lengths at
+    which the script is to cut it when it comes into view.
+    """
+    for number, parts in enumerate(_alternations(pieces)):
+        if number:
+            # JavaScript counts UTF-16 units.
+            lengths = (len(p) if p.isascii() else len(p.encode("utf-16-le")) // 2 for p in parts)
+            cuts = " ".join(map(str, lengths))
+            yield Markup('<div data-cuts="{}">{}</div>').format(cuts, "".join(parts))
+        else:
+            marked = [escape(part, quote=False) for part in parts]
+            marked[1::2] = map('<i class="s{}">{}</i>'.format, levels, marked[1::2])
+            yield Markup(f"<div>{''.join(marked)}</div>")
+
+
+def _alternations(pieces: Pieces) -> Iterator[list[str]]:
+    """Yield each block as defused strings: a gap, a piece, a gap and so on, ending with a gap."""
     parts: list[str] = []
-    size, previous = 0, ""
-    for index, (gap, piece) in enumerate(pieces.stretches()):
-        before, line_break, after = gap.rpartition("\n")
-        stopped = previous in _FULL_STOPS or not _FULL_STOPS.isdisjoint(gap)
-        if piece and size >= _BLOCK * (1 if line_break else 3 if stopped else 5):
-            parts.append(_escaped(before + line_break if line_break else gap))
-            yield Markup("".join(parts))
-            parts, size, gap = [], 0, after if line_break else ""
-        parts.append(gap if gap == " " else _escaped(gap))
-        if index < len(pieces):
-            shade = f' class="s{levels[index]}"' if index < _COLOURED and levels[index] else ""
-            parts.append(f"<i{shade}>{_escaped(piece)}</i>")
-        size, previous = size + 1, piece
-    yield Markup("".join(parts))
-
-
-def _escaped(text: str) -> str:
-    return escape(prose(text), quote=False)
+    for gap, piece in pieces.stretches():
+        if piece and len(parts) >= 2 * _BLOCK:
+            before, line_break, after = gap.rpartition("\n")
+            stopped = parts[-1] in _FULL_STOPS or not _FULL_STOPS.isdisjoint(gap)
+            if len(parts) >= 2 * _BLOCK * (1 if line_break else 3 if stopped else 5):
+                yield [*parts, prose(before + line_break if line_break else gap)]
+                parts, gap = [], after if line_break else ""
+        parts += prose(gap), prose(piece)
+    yield parts[:-1]

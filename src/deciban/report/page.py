@@ -24,6 +24,11 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
 
+def macros(template: str) -> Any:
+    """Return an object whose methods are the macros of a file of ``templates/``."""
+    return _environment().get_template(template).module
+
+
 def name(label: object) -> Markup:
     """Mark up a label so that a right-to-left one cannot reorder its neighbours."""
     return Markup("<bdi>{}</bdi>").format(printable(label))
@@ -61,6 +66,7 @@ def _environment() -> Environment:
     environment.filters.update(
         name=name,
         prose=prose,
+        bounds=wording.bounds,
         chance=wording.chance,
         odds=wording.odds,
         decibans=wording.decibans,

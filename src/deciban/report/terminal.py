@@ -24,6 +24,11 @@ def wants_colour() -> bool:
     return is_terminal or bool(os.environ.get("FORCE_COLOR"))
 
 
+def bold(text: str) -> str:
+    """Embolden defused text, where colour is wanted."""
+    return f"\x1b[1m{text}\x1b[0m" if wants_colour() else text
+
+
 def shaded(text: str, shade: int) -> str:
     """Colour defused text: blue from 1 to 4, and underlined orange from -1 to -4."""
     if not shade:

@@ -57,6 +57,11 @@ def decibans(log_odds: float) -> str:
     return f"{value:+z,.{2 if abs(value) < 1 else 1 if abs(value) < 100 else 0}f}"
 
 
+def bounds(low: float, high: float) -> str:
+    """Spell an interval of natural-log odds in decibans."""
+    return "unbounded" if high - low == math.inf else f"{decibans(low)} to {decibans(high)}"
+
+
 def strength(log_odds: float) -> str:
     """Return the adverb for a verdict with these natural-log odds against all the alternatives."""
     return next(phrase for lowest, phrase in _STRENGTHS if log_odds >= lowest)

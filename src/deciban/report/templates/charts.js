@@ -33,7 +33,10 @@ function makeScale(axis, values, from, to, spacing) {
   if (axis.high === null || high <= low) high = unbend(bend(high) + margin);
   const at = (v) => from + ((bend(v) - bend(low)) / (bend(high) - bend(low))) * (to - from);
   const count = Math.max(2, Math.abs(to - from) / spacing);
-  if (axis.scale === "linear") return { at, ticks: roundSteps(low, high, count) };
+  if (axis.scale === "linear") {
+    const whole = known.length > 1 && high - low >= 2 && known.every(Number.isInteger);
+    return { at, ticks: roundSteps(low, high, whole ? Math.min(count, high - low) : count) };
+  }
   const ticks = axis.scale === "log" ? [] : [0];
   for (const multiple of [1, 3, 2, 5]) {
     for (let power = axis.scale === "log" ? -9 : 1; power < 12; power++) {
@@ -100,7 +103,7 @@ function drawChart(figure) {
     const place =
       rule.y === null
         ? [x.at(rule.x) + (late ? -5 : 5), top + 11, late ? "end" : "start"]
-        : [right - 4, y.at(rule.y) + (rule.y < 0 ? 14 : -5), "end"];
+        : [right - 4, y.at(rule.y) + (y.at(rule.y) < top + 12 ? 14 : -5), "end"];
     plot.append(text(...place, rule.label, { class: "label" }));
   }
   const keys = chart.series.map((series) => {

@@ -5,28 +5,27 @@ const tip = document.getElementById("tip");
 function signed(decibans) {
   const size = Math.abs(decibans);
   const digits = size < 1 ? 2 : size < 100 ? 1 : 0;
-  return `${decibans < 0 && size >= 0.005 ? "-" : "+"}${size.toFixed(digits)} db`;
+  return `${decibans < 0 ? "-" : "+"}${size.toFixed(size && size < 0.01 ? 4 : digits)} db`;
 }
 
 class Highlight {
   constructor(root) {
     this.root = root;
     this.box = root.querySelector(".text");
-    this.pieces = this.box.querySelectorAll("i");
     this.inView = new Set();
     const watcher = new IntersectionObserver((entries) => this.scrolled(entries), {
       root: this.box,
       rootMargin: "100%",
     });
-    let first = 0;
+    this.size = 0;
     for (const block of this.box.children) {
-      block.first = first;
-      first += block.childElementCount;
+      block.first = this.size;
+      this.size += block.dataset.cuts ? block.dataset.cuts.split(" ").length >> 1 : block.childElementCount;
       watcher.observe(block);
     }
     this.inView.add(this.box.firstElementChild);
     // One piece at a time is a tab stop, so that Tab passes over a long text.
-    if (first) this.rove(this.pieces[0]);
+    if (this.size) this.rove(this.pieceAt(0));
     this.box.addEventListener("mouseover", (event) => this.point(event.target));
     this.box.addEventListener("focusin", (event) => this.point(event.target));
     this.box.addEventListener("click", (event) => this.choose(event.target));
@@ -51,8 +50,25 @@ class Highlight {
     }
   }
 
+  // The pieces of a block, which is cut into them the first time that they are needed.
+  piecesOf(block) {
+    if (block.dataset.cuts) {
+      const text = block.textContent;
+      let end = 0;
+      const parts = block.dataset.cuts.split(" ").map((length) => text.slice(end, (end += Number(length))));
+      block.replaceChildren(...parts.map((part, i) => (i % 2 ? html("i", {}, part) : part)));
+      delete block.dataset.cuts;
+    }
+    return [...block.children];
+  }
+
+  pieceAt(index) {
+    const block = [...this.box.children].findLast((each) => each.first <= index);
+    return block && this.piecesOf(block)[index - block.first];
+  }
+
   paint(block) {
-    [...block.children].forEach((piece, i) => {
+    this.piecesOf(block).forEach((piece, i) => {
       const share = this.share(block.first + i);
       const depth = this.steps.filter((step) => Math.abs(share) >= step).length;
       piece.className = depth ? `s${Math.sign(share) * depth}` : "";
@@ -88,11 +104,11 @@ class Highlight {
       ArrowDown: index + 1,
       ArrowUp: index - 1,
       Home: 0,
-      End: this.pieces.length - 1,
+      End: this.size - 1,
     }[event.key];
     if (target === undefined) return;
     event.preventDefault();
-    this.choose(this.pieces[target]);
+    this.choose(this.pieceAt(target));
   }
 
   point(piece) {

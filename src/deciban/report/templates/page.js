@@ -6,3 +6,5 @@ for (const root of document.querySelectorAll("[data-highlight]")) {
   const describe = (i) => [shareLine(shares[i], names)];
   new Highlight(root).show({ share: (i) => shares[i], describe, steps, names });
 }
+const explanation = document.getElementById("explanation");
+if (explanation) startExplanation(explanation.textContent);

@@ -1,0 +1,248 @@
+"""The page of ``deciban explain --html`` and ``deciban compare --html``.
+
+The reader may choose any two of the leading classes and any correction, so every such view is
+worked out here. The page's script only looks values up, subtracts one class's column from
+another's, and scales the result by a table's discount.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, permutations
+from typing import Any
+
+import numpy as np
+
+from deciban.evidence import (
+    DECIBANS_PER_NAT,
+    dependent_interval,
+    log_odds_against_rest,
+)
+from deciban.evidence.checks import Floats
+from deciban.model.comparison import Comparison, corrections
+from deciban.model.explanation import Correction, Explanation
+from deciban.model.labels import column_of
+from deciban.report.charts import Axis, Chart, Series, rounded
+from deciban.report.highlight import blocks
+from deciban.report.page import macros, render
+from deciban.report.pieces import Pieces, shade_steps, shades
+from deciban.report.summary import Strong, Vocabulary, Voice, correction_title, visible
+
+_LEADERS = 5
+_STRONGEST = 8
+_CURVE_POINTS = 400
+_MARKED = 30
+# With more tokens than this, a page keeps only each word's totals, to stay small.
+_ITEMISED = 30_000
+
+Pair = tuple[int, int]
+
+
+def explanation_html(
+    explanation: Explanation,
+    discounts: Any = None,
+    level: float = 0.95,
+    *,
+    title: str = "Explanation",
+) -> str:
+    """Return a self-contained page on one text's evidence.
+
+    It has the verdict, the highlighted text, the running odds, the strongest tokens and the
+    posterior under each correction, for any two of the five leading classes. `discounts` and
+    `level` are those of `Model.compare`.
+    """
+    offered = corrections(explanation, discounts)
+    return _Page(explanation, offered, level).html(title, table_first=False)
+
+
+def comparison_html(comparison: Comparison, *, title: str = "Comparison") -> str:
+    """Return the page of `explanation_html`, led by the table of a comparison's corrections."""
+    chosen = [row.explanation.correction for row in comparison]
+    return _Page(comparison.explanation, chosen, comparison.level).html(title, table_first=True)
+
+
+@dataclass(frozen=True)
+class _View:
+    """One ordered pair of classes under one correction."""
+
+    log_odds: float
+    low: float
+    high: float
+    strongest: list[Strong]
+    largest: float
+    steps: Floats
+
+
+class _Corrected:
+    """The leading classes under one correction."""
+
+    def __init__(self, page: "_Page", correction: Correction) -> None:
+        under = page.explanation.under(correction)
+        self.title = correction_title(correction)
+        self.weighted = correction.weighted
+        self.discounts = under.discounts.tolist()
+        self.headline = page.voice.headline(under)
+        self.standing = page.voice.standing(under, page.naive)
+        self.against_rest = log_odds_against_rest(under.log_scores)[page.columns].tolist()
+        scale = under.discounts[under.table] * under.weight
+        self.effective_tokens = float(scale.sum())
+        running = np.vstack([page.log_prior, under.running_log_scores(page.labels)[page.marks - 1]])
+        self.running = [rounded(column) for column in running.T * DECIBANS_PER_NAT]
+
+        shares = scale[:, np.newaxis] * page.factors[correction.weighted]
+        by_piece = page.pieces.gather(shares) * DECIBANS_PER_NAT
+        scores = under.log_scores[page.columns].tolist()
+        self.views: dict[Pair, _View] = {}
+        for a, b in combinations(range(len(page.labels)), 2):
+            share, log_odds = shares[:, a] - shares[:, b], _difference(scores[a], scores[b])
+            interval = dependent_interval(share[under.weighed], log_odds, page.level)
+            ours, theirs = page.vocabulary.strongest(share, _STRONGEST)
+            largest = max((token.share for token in ours + theirs), default=1)
+            steps = shade_steps(by_piece[:, a] - by_piece[:, b])
+            self.views[a, b] = _View(log_odds, interval.low, interval.high, ours, largest, steps)
+            self.views[b, a] = _View(
+                -log_odds, -interval.high, -interval.low, theirs, largest, steps
+            )
+
+
+class _Page:
+    def __init__(self, explanation: Explanation, offered: Sequence[Correction], level: float):
+        self.explanation, self.level = explanation, level
+        self.naive = explanation.under(Correction.naive(explanation.model))
+        self.voice = Voice(explanation.model, html=True)
+        self.columns = _leading_columns(explanation)
+        self.labels = explanation.classes[self.columns].tolist()
+        self.log_prior = explanation.model.log_prior[self.columns]
+        self.pieces = Pieces.of(explanation.text, explanation.start, explanation.end)
+        self.vocabulary = Vocabulary(explanation)
+        n = len(explanation)
+        self.marks = np.unique(np.linspace(1, n, min(n, _CURVE_POINTS)).round().astype(np.intp))
+        self.fitted = explanation.under(Correction.of(explanation.model))
+        self.factors = {False: self.naive.log_factors(self.labels)}
+        self.factors[True] = self.fitted.log_factors(self.labels)
+        if explanation.correction not in offered:
+            offered = [*offered, explanation.correction]
+        self.initial = list(offered).index(explanation.correction)
+        self.corrected = [_Corrected(self, correction) for correction in offered]
+
+    def html(self, title: str, *, table_first: bool) -> str:
+        values = self.pieces.gather(self.explanation.share) * DECIBANS_PER_NAT
+        steps = shade_steps(values)
+        pairs = {f"{a} {b}": self._pair(a, b) for a, b in permutations(range(len(self.labels)), 2)}
+        names = [self.voice.plain(label) for label in self.labels]
+        return render(
+            "explanation.html",
+            title=title,
+            table_first=table_first,
+            names=names,
+            corrected=self.corrected,
+            initial=self.initial,
+            mixture=self.voice.mixture(self.explanation),
+            blocks=blocks(self.pieces, shades(values, steps)),
+            strongest=steps[-1],
+            pairs=pairs,
+            many=len(self.explanation.classes) > 2,
+            level=self.level,
+            payload=_packed(self._data(names, pairs)) if pairs else "",
+        )
+
+    def _pair(self, a: int, b: int) -> dict[str, Any]:
+        parts = macros("explanation_parts.html")
+        labels = self.labels[a], self.labels[b]
+        names = [self.voice.name(label) for label in labels]
+        prior = _difference(*self.log_prior[[a, b]].tolist())
+        views = [corrected.views[a, b] for corrected in self.corrected]
+        naive = views[0].log_odds
+        return {
+            "table": parts.posteriors(
+                names, a, zip(self.corrected, views, strict=True), self.level
+            ),
+            "contest": [self.voice.contest(*labels, view.log_odds, naive, prior) for view in views],
+            "strongest": [parts.strongest(names[0], view) for view in views],
+            "steps": [view.steps.tolist() for view in views],
+        }
+
+    def _data(self, names: list[str], pairs: dict[str, Any]) -> dict[str, Any]:
+        explanation, pieces = self.explanation, self.pieces
+        itemised = len(explanation) <= _ITEMISED
+        # A long text's sums over n-grams hardly repeat, so they compress only if they are coarse.
+        coarse = len(pieces) > _ITEMISED and not pieces.are_tokens
+        precision = max(120 // len(explanation.model.tables), 10) if coarse else 10_000
+        counted = self.naive.weight[:, np.newaxis] * self.factors[False]
+        weighted = self.fitted.weight[:, np.newaxis] * self.factors[True]
+        tables = range(len(explanation.model.tables))
+        own = [(explanation.table == table)[:, np.newaxis] for table in tables]
+        marks = [0, *self.marks.tolist()]
+        notes = (
+            ["the prior", *map(visible, explanation.tokens)] if len(explanation) <= _MARKED else []
+        )
+        chart = Chart(
+            Axis("Tokens read", 0, max(marks[-1], 1)),
+            Axis("Odds in decibans", scale="compressed"),
+            [
+                Series("Naive", marks, [], "muted", "dashed"),
+                Series("", marks, [], "ink", notes=notes),
+            ],
+        )
+        return {
+            "names": names,
+            "pairs": pairs,
+            "corrections": [
+                {
+                    "title": c.title,
+                    "headline": self.voice.say("{}", c.headline),
+                    "standing": self.voice.say("{}", c.standing),
+                    "weighted": c.weighted,
+                    "discounts": c.discounts,
+                    "running": c.running,
+                }
+                for c in self.corrected
+            ],
+            "chart": chart.to_dict(),
+            "boundary": explanation.model.stopping_rule().boundary * DECIBANS_PER_NAT,
+            "areTokens": pieces.are_tokens,
+            "naive": _columns(pieces.gather(counted), precision),
+            "weighted": [_columns(pieces.gather(weighted * rows), precision) for rows in own],
+            "tokens": itemised
+            and {
+                "spelling": [visible(token) for token in explanation.tokens],
+                "first": pieces.first.tolist(),
+                "last": pieces.last.tolist(),
+                "table": explanation.table.tolist(),
+                "weight": [rounded(self.naive.weight), rounded(self.fitted.weight)],
+                "factor": [_columns(self.factors[fit], precision) for fit in (False, True)],
+                "evidence": [_columns(values, precision) for values in (counted, weighted)],
+            },
+        }
+
+
+def _leading_columns(explanation: Explanation) -> list[int]:
+    """Return the explanation's own two classes, then the likeliest others that are possible."""
+    own = [
+        column_of(name, explanation.classes) for name in (explanation.label, explanation.against)
+    ]
+    ranking = np.argsort(-explanation.log_scores, kind="stable")[:_LEADERS]
+    possible = ranking[np.isfinite(explanation.log_scores[ranking])].tolist()
+    return list(dict.fromkeys(own + possible))[:_LEADERS]
+
+
+def _difference(first: float, second: float) -> float:
+    """Subtract log scores. Two classes that the prior rules out are level."""
+    return 0.0 if first == second else first - second
+
+
+def _columns(nats: Floats, precision: int) -> dict[str, Any]:
+    """Write a row per item and a column per class as whole multiples of a unit in decibans.
+
+    Only differences matter, so the first class is taken as zero and left out.
+    """
+    values = (nats[:, 1:] - nats[:, :1]).ravel() * DECIBANS_PER_NAT
+    unit = (float(np.abs(values[values != 0]).mean()) if values.any() else 1) / precision
+    return {"unit": unit, "values": np.rint(values / unit).astype(np.int64).tolist()}
+
+
+def _packed(data: dict[str, Any]) -> str:
+    encoded = json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
+    return base64.b64encode(zlib.compress(encoded, 4)).decode()

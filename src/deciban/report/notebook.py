@@ -1,0 +1,29 @@
+"""Results as a notebook shows them: the same pages, each in a frame of its own."""
+
+from functools import singledispatch
+
+from deciban.model.comparison import Comparison
+from deciban.model.explanation import Explanation
+from deciban.report.evaluation import Evaluation
+from deciban.report.evaluation_page import evaluation_html
+from deciban.report.explanation_page import comparison_html, explanation_html
+from deciban.report.page import framed
+
+
+@singledispatch
+def to_html(result: object) -> str:
+    """Return the self-contained page for an explanation, comparison, segmentation or evaluation."""
+    raise TypeError(
+        f"there is no page for a {type(result).__name__}; give the result of a model's explain, "
+        "compare or segment, or an Evaluation"
+    )
+
+
+to_html.register(Explanation, explanation_html)
+to_html.register(Comparison, comparison_html)
+to_html.register(Evaluation, evaluation_html)
+
+
+def notebook_html(result: object) -> str:
+    """Return a result's page in a frame, for its ``_repr_html_``."""
+    return framed(to_html(result), height=760)

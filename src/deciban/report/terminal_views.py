@@ -1,0 +1,103 @@
+"""What ``deciban explain`` and ``deciban compare`` print."""
+
+from itertools import zip_longest
+
+from deciban.evidence import log_odds_against_rest
+from deciban.model.comparison import Comparison
+from deciban.model.explanation import Correction, Explanation
+from deciban.model.labels import column_of
+from deciban.report import terminal, wording
+from deciban.report.summary import Strong, Vocabulary, Voice, correction_title, visible
+
+# A text of up to this many tokens has them all listed, in order.
+_LISTED = 40
+
+
+def explanation_text(comparison: Comparison, top: int | None = None) -> str:
+    """Return the verdict, the coloured text, its tokens, and the table of corrections."""
+    explanation = comparison.explanation
+    parts = [_verdict(explanation)]
+    if explanation.label != explanation.against and len(explanation):
+        parts.append(_coloured(explanation))
+        few = top is None and len(explanation) <= _LISTED
+        parts += [
+            _tokens(explanation) if few else _strongest(explanation, top or 10),
+            _table(comparison),
+        ]
+    return "\n\n".join(parts)
+
+
+def comparison_text(comparison: Comparison) -> str:
+    """Return the verdict, and the posterior under each correction."""
+    verdict = _verdict(comparison.explanation)
+    return (
+        verdict if comparison.label == comparison.against else f"{verdict}\n\n{_table(comparison)}"
+    )
+
+
+def _verdict(explanation: Explanation) -> str:
+    voice = Voice(explanation.model)
+    naive = explanation.under(Correction.naive(explanation.model))
+    lines = [terminal.bold(voice.headline(explanation)), voice.standing(explanation, naive)]
+    if explanation.label != explanation.against:
+        odds = explanation.log_odds, naive.log_odds, explanation.prior_log_odds
+        lines.append(voice.contest(explanation.label, explanation.against, *odds))
+    return "\n".join(filter(None, [*lines, voice.mixture(explanation)]))
+
+
+def _coloured(explanation: Explanation) -> str:
+    voice = Voice(explanation.model)
+    ours = terminal.shaded(f" for {voice.name(explanation.label)} ", 3)
+    theirs = terminal.shaded(f" for {voice.name(explanation.against)} ", -3)
+    text = terminal.coloured(
+        explanation.text, explanation.start, explanation.end, explanation.share
+    )
+    legend = f"{ours} {theirs} deeper is stronger\n\n" if terminal.wants_colour() else ""
+    return legend + text.rstrip()
+
+
+def _tokens(explanation: Explanation) -> str:
+    rows = [
+        [
+            visible(explanation.tokens[i]),
+            wording.odds(explanation.log_bayes_factor[i]) if weighed else "not weighed",
+            f"{explanation.weight[i]:.2f}" if weighed else "",
+            wording.decibans(explanation.share[i]) if weighed else "",
+            wording.decibans(explanation.running_log_odds[i]),
+        ]
+        for i, weighed in enumerate(explanation.weighed)
+    ]
+    return terminal.table(
+        ["Token", "Bayes factor", "Weight", "Share db", "Running db"], rows, "<>>>>"
+    )
+
+
+def _strongest(explanation: Explanation, top: int) -> str:
+    def cells(token: Strong | None) -> list[str]:
+        if token is None:
+            return ["", ""]
+        return [token.token + f" ×{token.times}" * (token.times > 1), wording.decibans(token.share)]
+
+    voice = Voice(explanation.model)
+    sides = Vocabulary(explanation).strongest(explanation.share, top)
+    names = [f"For {voice.name(label)}" for label in (explanation.label, explanation.against)]
+    rows = ([*cells(ours), "", *cells(theirs)] for ours, theirs in zip_longest(*sides))
+    return terminal.table([names[0], "db", "", names[1], "db"], rows, "<><<>")
+
+
+def _table(comparison: Comparison) -> str:
+    column = column_of(comparison.label, comparison.explanation.classes)
+    rows = [
+        [
+            correction_title(row.explanation.correction),
+            wording.chance(log_odds_against_rest(row.explanation.log_scores)[column]),
+            wording.decibans(row.log_odds),
+            wording.bounds(row.interval.low, row.interval.high),
+            f"{row.effective_tokens:,.1f}",
+            row.winner,
+        ]
+        for row in comparison
+    ]
+    interval = f"{100 * comparison.level:g}% interval"
+    header = ["Correction", f"P({comparison.label})", "db", interval, "Tokens", "Winner"]
+    return terminal.table(header, rows, "<>>>><")

@@ -1,0 +1,153 @@
+import re
+
+import numpy as np
+import pytest
+
+from deciban.evidence import DECIBANS_PER_NAT, Root
+from deciban.model.comparison import corrections
+from deciban.report import to_html, wording
+from deciban.report.escaping import printable, prose
+from deciban.report.pieces import Pieces
+
+TEXT = "The sailor saw a cow near the ship, and a comet over the harbour."
+
+
+def counted_decibans(page):
+    """Read the tooltip's total, signed by the side that it is for."""
+    line = page.locator("#tip p", has_text="Counts")
+    size = float(re.search(r"Counts ([\d.]+) db", line.inner_text())[1])
+    return -size if line.locator(".against").count() else size
+
+
+@pytest.mark.parametrize("kind", ["words", "overlapping"])
+def test_every_choice_shows_the_models_numbers(visit, request, kind):
+    explanation = request.getfixturevalue(kind).explain(TEXT)
+    page = visit(to_html(explanation))
+    names = page.locator("#for option").all_inner_texts()
+    assert (
+        names == explanation.classes[np.argsort(-explanation.log_scores, stable=True)[:5]].tolist()
+    )
+    pieces = Pieces.of(TEXT, explanation.start, explanation.end)
+    for a, b, k in [(0, 1, 1), (0, 2, 0), (3, 1, 6), (4, 0, 3)]:
+        for select, value in (("#for", a), ("#against", b), ("#correction", k)):
+            page.select_option(select, str(value))
+        view = explanation.between(names[a], names[b]).under(corrections(explanation)[k])
+        decibans, interval = wording.decibans(view.log_odds), view.interval()
+        assert f"{names[a]} against {names[b]}" in page.inner_text("#contest")
+        assert f"{decibans} decibans" in page.inner_text("#contest")
+        row = page.locator("tr.chosen td").all_inner_texts()
+        probability = view.probabilities[view.classes.tolist().index(names[a])]
+        assert float(row[1].strip("<>%")) == pytest.approx(100 * probability, abs=0.06)
+        assert row[2:4] == [decibans, wording.bounds(interval.low, interval.high)]
+        curve = page.evaluate("document.getElementById('running').chart.series.at(-1).y")
+        expected = np.append(view.prior_log_odds, view.running_log_odds) * DECIBANS_PER_NAT
+        assert curve == pytest.approx(expected, abs=0.001)
+        shares = pieces.gather(view.share) * DECIBANS_PER_NAT
+        strongest = int(np.abs(shares).argmax())
+        piece = page.locator(".text i").nth(strongest)
+        piece.hover()
+        assert counted_decibans(page) == pytest.approx(shares[strongest], abs=0.06)
+        assert piece.get_attribute("class") == ("s4" if shares[strongest] > 0 else "s-4")
+
+
+def test_choosing_the_other_side_swaps_the_two(visit, words):
+    page = visit(to_html(words.explain(TEXT, "sea", "farm")))
+    page.select_option("#for", label="farm")
+    assert "farm against sea" in page.inner_text("#contest")
+    assert "cow" in page.inner_text("#strongest-for")
+    assert "sailor" in page.inner_text("#strongest-against")
+
+
+def test_the_keyboard_reaches_each_bayes_factor(visit, words):
+    explanation = words.explain(TEXT, "sea", "farm")
+    page = visit(to_html(explanation))
+    page.focus("#correction")
+    for key in ("Tab", "ArrowRight"):
+        page.keyboard.press(key)
+    assert page.inner_text("#tip").startswith("sailor")
+    assert f"Bayes factor {explanation.bayes_factor[1]:.3g} for sea" in page.inner_text("#tip")
+    page.keyboard.press("Escape")
+    assert page.locator("#tip").is_hidden()
+
+
+def test_texts_and_labels_stay_text(visit, hostile):
+    model, text = hostile
+    html = to_html(model.explain(text), title=text)
+    assert "\x1b" not in html
+    page = visit(html, width=360)
+    assert page.locator(".text").text_content() == prose(text)
+    assert set(page.locator("#for option").all_text_contents()) == set(
+        map(printable, model.classes)
+    )
+    page.select_option("#against", "2")
+    page.locator(".text i").first.hover()
+    assert "<script>" in page.inner_text("#tip")
+    assert "{{7*7}}" in page.inner_text("h1")
+    assert page.locator("img").count() == 0
+
+
+def test_right_to_left_and_chinese_on_a_phone(visit, scripts):
+    text = "ذهب الولد إلى المدرسة\n" + "我们去图书馆看书" * 8
+    page = visit(to_html(scripts.explain(text)), width=320)
+    box = page.locator(".text").bounding_box()
+    first, second, *_, last = (i.bounding_box() for i in page.locator(".text i").all())
+    assert second["x"] < first["x"]
+    assert first["x"] + first["width"] > box["x"] + box["width"] - 25
+    assert last["y"] > first["y"] + 3 * first["height"]
+    assert last["x"] + last["width"] < box["x"] + box["width"]
+
+
+def test_a_hundred_thousand_words(visit, words):
+    vocabulary = [*TEXT.split(), "😀", "é\r\n", "<&>"]
+    text = " ".join(np.random.default_rng(0).choice(vocabulary, 100_000)) + " tractor"
+    explanation = words.explain(text, "sea", "farm")
+    html = to_html(explanation)
+    assert len(html.encode()) < 5e6
+    page = visit(html)
+    assert page.locator(".text i").count() < 5000
+    page.locator(".text i").first.focus()
+    page.keyboard.press("End")
+    assert page.inner_text("#tip").startswith("tractor")
+    assert counted_decibans(page) == pytest.approx(
+        explanation.share[-1] * DECIBANS_PER_NAT, abs=0.006
+    )
+    assert page.locator(".text").text_content() == text.replace("\r", "")
+
+
+def test_a_notebook_shows_the_same_page(visit, words):
+    page = visit(f"<h1>Notebook</h1>{words.compare(TEXT, [Root(4)])._repr_html_()}")
+    frame = page.frame_locator("iframe")
+    frame.locator("#running > svg").wait_for()
+    frame.locator("#correction").select_option(label="Root(k=4)")
+    assert "Root(k=4)" in frame.locator("tr.chosen").inner_text()
+    assert page.locator("h1").all_inner_texts() == ["Notebook"]
+
+
+@pytest.mark.parametrize(
+    ("text", "change", "headline"),
+    [
+        ("", lambda m: m, "No evidence"),
+        ("   ", lambda m: m, "No evidence"),
+        ("xyzzy", lambda m: m, "No evidence"),
+        ("near", lambda m: m, "Undecided"),
+        ("whale", lambda m: m.restrict(["sea"]), "sea, the only candidate"),
+        ("whale", lambda m: m.with_prior({"law": 1}, others=0), "Almost certainly law"),
+    ],
+)
+def test_little_to_go_on(visit, words, overlapping, text, change, headline):
+    assert visit(to_html(change(words).explain(text))).inner_text("h1").startswith(headline)
+    assert (
+        "nan"
+        not in to_html(change(overlapping).explain(text)).split("<main>")[1].split("<script")[0]
+    )
+
+
+def test_the_verdict_needs_no_script(words):
+    html = to_html(words.explain("whale whale ship harbour sailor"))
+    assert re.search(r"<h1.*>Possibly <bdi>sea</bdi></h1>", html)
+    assert '<i class="s4">harbour</i>' in html
+
+
+def test_only_results_have_pages():
+    with pytest.raises(TypeError, match="no page for a str"):
+        to_html("text")
