@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         RunningOddsDisplay,
         TopTokensDisplay,
     )
+    from deciban.report.segmentation_page import segmentation_html
 
 _MODULES = {
     "Evaluation": "evaluation",
@@ -29,6 +30,7 @@ _MODULES = {
     "ReliabilityDisplay": "plots",
     "RunningOddsDisplay": "plots",
     "TopTokensDisplay": "plots",
+    "segmentation_html": "segmentation_page",
 }
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "evaluation_html",
     "explanation_html",
     "notebook_html",
+    "segmentation_html",
     "to_html",
 ]
 

@@ -4,10 +4,12 @@ from functools import singledispatch
 
 from deciban.model.comparison import Comparison
 from deciban.model.explanation import Explanation
+from deciban.model.segmentation import Segmentation
 from deciban.report.evaluation import Evaluation
 from deciban.report.evaluation_page import evaluation_html
 from deciban.report.explanation_page import comparison_html, explanation_html
 from deciban.report.page import framed
+from deciban.report.segmentation_page import segmentation_html
 
 
 @singledispatch
@@ -21,6 +23,7 @@ def to_html(result: object) -> str:
 
 to_html.register(Explanation, explanation_html)
 to_html.register(Comparison, comparison_html)
+to_html.register(Segmentation, segmentation_html)
 to_html.register(Evaluation, evaluation_html)
 
 

@@ -67,6 +67,8 @@ def _environment() -> Environment:
         name=name,
         prose=prose,
         bounds=wording.bounds,
+        excerpt=wording.excerpt,
+        likelihood=wording.likelihood,
         chance=wording.chance,
         odds=wording.odds,
         decibans=wording.decibans,

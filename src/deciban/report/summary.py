@@ -1,5 +1,7 @@
 """What an explanation comes to, in words and short lists, for pages, terminals and plots alike."""
 
+from collections.abc import Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +15,16 @@ from deciban.report import wording
 from deciban.report.escaping import printable
 
 _LONGEST_TOKEN = 40
+NAMED_SHARES = 4
+# A text whose main language has less of it than this gets a warning.
+_ONE_LANGUAGE = 0.95
 
 
 class Voice:
     """Speaks of a model's classes, in plain text or in HTML."""
 
-    def __init__(self, model: Model, *, html: bool = False) -> None:
-        self._names = model.about.get("names", {}) if model.of_languages else {}
+    def __init__(self, model: Model | None, *, html: bool = False) -> None:
+        self._names = model.about.get("names", {}) if model and model.of_languages else {}
         self._html = html
 
     def plain(self, label: Any) -> str:
@@ -96,15 +101,29 @@ class Voice:
             sentence += self.say(" The prior gives {} of that.", wording.decibans(prior_log_odds))
         return sentence
 
+    def shares(self, shares: Mapping[Any, float]) -> str:
+        """Return the leading classes of a segmentation, with their shares of it."""
+        if len(shares) < 2:
+            return self.say("All {}", self.name(*shares)) if shares else "No text"
+        parts = [
+            self.say("{} {}", f"{share:.0%}" if share >= 0.005 else "<1%", self.name(label))
+            for label, share in islice(shares.items(), NAMED_SHARES)
+        ]
+        unnamed = len(shares) - len(parts)
+        return self.say(", ").join(parts) + (f" and {unnamed} more" if unnamed else "")
+
     def mixture(self, explanation: Explanation) -> str:
         """Return a warning if part of the text is in another language, and otherwise nothing."""
-        if not explanation.verdict.mixed:
+        if not explanation.model.of_languages:
             return ""
-        return self.say(
-            "Only {} of the words go with this answer; the rest are in another language. "
-            "Segmenting the text shows where.",
-            f"{explanation.verdict.share:.0%}",
-        )
+        shares = explanation.model.segment(explanation.text).shares
+        if max(shares.values(), default=1) < _ONE_LANGUAGE:
+            found = self.shares(shares)
+        elif explanation.verdict.mixed:
+            found = f"only {explanation.verdict.share:.0%} of its words go with the answer"
+        else:
+            return ""
+        return self.say("The text is not all in one language: {}. Segment it to see where.", found)
 
 
 def _leader(explanation: Explanation) -> tuple[Any, float]:

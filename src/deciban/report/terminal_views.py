@@ -1,13 +1,23 @@
-"""What ``deciban explain`` and ``deciban compare`` print."""
+"""What ``deciban explain``, ``compare`` and ``segment`` print."""
 
 from itertools import zip_longest
 
 from deciban.evidence import log_odds_against_rest
+from deciban.model import Model
 from deciban.model.comparison import Comparison
 from deciban.model.explanation import Correction, Explanation
 from deciban.model.labels import column_of
+from deciban.model.segmentation import Segmentation
 from deciban.report import terminal, wording
-from deciban.report.summary import Strong, Vocabulary, Voice, correction_title, visible
+from deciban.report.escaping import printable, prose
+from deciban.report.summary import (
+    NAMED_SHARES,
+    Strong,
+    Vocabulary,
+    Voice,
+    correction_title,
+    visible,
+)
 
 # A text of up to this many tokens has them all listed, in order.
 _LISTED = 40
@@ -33,6 +43,31 @@ def comparison_text(comparison: Comparison) -> str:
     return (
         verdict if comparison.label == comparison.against else f"{verdict}\n\n{_table(comparison)}"
     )
+
+
+def segmentation_text(segmentation: Segmentation, model: Model) -> str:
+    """Return each class's share, the text coloured by class, and a row for each span."""
+    voice, shares, text = Voice(model), segmentation.shares, segmentation.text
+    parts = [terminal.bold(voice.shares(shares))]
+    if shares and terminal.wants_colour():
+        ranks = {label: rank for rank, label in enumerate(shares)}
+        keys = (terminal.tinted(f" {printable(k)} {v:.1%} ", ranks[k]) for k, v in shares.items())
+        spans = (
+            terminal.tinted(prose(text[s.start : s.end]), ranks[s.label]) for s in segmentation
+        )
+        parts += " ".join(keys), "".join(spans).rstrip()
+    elif len(shares) > NAMED_SHARES:
+        listed = ([voice.plain(label), f"{share:.1%}"] for label, share in shares.items())
+        parts.append(terminal.table(["Label", "Share"], listed, "<>"))
+    if shares:
+        rows = (
+            [start, end, label, wording.likelihood(probability), wording.excerpt(text[start:end])]
+            for start, end, label, probability in segmentation
+        )
+        parts.append(
+            terminal.table(["Start", "End", "Label", "Probability", "Text"], rows, ">><><")
+        )
+    return "\n\n".join(parts)
 
 
 def _verdict(explanation: Explanation) -> str:

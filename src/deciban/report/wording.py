@@ -2,7 +2,7 @@
 
 import math
 
-from deciban.evidence import log_odds_to_decibans, log_odds_to_probability
+from deciban.evidence import log_odds_to_decibans, log_odds_to_probability, probability_to_log_odds
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -27,6 +27,15 @@ def chance(log_odds: float) -> str:
     if min(p, 1 - p) < 1e-4:
         return ">99.99%" if log_odds > 0 else "<0.01%"
     return f"{p:.2%}" if min(p, 1 - p) < 0.01 else f"{p:.1%}"
+
+
+def likelihood(probability: float) -> str:
+    """Spell a computed probability, which is 1 only by rounding, as `chance` does.
+
+    >>> likelihood(0.5), likelihood(1.0)
+    ('50.0%', '>99.99%')
+    """
+    return chance(probability_to_log_odds(min(probability, 1 - 1e-9)))
 
 
 def odds(log_odds: float) -> str:
@@ -74,3 +83,9 @@ def counted(count: float, noun: str) -> str:
     ('1 token', '1,200 tokens')
     """
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def excerpt(text: str, width: int = 48) -> str:
+    """Return the start of a text, on one line."""
+    line = " ".join(text.split(maxsplit=width)[:width])
+    return line if len(line) <= width else line[: width - 1] + "…"
