@@ -21,11 +21,14 @@ from deciban.evidence import (
 from deciban.model.labels import column_of
 from deciban.model.table import Factors
 from deciban.model.verdict import Verdict
-from deciban.text import Tokens
+from deciban.text import Texts, Tokens
 from deciban.text.compiled import Flags, Floats, Int64s
 
 if TYPE_CHECKING:
     from deciban.model.model import Model
+
+#: An explanation holds a factor for every token and class, so it takes only so much text.
+MAX_EXPLAINED, MAX_FACTORS = 10_000_000, 200_000_000
 
 
 @dataclass(frozen=True)
@@ -288,11 +291,18 @@ class Explanation:
 
 def explain(model: "Model", text: Any) -> Explanation:
     """Weigh each token of a text. The result has yet to be given its two classes."""
+    remedy = "explain a part of it; classify, segment and stream take any length"
+    if (length := Texts.one(text).layout[0, 1]) > MAX_EXPLAINED:
+        raise ValueError(f"the text has {length:,} characters, over {MAX_EXPLAINED:,}: {remedy}")
+    tables = model.scorer.tables
+    tokenized = [table.tokenizer.tokenize(text) for table in tables]
+    if (n_tokens := sum(map(len, tokenized))) * len(model.labels) > MAX_FACTORS:
+        raise ValueError(
+            f"{n_tokens:,} tokens times {len(model.labels):,} classes is over {MAX_FACTORS:,} "
+            f"factors: {remedy}"
+        )
     verdict = model.classify(text)
-    parts = []
-    for table in model.scorer.tables:
-        tokens = table.tokenizer.tokenize(text)
-        parts.append((tokens, table.factors(tokens)))
+    parts = [(own, table.factors(own)) for table, own in zip(tables, tokenized, strict=True)]
     start = np.concatenate([tokens.start for tokens, _ in parts])
     end = np.concatenate([tokens.end for tokens, _ in parts])
     owner = np.repeat(np.arange(len(parts)), [len(tokens) for tokens, _ in parts])

@@ -92,8 +92,12 @@ class Lexicon:
             raise ValueError("added_words and added_spelling must be given together")
         for name in ("word_bias", "letter_bias", "noise_bias", "noise_rate"):
             values = checked(name, getattr(self, name), np.float64, (self.n_classes,))
-            check_range(name, values, -1000, 1000)
+            limit = 40 if name == "letter_bias" else 1000  # a word's score must fit an int16
+            check_range(name, values, -limit, limit)
             object.__setattr__(self, name, values)
+        if self.candidates is not None:
+            flags = checked("candidates", self.candidates != 0, bool, (self.n_classes,))
+            object.__setattr__(self, "candidates", flags)
         for name, low, high in (
             ("margin", 0, 1000),
             ("known_share", 0, 1),

@@ -27,7 +27,11 @@ from deciban.text.scanner import extend_keys
 
 Repeats = Literal["full", "damped", "once"]
 
+#: Past this many distinct tokens in one text, new ones are remembered only if they have a row.
+MAX_REMEMBERED = 1 << 20
+
 _CONTEXT = np.uint64(0x110001)
+_CELLS = 1 << 16
 
 
 def discount_repeats(counts: Any, repeats: Repeats) -> Floats:
@@ -273,12 +277,17 @@ class NgramTable:
         return self.spellings[rows].windows(order, of_words)
 
     def _factors(self, ids: Any, counts: Floats | None) -> Factors:
-        alone = self.tally_ids(ids, None, np.arange(len(ids) + 1))
-        naive = fitted = alone.sums[:, NAIVE].copy()
-        is_known, weight = alone.counts[:, N], alone.counts[:, WEIGHT]
-        if self._rows.is_fitted or self.offsets is not None:
-            scale = weight[:, None]
-            fitted = np.divide(alone.sums[:, WEIGHTED], scale, out=naive.copy(), where=scale > 0)
+        naive = np.empty((len(ids), self.n_classes))
+        fitted = np.empty_like(naive) if self._rows.is_fitted or self.offsets is not None else naive
+        is_known, weight = np.empty((2, len(ids)))
+        step = max(1, _CELLS // self.n_classes)
+        for rows in (slice(first, first + step) for first in range(0, len(ids), step)):
+            alone = self.tally_ids(ids[rows], None, np.arange(len(ids[rows]) + 1))
+            naive[rows] = fitted[rows] = alone.sums[:, NAIVE]
+            is_known[rows], weight[rows] = alone.counts[:, N], alone.counts[:, WEIGHT]
+            if fitted is not naive:
+                scale = weight[rows, None]
+                np.divide(alone.sums[:, WEIGHTED], scale, out=fitted[rows], where=scale > 0)
         common = np.zeros(ids.shape)
         common[ids != UNKNOWN] = self.common[ids[ids != UNKNOWN]]
         background = np.where(is_known, common.sum(axis=1) if ids.ndim > 1 else common, np.nan)
@@ -318,7 +327,11 @@ class _Reader:
     def advance(self, tokens: Tokens) -> None:
         self._total = self.tally(tokens)
         if self._table.repeats != "full":
-            ids = self._seen.add(tokens.keys[self._table._kept(tokens, self._position)])
+            is_kept = self._table._kept(tokens, self._position)
+            if len(self._seen) > MAX_REMEMBERED:
+                is_known = self._table._index.find(tokens.keys) != UNKNOWN
+                is_kept &= is_known | (self._seen.find(tokens.keys) != UNKNOWN)
+            ids = self._seen.add(tokens.keys[is_kept])
             if len(self._seen) >= len(self._times):
                 self._times = np.pad(self._times, (0, len(self._seen) + 1))
             np.add.at(self._times, ids, 1)

@@ -116,9 +116,20 @@ class PackedRows:
             ("dense", np.int8, (None, LANES)),
         ):
             object.__setattr__(self, name, checked(name, getattr(self, name), dtype, shape))
+        # Kernels mark a dense row by the lowest bit of its address, and a pickle can lie anywhere.
+        for name in ("buckets", "sparse", "dense"):
+            if (array := getattr(self, name)).ctypes.data % (
+                2 if name == "sparse" else _CACHE_LINE
+            ):
+                moved = aligned(array.shape, array.dtype)
+                moved[:] = array
+                object.__setattr__(self, name, checked(name, moved, array.dtype, array.shape))
         check_range("regions", self.regions, 0, 2**31 - 1)
         if not 0 < len(self.buckets) < 2**31 or len(self.sparse) < _OVERREAD or len(self.dense) < 2:
             raise ValueError("packed rows lack their buckets or padding")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PackedRows, (self.buckets, self.regions, self.sparse, self.dense, self.region_shift)
 
     @classmethod
     def pack(

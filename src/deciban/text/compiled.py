@@ -5,12 +5,13 @@ A kernel is a Numba function that releases the GIL and allocates nothing. Its ar
 indices: whoever fills a struct answers for them.
 """
 
+import contextlib
 import functools
 import logging
 import operator
 import typing
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -54,6 +55,9 @@ def kernel(function: _Function) -> _Function:
         remedy = "Set NUMBA_CACHE_DIR to a writable folder to keep the result."
     else:
         remedy = "Later runs reuse the result."
+        # A full disk should cost the next run its head start, and not cost this run its answer.
+        cache = dispatcher._cache
+        cache.save_overload = _ignoring_disk()(cache.save_overload)
     _announce_compiling(dispatcher, remedy)
     return dispatcher
 
@@ -71,6 +75,12 @@ def routine(function: _Function, **options: Any) -> _Function:
 def inline(function: _Function) -> _Function:
     """Compile a small `routine` into each of its callers."""
     return routine(function, forceinline=True)
+
+
+@contextlib.contextmanager
+def _ignoring_disk() -> Iterator[None]:
+    with contextlib.suppress(OSError):
+        yield
 
 
 @functools.cache

@@ -1,8 +1,10 @@
 """A hash table that numbers 64-bit keys."""
 
+import os
+
 import numpy as np
 
-from deciban.text.compiled import Int32s, Int64s, Keys, Struct, address_of, kernel
+from deciban.text.compiled import Int32s, Int64s, Keys, Struct, address_of, inline, kernel
 from deciban.text.intrinsics import address, pointer, prefetch
 
 #: The id of a key that is not in the index.
@@ -10,19 +12,22 @@ UNKNOWN = -1
 
 _AHEAD = 16
 _STEP = 1 << 18
+# Slots depend on a secret, so that no file or text can pile its keys in one place. Ids do not.
+_SECRET = int.from_bytes(os.urandom(8), signed=True) | 1
 
 
 class _Slots(Struct):
     cells: Int64s  # pairs of a key and its id plus one
     keys: Keys  # by id
     mask: int
+    secret: int
     count: int
 
 
 class KeyIndex:
     """Gives each distinct key an id, counting from 0 in order of first appearance.
 
-    Keys must be well mixed, as token keys are. `find` may run in many threads at once.
+    `find` may run in many threads at once.
 
     >>> index = KeyIndex()
     >>> index.add(np.array([7, 9, 7], np.uint64)).tolist()
@@ -98,17 +103,24 @@ def _allocate(room: int) -> _Slots:
         cells=np.zeros(2 * size, np.int64),
         keys=np.empty(size * 2 // 3 + 1, np.uint64),
         mask=size - 1,
+        secret=_SECRET,
     )
+
+
+@inline
+def _home(key: int, secret: int, mask: int) -> int:
+    mixed = key * secret
+    return (mixed ^ mixed >> 32) * secret >> 32 & mask
 
 
 @kernel
 def _probe(slots: _Slots, source: int, target: int, count: int, insert: bool) -> None:
     keys, ids = pointer(source, np.int64), pointer(target, np.int32)
-    cells, mask = slots.cells, slots.mask
+    cells, mask, secret = slots.cells, slots.mask, slots.secret
     for i in range(count):
-        prefetch(address(cells, 2 * (keys[min(i + _AHEAD, count - 1)] & mask)))
+        prefetch(address(cells, 2 * _home(keys[min(i + _AHEAD, count - 1)], secret, mask)))
         key = keys[i]
-        slot = key & mask
+        slot = _home(key, secret, mask)
         while cells[2 * slot] != key and cells[2 * slot + 1]:
             slot = (slot + 1) & mask
         if insert and not cells[2 * slot + 1]:

@@ -65,6 +65,9 @@ def decode(start: int, length: int, width: int, codes: Int32s) -> int:
         if code >= 0x80:
             missing = 1 + (code >= 0xE0) + (code >= 0xF0)
             is_lead = 0xC2 <= code < 0xF5
+            if code & 0xEB == 0xE0 and i < length:  # too long a form, or past Unicode's end
+                both = code << 8 | octets[i]
+                is_lead = not (both < 0xE0A0 or 0xF000 <= both < 0xF090 or both >= 0xF490)
             code &= 0x3F >> missing
             while is_lead and missing and i < length and octets[i] & 0xC0 == 0x80:
                 code = code << 6 | octets[i] & 0x3F

@@ -26,6 +26,8 @@ from deciban.text.tokens import NO_UNITS, Tokens, Units
 
 #: The most units in an n-gram.
 MAX_ORDER = 16
+#: How long a pattern may take to search one window of text.
+PATTERN_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,14 @@ class Tokenizer:
         )
 
     def _spans(self, text: str, start: int = 0) -> list[tuple[int, int]]:
-        return [match.span() for match in _compile(self.pattern).finditer(text, start)]
+        try:
+            found = _compile(self.pattern).finditer(text, start, timeout=PATTERN_SECONDS)
+            return [match.span() for match in found]
+        except TimeoutError:
+            raise ValueError(
+                f"the pattern {self.pattern!r} took over {PATTERN_SECONDS} s on {len(text):,} "
+                "characters; rewrite it so that it does not backtrack"
+            ) from None
 
     def _match(self, texts: Texts) -> tuple[Texts, list[Int64s]]:
         """Replace each text by its matches. One that is too long is left to `pieces`."""
@@ -235,7 +244,7 @@ class TokenStream:
                 is_full = len(self._waiting) > window
                 units, cut = self._read(self._waiting[:window])
                 if cut or is_full:
-                    yield self._advance(units, cut or window)
+                    yield self._advance(units, cut or _forced_cut(units, window))
                 if not is_full:
                     break
 
@@ -287,6 +296,11 @@ def _compile(pattern: str) -> Any:
         return regex.compile(pattern)
     except (regex.error, TypeError) as error:
         raise ValueError(f"pattern {pattern!r} is not a regular expression: {error}") from None
+
+
+def _forced_cut(units: Units, window: int) -> int:
+    """Cut a window with no space: before its last unit, or where too much is left for a word."""
+    return int(units.start[-1]) if len(units) and units.start[-1] else window - 2 * MAX_TOKEN
 
 
 def _join_matches(text: str, spans: list[tuple[int, int]]) -> tuple[str, Int64s]:
