@@ -32,6 +32,13 @@ def test_json_offsets_index_the_text(run):
     assert result["shares"]["sea"] == pytest.approx(len(SEA) / len(SEA + FARM))
 
 
+def test_many_texts_give_a_line_of_json_each(run, tmp_path):
+    (tmp_path / "texts.txt").write_text(f"{SEA}\n\n{SEA}{FARM}\n", encoding="utf-8")
+    lines = run("texts.txt", "--lines", "--json").splitlines()
+    assert [len(json.loads(line)["spans"]) for line in lines] == [1, 0, 2]
+    assert "expected one text" in run("texts.txt", "--lines", "--html", "page.html", status=1)
+
+
 def test_plain_and_coloured(run, monkeypatch):
     printed = run(SEA + FARM)
     assert printed.startswith(r"59% sea, 41% farm\u001b[2J")

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -151,3 +152,10 @@ def test_the_verdict_needs_no_script(words):
 def test_only_results_have_pages():
     with pytest.raises(TypeError, match="no page for a str"):
         to_html("text")
+
+
+def test_an_atypical_text_gets_a_warning(words):
+    explanation = words.explain(TEXT)
+    atypical = replace(explanation, verdict=explanation.verdict._replace(typicality=0.001))
+    assert "of no candidate" in to_html(atypical)
+    assert "of no candidate" not in to_html(explanation)

@@ -51,9 +51,9 @@ def _factor(spelling: str) -> evidence.Discount:
     return _KINDS[match[1].lower()](*positional, **named)
 
 
-def add_view_options(parser: argparse.ArgumentParser) -> None:
+def add_view_options(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
     """Add the text, the model, and the ways to show a result."""
-    options.add_text_options(parser)
+    options.add_text_options(parser, many=many)
     options.add_model_options(parser)
     parser.add_argument("--json", action="store_true", help="print JSON, for programs")
     parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")

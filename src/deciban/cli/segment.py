@@ -1,14 +1,18 @@
-"""``deciban segment``: the spans of one text that are each of one language or class."""
+"""``deciban segment``: the spans of a text that are each of one language or class."""
 
 import argparse
+from collections.abc import Iterator
+from pathlib import Path
 
-from deciban.cli import options
+from deciban.cli import options, sources
+from deciban.cli.batch import cells
 from deciban.cli.compare import add_view_options, read_text, write_page
 from deciban.cli.console import print_json
+from deciban.cli.reader import read
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_view_options(parser)
+    add_view_options(parser, many=True)
     parser.add_argument(
         "--switch",
         type=float,
@@ -18,15 +22,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from deciban.report.terminal_views import segmentation_text
+
     model = options.load_model(args)
-    segmentation = model.segment(read_text(args), args.switch)
-    if args.html:
-        from deciban.report import segmentation_html
+    for number, text in enumerate([read_text(args)] if args.html else _texts(args)):
+        segmentation = model.segment(text, args.switch)
+        if args.html:
+            from deciban.report import segmentation_html
 
-        write_page(args, segmentation_html(segmentation, model))
-    if args.json:
-        print_json(segmentation.to_dict())
-    elif args.html != "-":
-        from deciban.report.terminal_views import segmentation_text
+            write_page(args, segmentation_html(segmentation, model))
+        if args.json:
+            print_json(segmentation.to_dict())
+        elif args.html != "-":
+            print("\n" * bool(number) + segmentation_text(segmentation, model))
 
-        print(segmentation_text(segmentation, model))
+
+def _texts(args: argparse.Namespace) -> Iterator[str]:
+    texts, files = options.inputs_from(args)
+    sources.refuse_overwrite(None, [*files, Path(args.model)])
+    yield from texts
+    for file in files:
+        for batch in read(file, options.reading_from(args)):
+            yield from (text or "" for text in cells(batch.found["text"]))

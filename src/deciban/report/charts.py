@@ -17,6 +17,7 @@ class Axis:
     """An axis. Limits left as None follow the data.
 
     The ``"compressed"`` scale is linear near zero and logarithmic beyond, in both directions.
+    `names` label the positions 0, 1, 2 and so on, if they fit.
     """
 
     label: str
@@ -24,6 +25,7 @@ class Axis:
     high: float | None = None
     scale: Literal["linear", "log", "compressed"] = "linear"
     percent: bool = False
+    names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,7 @@ class _Page:
             names=names,
             corrected=self.corrected,
             initial=self.initial,
-            mixture=self.voice.mixture(self.explanation),
+            caution=self.voice.caution(self.explanation),
             blocks=blocks(self.pieces, shades(values, steps)),
             strongest=steps[-1],
             pairs=pairs,
@@ -176,10 +176,10 @@ class _Page:
         own = [(explanation.table == table)[:, np.newaxis] for table in tables]
         marks = [0, *self.marks.tolist()]
         notes = (
-            ["the prior", *map(visible, explanation.tokens)] if len(explanation) <= _MARKED else []
+            ["(prior)", *map(visible, explanation.tokens)] if len(explanation) <= _MARKED else []
         )
         chart = Chart(
-            Axis("Tokens read", 0, max(marks[-1], 1)),
+            Axis("Tokens read", 0, max(marks[-1], 1), names=notes),
             Axis("Odds in decibans", scale="compressed"),
             [
                 Series("Naive", marks, [], "muted", "dashed"),

@@ -115,7 +115,14 @@ class RunningOddsDisplay(_Display):
             ax.axhline(-level, color="black", linestyle=":", linewidth=1)
         # Naive odds run to thousands of decibans, and would flatten everything else.
         if max(map(abs, ax.get_ylim())) > 300:
-            ax.set_yscale("symlog", linthresh=100, linscale=2)
+            ax.set_yscale("asinh", linear_width=10)
+            ax.autoscale(axis="y")
+            low, high = ax.get_ylim()
+            steps = [
+                side * m * 10**power for power in range(1, 9) for m in (1, 3) for side in (1, -1)
+            ]
+            ax.set_yticks([tick for tick in (0, *steps) if low <= tick <= high])
+            ax.set_yticks([], minor=True)
             ax.yaxis.set_major_formatter("{x:,.0f}")
         label, against = map(_literal, self.names)
         ax.set(xlabel="Tokens read", ylabel=f"Decibans for {label} against {against}")

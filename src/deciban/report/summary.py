@@ -18,6 +18,7 @@ _LONGEST_TOKEN = 40
 NAMED_SHARES = 4
 # A text whose main language has less of it than this gets a warning.
 _ONE_LANGUAGE = 0.95
+_ATYPICAL = 0.01
 
 
 class Voice:
@@ -57,6 +58,8 @@ class Voice:
 
     def standing(self, explanation: Explanation, naive: Explanation) -> str:
         """Return a sentence on the leader's probability, and on what naive Bayes would claim."""
+        if not explanation.weighed.any():
+            return "The text has no token that the model can weigh."
         if len(explanation.classes) == 1:
             return "There is no other candidate to weigh it against."
         winner, log_odds = _leader(explanation)
@@ -112,8 +115,22 @@ class Voice:
         unnamed = len(shares) - len(parts)
         return self.say(", ").join(parts) + (f" and {unnamed} more" if unnamed else "")
 
-    def mixture(self, explanation: Explanation) -> str:
-        """Return a warning if part of the text is in another language, and otherwise nothing."""
+    def caution(self, explanation: Explanation) -> str:
+        """Return a warning if the text is of several languages or unlike its class, or nothing."""
+        if mixture := self._mixture(explanation):
+            return mixture
+        verdict = explanation.verdict
+        if verdict.typicality >= _ATYPICAL or not (
+            verdict.probability and explanation.weighed.any()
+        ):
+            return ""
+        return self.say(
+            "Under {} of the texts of {} fit it this badly, so this one may be of no candidate.",
+            f"{_ATYPICAL:.0%}",
+            self.name(verdict.label),
+        )
+
+    def _mixture(self, explanation: Explanation) -> str:
         if not explanation.model.of_languages:
             return ""
         shares = explanation.model.segment(explanation.text).shares

@@ -74,10 +74,10 @@ def _verdict(explanation: Explanation) -> str:
     voice = Voice(explanation.model)
     naive = explanation.under(Correction.naive(explanation.model))
     lines = [terminal.bold(voice.headline(explanation)), voice.standing(explanation, naive)]
-    if explanation.label != explanation.against:
+    if explanation.label != explanation.against and explanation.weighed.any():
         odds = explanation.log_odds, naive.log_odds, explanation.prior_log_odds
         lines.append(voice.contest(explanation.label, explanation.against, *odds))
-    return "\n".join(filter(None, [*lines, voice.mixture(explanation)]))
+    return "\n".join(filter(None, [*lines, voice.caution(explanation)]))
 
 
 def _coloured(explanation: Explanation) -> str:

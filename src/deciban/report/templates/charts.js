@@ -89,8 +89,12 @@ function drawChart(figure) {
   for (const v of y.ticks) {
     plot.append(across(y.at(v), "grid"), text(left - 7, y.at(v) + 4, "end", tickLabel(chart.y, v)));
   }
-  for (const v of x.ticks) {
-    plot.append(upright(x.at(v), "grid"), text(x.at(v), bottom + 17, "middle", tickLabel(chart.x, v)));
+  // Whole positions are called by their names where there is room for all of them.
+  const room = (right - left) / chart.x.names.length;
+  const named = chart.x.names.length && chart.x.names.every((name) => 6.5 * name.length < room);
+  for (const v of named ? chart.x.names.keys() : x.ticks) {
+    const content = named ? chart.x.names[v] : tickLabel(chart.x, v);
+    plot.append(upright(x.at(v), "grid"), text(x.at(v), bottom + 17, "middle", content));
   }
   plot.append(
     text((left + right) / 2, height - 5, "middle", chart.x.label),
@@ -103,7 +107,7 @@ function drawChart(figure) {
     const place =
       rule.y === null
         ? [x.at(rule.x) + (late ? -5 : 5), top + 11, late ? "end" : "start"]
-        : [right - 4, y.at(rule.y) + (y.at(rule.y) < top + 12 ? 14 : -5), "end"];
+        : [left + 6, y.at(rule.y) + (y.at(rule.y) < top + 12 ? 14 : -5), "start"];
     plot.append(text(...place, rule.label, { class: "label" }));
   }
   const keys = chart.series.map((series) => {
