@@ -11,13 +11,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from deciban.estimators import EvidenceTransformer, TextClassifier, Verifier
+    from deciban.estimators import EvidenceTransformer, ModelClassifier, TextClassifier, Verifier
     from deciban.model import Model, ModelFileError, Verdict, load
     from deciban.text import Tokenizer
 
 __all__ = [
     "EvidenceTransformer",
     "Model",
+    "ModelClassifier",
     "ModelFileError",
     "TextClassifier",
     "Tokenizer",
@@ -31,6 +32,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("EvidenceTransformer", "TextClassifier", "Verifier"), "estimators"),
     **dict.fromkeys(("Model", "ModelFileError", "Verdict", "load"), "model"),
+    "ModelClassifier": "estimators",
     "Tokenizer": "text",
 }
 

@@ -1,0 +1,123 @@
+"""The prediction methods that every classifier derives from its `Model`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from deciban.estimators.inputs import is_count_matrix, read_texts
+from deciban.evidence import minimum_risk, normalize_log
+from deciban.model import Model
+from deciban.text import Texts
+from deciban.text.compiled import Floats
+
+# Texts are tallied so many at a time that texts times classes stays under this.
+_CELLS = 1 << 18
+# Stands in for the log of 0, which scikit-learn's metrics and calibrators refuse.
+_NEVER = -1e30
+
+
+class TakesTexts(BaseEstimator):
+    """Tells scikit-learn that X is a column of texts."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        if tags.transformer_tags is not None:
+            tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+class ModelBacked(ClassifierMixin, TakesTexts):
+    """A classifier with a ``model_``, ``classes_``, ``costs``, ``unknown_label`` and ``n_jobs``."""
+
+    model_: Model
+    classes_: NDArray[Any]
+    costs: Any
+    rejection: float
+    unknown_label: Any
+    n_jobs: int | None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the likeliest class of each text or, given `costs`, the least risky.
+
+        The answer is `unknown_label` only if `rejection` or a column of `costs` asks for it.
+        """
+        texts = self._read(X)
+        verdicts = self.model_.classify_many(texts, n_jobs=self.n_jobs)
+        index = verdicts.top_index[:, 0]
+        if self.costs is not None and len(texts):
+            index = minimum_risk(self.predict_proba(texts), self.costs)
+        n_classes = len(self.classes_)
+        if self.rejection:
+            index = np.where(verdicts.is_rejected, n_classes, index)
+        elif self.costs is None or np.shape(self.costs)[1] == n_classes:
+            return self.classes_[index]
+        unknown = np.array([self.unknown_label])
+        is_alike = unknown.dtype.kind == self.classes_.dtype.kind
+        return np.concatenate([self.classes_, unknown], dtype=None if is_alike else object)[index]
+
+    def predict_proba(self, X: Any, *, naive: bool = False) -> Floats:
+        """Return posteriors of shape (n_texts, n_classes), in the order of ``classes_``.
+
+        With `naive`, they are from the same tables without weights, corrections or discount.
+        """
+        texts = self._read(X)
+        return self.model_.predict_proba(texts, self.n_jobs, naive=naive)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the natural logarithms of the posteriors, exact even where those underflow."""
+        texts = self._read(X)
+        scores = np.maximum(evidence_of(self.model_, texts) + self.model_.log_prior, _NEVER)
+        return normalize_log(scores) if len(scores) else scores
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the log posteriors or, with two classes, the log odds of ``classes_[1]``."""
+        scores = self.predict_log_proba(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def typicality(self, X: Any) -> Floats:
+        """Return the estimated share of the likeliest class's own texts that fit it worse.
+
+        Near 0, a text may belong to none of the classes.
+        """
+        texts = self._read(X)
+        return self.model_.classify_many(texts, n_jobs=self.n_jobs).typicality
+
+    def _read(self, X: Any) -> Texts:
+        check_is_fitted(self)
+        if not isinstance(X, Texts):
+            self._check_width(X)
+        return read_texts(X)
+
+    def _check_width(self, X: Any) -> None:
+        fitted = getattr(self, "n_features_in_", None)
+        given = X.shape[1] if is_count_matrix(X) else None
+        if None in (fitted, given) and fitted != given:
+            kinds = ("texts", "a count matrix")
+            raise ValueError(f"X is {kinds[bool(given)]}, but the fit was on {kinds[not given]}")
+        if fitted != given:
+            raise ValueError(
+                f"X has {given} features, but {type(self).__name__} is expecting {fitted} "
+                "features as input"
+            )
+
+    def _check_costs(self, n_classes: int) -> None:
+        if self.costs is None:
+            return
+        if np.shape(self.costs) not in ((n_classes, n_classes), (n_classes, n_classes + 1)):
+            raise ValueError(
+                f"costs must have a row for each of {n_classes} true classes, a column for each "
+                f"answer and perhaps one for abstaining; got shape {np.shape(self.costs)}"
+            )
+        minimum_risk(np.full(n_classes, 1 / n_classes), self.costs)
+
+
+def evidence_of(model: Model, texts: Texts) -> Floats:
+    """Return each text's discounted log likelihood for each class, up to a constant."""
+    scorer, step = model.scorer, max(1, _CELLS // len(model.labels))
+    firsts = range(0, max(len(texts), 1), step)
+    parts = [scorer.evidence(scorer.tally(texts[first : first + step])) for first in firsts]
+    return np.vstack(parts)[:, model.candidates]

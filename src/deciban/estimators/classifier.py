@@ -1,0 +1,271 @@
+"""Naive Bayes on raw text, with its weights and discount fitted out of fold."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.estimators.base import ModelBacked
+from deciban.estimators.inputs import (
+    is_count_matrix,
+    read_groups,
+    read_labels,
+    read_texts,
+    read_weights,
+)
+from deciban.estimators.settings import Settings, with_prior
+from deciban.model import UNDETERMINED, Model
+from deciban.training.corpus import CorpusCounts
+from deciban.training.counts import MAX_TOKENS, check_classes
+from deciban.training.sample import SAMPLE_SIZE, Reservoir
+from deciban.training.tuning import Tuning, tune
+
+# Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely.
+_SAFE_GROWTH = 1.25
+
+
+class TextClassifier(ModelBacked):
+    """A naive-Bayes classifier of raw text whose probabilities are calibrated.
+
+    It counts words, word pairs and character 4-grams. Then, on text held out of the counts and cut
+    to many lengths, it fits a weight for each token, a discount for each table, a stopping boundary
+    for streams and a measure of typicality.
+
+    Parameters
+    ----------
+    tokenizer : Tokenizer or list of Tokenizer, default="auto"
+        One table is made for each. The next five parameters take one value, or one for each table.
+    repeats : {"once", "damped", "full"}, default="auto"
+        Whether k occurrences in a passage count as 1, 1 + ln k, or k.
+    smoothing : Interpolated, Additive or KneserNey, default="auto"
+        From `deciban.training`. By default ``Interpolated(0.5)``, or `KneserNey` for conditioned
+        tokens.
+    min_count : float, default="auto"
+        Leave out tokens counted less than this in all.
+    thinning : int, default=1
+        Weigh one token in this many.
+    thinning_seed : int, optional
+        Thin at random with this seed, and not evenly.
+    weights : bool, default="auto"
+        Whether to fit token weights and corrections.
+    discount : str, Discount, callable, list or None, default="auto"
+        A kind to fit: "power_law" (the default), "root" or "equicorrelated". Or a fixed discount
+        from `deciban.evidence`, or one for each table. None leaves the evidence whole.
+    textbook : bool, default=False
+        Make every "auto" mean multinomial naive Bayes: single words counted in full, Laplace's
+        rule, no weights and no discount.
+    prior : "uniform", mapping or array-like of shape (n_classes,), optional
+        The class frequencies by default.
+    costs : array-like of shape (n_classes, n_classes) or (n_classes, n_classes + 1), optional
+        ``costs[true, answer]``; `predict` then minimises the expected cost. A further column is
+        the cost of abstaining.
+    rejection : float, default=0
+        The share of the classes' own texts that `predict` may reject as belonging to none.
+    unknown_label : object, default="und"
+        What `predict` answers when it rejects or abstains.
+    max_tokens : int, default=10_000_000
+        The cap on each table's vocabulary.
+    keep_spellings : bool, default=True
+        If False, ``model_`` holds only hashes of its tokens.
+    sample_size : int, default=25_000_000
+        All texts are counted, but the rest is fitted on about this many characters at most.
+    n_jobs : int, optional
+        The number of threads.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    model_ : Model
+        For `explain`, `compare`, `stream` and `save`.
+    n_features_in_ : int
+        Only when fitted on a count matrix.
+
+    Examples
+    --------
+    >>> texts = ["win cash now", "cash prize", "win a prize", "lunch now?", "late lunch", "so late"]
+    >>> classifier = TextClassifier().fit(texts, ["spam"] * 3 + ["ham"] * 3)
+    >>> classifier.predict(["a cash prize", "late for lunch"]).tolist()
+    ['spam', 'ham']
+    """
+
+    # With metadata routing on, groups given to a search reach the folds here without being asked.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        tokenizer: Any = "auto",
+        *,
+        repeats: Any = "auto",
+        smoothing: Any = "auto",
+        min_count: Any = "auto",
+        thinning: Any = 1,
+        thinning_seed: Any = None,
+        weights: Any = "auto",
+        discount: Any = "auto",
+        textbook: bool = False,
+        prior: Any = None,
+        costs: Any = None,
+        rejection: float = 0.0,
+        unknown_label: Any = UNDETERMINED,
+        max_tokens: int = MAX_TOKENS,
+        keep_spellings: bool = True,
+        sample_size: int = SAMPLE_SIZE,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.repeats = repeats
+        self.smoothing = smoothing
+        self.min_count = min_count
+        self.thinning = thinning
+        self.thinning_seed = thinning_seed
+        self.weights = weights
+        self.discount = discount
+        self.textbook = textbook
+        self.prior = prior
+        self.costs = costs
+        self.rejection = rejection
+        self.unknown_label = unknown_label
+        self.max_tokens = max_tokens
+        self.keep_spellings = keep_spellings
+        self.sample_size = sample_size
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Count the texts, and fit weights and discounts to them out of fold.
+
+        Parameters
+        ----------
+        X : collection of str, of token lists, or a matrix of counts
+            A list, generator, one-column frame, or NumPy, pandas, Polars or Arrow column.
+        y : array-like of shape (n_texts,)
+        sample_weight : array-like of shape (n_texts,), optional
+        groups : array-like of shape (n_texts,), optional
+            The book, thread or other source of each text. Pass it whenever texts share sources:
+            otherwise the fit is judged on text too like what it counted, and is too sure.
+        """
+        self._forget()
+        try:
+            self._add(X, y, sample_weight, groups, None, is_whole=True)
+            return self._finish()
+        except BaseException:
+            self._forget()
+            raise
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Count more texts, which may be of new classes unless `classes` was given.
+
+        Weights suit only the counts that they were fitted for. They are kept until a class has
+        grown by a quarter, or is new. Then, when the model is next used, they are fitted afresh
+        on a bounded sample of the texts given to `partial_fit`. That sample is never pickled. If
+        it lacks a class, the model does without weights and takes a cautious discount.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As for `fit`.
+        classes : array-like, optional
+            Every class that will appear. One without texts so far has a prior of 0.
+        """
+        self._add(X, y, sample_weight, groups, classes, is_whole=False)
+        return self
+
+    @property
+    def model_(self) -> Model:  # type: ignore[override]
+        """The fitted model."""
+        if not hasattr(self, "_counts"):
+            raise AttributeError("model_ exists only once this TextClassifier has been fitted")
+        if self._model is None:
+            self._model = self._compile()
+        return self._model
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not hasattr(self, "_counts"):
+            return super().__getstate__()
+        model = self.model_
+        return super().__getstate__() | {"_model": model, "_reservoir": Reservoir(self.sample_size)}
+
+    def _forget(self) -> None:
+        for name in ("_counts", "classes_", "n_features_in_"):
+            vars(self).pop(name, None)
+
+    def _start(self, token_lists: bool, n_columns: int | None = None) -> None:
+        """Check the parameters, and begin with nothing counted."""
+        self._settings = Settings.of(self.get_params(deep=False), token_lists, bool(n_columns))
+        self._counts = CorpusCounts(self._settings.recipes)
+        self._reservoir = Reservoir(self.sample_size)
+        self._model: Model | None = None
+        self._tuning: Tuning | None = None
+        self._tuned_for: dict[Any, float] = {}
+        self._declared: NDArray[Any] | None = None
+        if n_columns:
+            self.n_features_in_ = n_columns
+
+    def _add(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any, is_whole: bool
+    ) -> None:
+        """Check a batch, and only then count it."""
+        texts = read_texts(X)
+        labels, weights = read_labels(y, len(texts)), read_weights(sample_weight, len(texts))
+        names = read_groups(groups, len(texts))
+        if hasattr(self, "classes_"):
+            self._check_width(X)
+        elif not len(texts):
+            raise ValueError("got 0 texts; fitting needs at least one")
+        elif not weights.any():
+            raise ValueError("every sample_weight is zero; at least one must be above zero")
+        else:
+            self._start(texts.token_lists, X.shape[1] if is_count_matrix(X) else None)
+        if not len(texts):
+            return
+        known = self._classes_with(labels, classes)
+        check_classes(len(known), len(texts) if is_whole else None)
+        self._check_costs(len(known))
+        self._counts.update(texts, labels, weights, self.n_jobs)
+        self._counts.update([""] * len(known), known, np.zeros(len(known)))
+        if self._settings.needs_sample:
+            self._reservoir.add(texts, labels, names, weights)
+        self.classes_, self._model = known, None
+
+    def _classes_with(self, labels: NDArray[Any], classes: Any) -> NDArray[Any]:
+        known = getattr(self, "classes_", labels[:0])
+        if len(known) and isinstance(known[0], str) != isinstance(labels[0], str):
+            raise ValueError(f"got the label {labels[0]!r}, but earlier ones are like {known[0]!r}")
+        seen = np.union1d(known, labels)
+        declared = self._declared if classes is None else np.unique(np.asarray(list(classes)))
+        if declared is None:
+            return seen
+        if strays := set(seen.tolist()) - set(declared.tolist()):
+            raise ValueError(f"the label {min(strays)!r} is not among classes={declared.tolist()}")
+        self._declared = declared
+        return declared
+
+    def _finish(self) -> Self:
+        """Compile the model now, and let go of the users' texts."""
+        self._model = self._compile()
+        self._reservoir = Reservoir(self.sample_size)
+        return self
+
+    def _compile(self) -> Model:
+        counts, settings = self._counts, self._settings
+        sizes = dict(zip(counts.labels.tolist(), counts.sizes.tolist(), strict=True))
+        has_outgrown = any(
+            size > _SAFE_GROWTH * self._tuned_for.get(label, -1) for label, size in sizes.items()
+        )
+        if self._tuning is None or has_outgrown or not self._tuning.suits(counts):
+            self._tuning = tune(
+                counts,
+                self._reservoir,
+                weights=settings.weights,
+                discount=settings.discount,
+                n_jobs=self.n_jobs,
+            )
+            self._tuned_for = sizes
+        model = with_prior(self._tuning.model(counts), self.prior)
+        if self.rejection and model.typicality is None:
+            raise ValueError(
+                f"rejection={self.rejection} needs text to hold out: give two or more texts, or "
+                "some thousands of words, for each class"
+            )
+        return model.with_rejection(self.rejection)

@@ -1,0 +1,97 @@
+"""What scikit-learn users pass as X, y, weights and groups, in the forms that training takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from deciban.text import Texts
+from deciban.text.compiled import Floats
+
+
+def is_count_matrix(X: Any) -> bool:
+    """Tell a matrix of token counts, sparse or not, from a column of texts."""
+    if issparse(X):
+        return True
+    return isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "iuf" and X.shape[1] > 1
+
+
+def read_texts(X: Any) -> Texts:
+    """Wrap texts or token lists. A row of counts becomes a list of its column numbers.
+
+    >>> [len(text.split("\\uffff")) for text in read_texts(np.array([[2, 0, 1], [0, 1, 0]]))]
+    [3, 1]
+    """
+    if not is_count_matrix(X):
+        return Texts.of(X)
+    counts = csr_array(check_array(X, accept_sparse="csr", ensure_min_samples=0))
+    is_count = (counts.data >= 0) & (counts.data == np.round(counts.data))
+    if not is_count.all():
+        raise ValueError(
+            f"X holds {counts.data[~is_count][0]}, which is not a count; pass the texts "
+            "themselves, or CountVectorizer's matrix without tf-idf or scaling"
+        )
+    used, places = np.unique(counts.indices, return_inverse=True)
+    names, times = used.astype(str).astype(object)[places], counts.data.astype(np.int64)
+    rows, bounds = [], counts.indptr.tolist()
+    # In column order, a snippet of a row would hold one stretch of the alphabet.
+    random = np.random.default_rng(0)
+    for own in map(slice, bounds, bounds[1:]):
+        rows.append(random.permutation(np.repeat(names[own], times[own])).tolist())
+    return Texts.of(rows)
+
+
+def read_labels(y: Any, n_texts: int) -> NDArray[Any]:
+    """Return a label for each text, as an array of the labels' own type."""
+    if y is None:
+        raise ValueError("fitting requires y to be passed, but the target y is None")
+    labels = _column(y, "y", n_texts)
+    for row, label in enumerate(labels.tolist()):
+        if label is None or type(label).__name__ in ("NAType", "NaTType") or label != label:
+            raise ValueError(f"text {row} has no label (got {label!r}, as NaN or None)")
+    if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError("y mixes strings with other labels; convert them all to one type")
+    if labels.dtype.kind == "f":
+        check_classification_targets(labels)
+    return labels
+
+
+def read_weights(sample_weight: Any, n_texts: int) -> Floats:
+    """Return a weight for each text, 1 by default."""
+    if sample_weight is None:
+        return np.ones(n_texts)
+    if np.ndim(sample_weight) > 1:
+        raise ValueError(f"sample_weight must be 1-D, got shape {np.shape(sample_weight)}")
+    weights = _column(sample_weight, "sample_weight", n_texts).astype(np.float64)
+    is_valid = np.isfinite(weights) & (weights >= 0)
+    if not is_valid.all():
+        row = is_valid.argmin()
+        raise ValueError(f"sample_weight must be 0 or more, but is {weights[row]} for text {row}")
+    return weights
+
+
+def read_groups(groups: Any, n_texts: int) -> list[Any] | None:
+    """Return each text's group. One that is missing is None, a group of its own."""
+    if groups is None:
+        return None
+    names = _column(groups, "groups", n_texts).tolist()
+    return [None if type(name).__name__ == "NAType" or name != name else name for name in names]
+
+
+def _column(values: Any, name: str, n_texts: int) -> NDArray[Any]:
+    if isinstance(values, Iterator):
+        values = list(values)
+    if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
+        # NumPy would spell a missing label "nan", and the number 1 "1".
+        is_text = all(isinstance(value, str) for value in values)
+        values = np.array(values, str if is_text else object)
+    array = np.asarray(values)
+    if array.ndim > 1:
+        array = column_or_1d(array, warn=True)
+    if array.shape != (n_texts,):
+        raise ValueError(f"{name} must have a value for each of {n_texts} texts, got {array.size}")
+    return array

@@ -1,0 +1,69 @@
+"""A saved or bundled model as a scikit-learn classifier."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+from deciban.estimators.base import ModelBacked
+from deciban.estimators.settings import with_prior
+from deciban.model import UNDETERMINED, Model, load
+
+
+class ModelClassifier(ModelBacked):
+    """Puts a model that is already trained into a pipeline. Fitting only loads it.
+
+    Parameters
+    ----------
+    model : Model, str or path, default="languages"
+        A model, the name of a bundled one, or a file.
+    classes : list, optional
+        Keep only these candidates. A calibrator needs that if its data lack the others.
+    prior, costs, n_jobs
+        As for `TextClassifier`. The prior is the model's own by default.
+    rejection : float or True, default=0
+        With 0, `predict` keeps to ``classes_``. With True it answers `unknown_label` wherever the
+        model would answer "und". A rate also sets how often the model rejects its classes' texts.
+    unknown_label : object, default="und"
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    model_ : Model
+
+    Examples
+    --------
+    >>> languages = ModelClassifier("languages", classes=["en", "es"]).fit()
+    >>> languages.predict(["Where is the station?", "¿Dónde está la estación?"]).tolist()
+    ['en', 'es']
+    """
+
+    def __init__(
+        self,
+        model: Model | str | os.PathLike[str] = "languages",
+        *,
+        classes: Iterable[Any] | None = None,
+        prior: Any = None,
+        costs: Any = None,
+        rejection: float = 0.0,
+        unknown_label: Any = UNDETERMINED,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.classes = classes
+        self.prior = prior
+        self.costs = costs
+        self.rejection = rejection
+        self.unknown_label = unknown_label
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
+        """Load the model. The arguments are ignored."""
+        model = self.model if isinstance(self.model, Model) else load(self.model)
+        if self.classes is not None:
+            model = model.restrict(self.classes)
+        if self.rejection is not True:
+            model = replace(model, rejection=self.rejection)
+        self._check_costs(len(model.classes))
+        self.model_, self.classes_ = with_prior(model, self.prior), model.classes.copy()
+        return self

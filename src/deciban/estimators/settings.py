@@ -1,0 +1,120 @@
+"""An estimator's parameters, checked and with every "auto" filled in."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from deciban.evidence import Discount, as_discount
+from deciban.model import Model
+from deciban.text import Tokenizer
+from deciban.training.corpus import DEFAULT_RECIPES, Recipe
+from deciban.training.smoothing import Additive
+from deciban.training.tuning import FAMILIES
+
+_PER_TABLE = "repeats", "smoothing", "min_count", "thinning", "thinning_seed"
+_FOR_ALL_TABLES = "max_tokens", "keep_spellings"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to count, and what to fit on top of the counts."""
+
+    recipes: tuple[Recipe, ...]
+    weights: bool
+    discount: str | tuple[Discount, ...]
+    needs_sample: bool
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any], token_lists: bool, is_matrix: bool) -> "Settings":
+        """Read the parameters of a `TextClassifier`, given the kind of input it has."""
+        for name in ("textbook", "keep_spellings"):
+            if not isinstance(parameters[name], bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, got {parameters[name]!r}")
+        textbook, weights = parameters["textbook"], parameters["weights"]
+        recipes = _recipes(parameters["tokenizer"], textbook, token_lists, is_matrix)
+        for name in _PER_TABLE + _FOR_ALL_TABLES:
+            values = _per_table(parameters[name], name, len(recipes))
+            recipes = [
+                recipe if _is_auto(value) else replace(recipe, **{name: value})
+                for recipe, value in zip(recipes, values, strict=True)
+            ]
+        if not (_is_auto(weights) or isinstance(weights, bool | np.bool_)):
+            raise ValueError(f"weights must be 'auto', True or False, got {weights!r}")
+        weights = not textbook if _is_auto(weights) else bool(weights)
+        discount = _discount(parameters["discount"], textbook, len(recipes))
+        rejection, size = parameters["rejection"], parameters["sample_size"]
+        if not (isinstance(rejection, numbers.Real) and 0 <= float(rejection) < 1):
+            raise ValueError(f"rejection must be a rate, from 0 up to 1, got {rejection!r}")
+        if not (isinstance(size, numbers.Integral) and int(size) > 0):
+            raise ValueError(f"sample_size must be a number of characters, got {size!r}")
+        needs_sample = weights or isinstance(discount, str) or bool(rejection)
+        return cls(tuple(recipes), weights, discount, needs_sample)
+
+
+def with_prior(model: Model, prior: Any) -> Model:
+    """Apply None (the model's own), "uniform", a mapping, or a weight for each class."""
+    if prior is None:
+        return model
+    if not (isinstance(prior, str) or hasattr(prior, "items")):
+        if np.shape(prior) != model.classes.shape:
+            raise ValueError(
+                f"prior must be None, 'uniform', a mapping from label to weight, or "
+                f"{len(model.classes)} weights in the order of classes_; got {prior!r}"
+            )
+        prior = dict(zip(model.classes.tolist(), prior, strict=True))
+    return model.with_prior(prior)
+
+
+def _recipes(tokenizer: Any, textbook: bool, token_lists: bool, is_matrix: bool) -> list[Recipe]:
+    if is_matrix and not _is_auto(tokenizer):
+        raise ValueError("a count matrix is already tokenised; leave tokenizer as 'auto'")
+    if not _is_auto(tokenizer):
+        tokenizers = list(tokenizer) if isinstance(tokenizer, list | tuple) else [tokenizer]
+        if not tokenizers:
+            raise ValueError("tokenizer must be a Tokenizer or a list of them, got an empty list")
+    elif token_lists or is_matrix:
+        longest = 1 if textbook or is_matrix else 2
+        tokenizers = [Tokenizer("word", (1, longest), keep_case=True, pretokenized=True)]
+    elif textbook:
+        tokenizers = [Tokenizer()]
+    else:
+        return list(DEFAULT_RECIPES)
+    recipes = [Recipe(each) for each in tokenizers]
+    if not textbook:
+        return [replace(r, repeats="full") if r.tokenizer.conditioned else r for r in recipes]
+    return [
+        replace(
+            recipe, repeats="full", smoothing=None if recipe.tokenizer.conditioned else Additive()
+        )
+        for recipe in recipes
+    ]
+
+
+def _discount(discount: Any, textbook: bool, n_tables: int) -> str | tuple[Discount, ...]:
+    if _is_auto(discount):
+        discount = None if textbook else "power_law"
+    if not isinstance(discount, str):
+        return tuple(map(as_discount, _per_table(discount, "discount", n_tables)))
+    if discount not in FAMILIES:
+        raise ValueError(
+            f"discount must be 'auto', a kind to fit ({', '.join(map(repr, FAMILIES))}), "
+            f"a fixed discount such as Root(10), or None; got {discount!r}"
+        )
+    return discount
+
+
+def _per_table(value: Any, name: str, n_tables: int) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        return [value] * n_tables
+    if len(value) != n_tables:
+        raise ValueError(
+            f"{name} must be one value, or one for each of {n_tables} tables: {value!r}"
+        )
+    return list(value)
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"

@@ -1,0 +1,129 @@
+"""Per-class evidence as features for another estimator."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from deciban.estimators.base import ModelBacked, TakesTexts, evidence_of
+from deciban.estimators.classifier import TextClassifier
+from deciban.estimators.inputs import (
+    is_count_matrix,
+    read_groups,
+    read_labels,
+    read_texts,
+    read_weights,
+)
+from deciban.model import Model
+from deciban.text import Texts
+from deciban.text.compiled import Floats, Int64s
+from deciban.training.folds import assign_folds, groups_per_class
+
+
+class EvidenceTransformer(TransformerMixin, TakesTexts):
+    """Turns each text into its discounted evidence for each class.
+
+    A feature is a class's log likelihood less the mean over the classes, in nats, without the
+    prior. `fit_transform` scores each text with a classifier that has not seen its group, so the
+    next step learns how far to trust the evidence on new text. It therefore differs from `fit`
+    followed by `transform`, and takes ``cv + 1`` fits.
+
+    Parameters
+    ----------
+    classifier : TextClassifier or ModelClassifier, optional
+        ``TextClassifier()`` by default. A `ModelClassifier` needs no labels and no folds.
+    cv : int, default=5
+        The number of folds in `fit_transform`.
+
+    Attributes
+    ----------
+    classifier_ : TextClassifier or ModelClassifier
+        Fitted on all the texts.
+    classes_ : ndarray of shape (n_classes,)
+
+    Examples
+    --------
+    >>> texts = ["win cash now", "cash prize", "win a prize", "lunch now?", "late lunch", "so late"]
+    >>> transformer = EvidenceTransformer()
+    >>> transformer.fit_transform(texts, ["spam"] * 3 + ["ham"] * 3).argmax(axis=1).tolist()
+    [1, 1, 1, 0, 0, 0]
+    >>> transformer.get_feature_names_out().tolist()
+    ['evidence_ham', 'evidence_spam']
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(self, classifier: ModelBacked | None = None, *, cv: int = 5) -> None:
+        self.classifier = classifier
+        self.cv = cv
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the classifier on all the texts. The arguments are those of `TextClassifier.fit`."""
+        classifier = TextClassifier() if self.classifier is None else clone(self.classifier)
+        if not isinstance(classifier, ModelBacked):
+            raise TypeError(
+                f"classifier must be a TextClassifier or a ModelClassifier, got {classifier!r}"
+            )
+        if not (isinstance(self.cv, int | np.integer) and self.cv >= 2):
+            raise ValueError(f"cv must be a number of folds, 2 or more, got {self.cv!r}")
+        is_trained_here = isinstance(classifier, TextClassifier)
+        self.classifier_ = classifier.fit(*((X, y, sample_weight, groups) * is_trained_here))
+        self.classes_ = classifier.classes_
+        vars(self).pop("n_features_in_", None)
+        if hasattr(classifier, "n_features_in_"):
+            self.n_features_in_ = classifier.n_features_in_
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """Return the evidence in new texts, of shape (n_texts, n_classes)."""
+        check_is_fitted(self)
+        return _centred(self.classifier_.model_, self.classifier_._read(X))
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Floats:
+        """Fit, and return each text's evidence according to the other folds."""
+        texts = read_texts(X)
+        if not isinstance(self.classifier, TextClassifier | None):
+            return _centred(self.fit(X).classifier_.model_, texts)
+        labels, weights = read_labels(y, len(texts)), read_weights(sample_weight, len(texts))
+        names = np.fromiter(read_groups(groups, len(texts)) or [None] * len(texts), object)
+        self.fit(X if is_count_matrix(X) else texts, labels, weights, names)
+        data = X.tocsr() if hasattr(X, "tocsr") else X if is_count_matrix(X) else texts
+        folds = self._folds(texts, np.searchsorted(self.classes_, labels), names)
+        features = np.zeros((len(texts), len(self.classes_)))
+        for fold in np.unique(folds):
+            inside, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            if weights[rest].any():
+                blind = clone(self.classifier_).set_params(prior=None, rejection=0)
+                blind.partial_fit(
+                    data[rest], labels[rest], self.classes_, weights[rest], names[rest]
+                )
+                features[inside] = _centred(blind.model_, texts[inside])
+        return features
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """Return "evidence_" and the label, for each class."""
+        check_is_fitted(self)
+        return np.array([f"evidence_{label}" for label in self.classes_], object)
+
+    def _folds(self, texts: Texts, labels: Int64s, names: NDArray[Any]) -> Int64s:
+        ids: dict[Any, int] = {}
+        copies: dict[str, int] = {}
+        groups = np.array(
+            [
+                copies.setdefault(text, ids.setdefault((row,) if name is None else name, len(ids)))
+                for row, (text, name) in enumerate(zip(texts, names, strict=True))
+            ]
+        )
+        is_split = groups_per_class(labels, groups, len(self.classes_)) == 1
+        groups = np.where(is_split[labels], len(ids) + np.arange(len(groups)), groups)
+        # A class's only text goes in a fold too: counted, it would give its own label away.
+        return assign_folds(labels, groups, self.cv) % self.cv
+
+
+def _centred(model: Model, texts: Texts) -> Floats:
+    evidence = evidence_of(model, texts)
+    return evidence - evidence.mean(axis=1, keepdims=True)

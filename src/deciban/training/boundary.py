@@ -1,0 +1,96 @@
+"""Fitting the odds at which a stream may stop.
+
+A stream looks at the posterior after every token, and stops at the first that looks sure. Among so
+many looks some are sure and wrong, even if each alone is calibrated.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from deciban.evidence import StoppingRule
+from deciban.model import Model, NgramTable
+from deciban.model.table import WEIGHT, WEIGHTED, N
+from deciban.text.compiled import Flags, Floats, Int64s
+from deciban.training.snippets import as_texts
+
+#: The error rates for which a boundary is fitted. A model interpolates between them.
+ERROR_RATES = (0.2, 0.1, 0.05, 0.02, 0.01, 1e-3, 1e-4, 1e-6, 1e-9)
+#: Without evidence to the contrary, a boundary is this many times Wald's.
+USUAL_MARGIN = 1.25
+
+# The offsets at which the odds are looked at: every word at first, and then every 5% more text.
+_LOOKS = np.unique(np.ceil(np.geomspace(1, 1 << 20, 284) / 5) * 5).astype(np.int64)
+_CELLS = 1 << 20
+_STEP = 0.05
+
+
+def running_odds(
+    model: Model, texts: Sequence[str], labels: Int64s
+) -> Iterator[tuple[Floats, Flags]]:
+    """Yield each text's running log odds of leader against rest, and if the leader is right."""
+    batch = max(1, _CELLS // (4 * len(_LOOKS) * len(model.labels)))
+    for first in range(0, len(texts), batch):
+        some = texts[first : first + batch]
+        n_looks = np.searchsorted(_LOOKS, [len(text) for text in some]) + 1
+        scores = np.tile(model.log_prior, (n_looks.sum(), 1))
+        for table, discount in zip(model.tables, model.discounts, strict=True):
+            assert isinstance(table, NgramTable)
+            sums, n, total_weight = _running_sums(table, some, n_looks)
+            scores += discount(n, total_weight)[:, None] * sums
+        leaders = scores.argmax(axis=1)
+        scores -= scores.max(axis=1, keepdims=True)
+        rest = np.exp(np.maximum(scores, -80), dtype=np.float32)
+        rest[np.arange(len(rest)), leaders] = 0
+        is_right = leaders == np.repeat(labels[first : first + batch], n_looks)
+        cuts = np.cumsum(n_looks)[:-1]
+        odds = -np.log(rest.sum(axis=1), dtype=np.float64)
+        yield from zip(np.split(odds, cuts), np.split(is_right, cuts), strict=True)
+
+
+def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) -> Floats:
+    """Return each of `ERROR_RATES` with the lowest boundary at which held-out streams keep to it.
+
+    The count of wrong stops is joined by one error's worth of imagined ones, which behave as the
+    last rate's boundary suggests. So rates too small to measure follow those that are not.
+
+    >>> fit_boundaries([], np.empty(0))[4].round(2).tolist()  # Wald's would be 4.6
+    [0.01, 5.75]
+    """
+    grid = np.arange(_STEP, 80, _STEP)
+    stopped, wrong = np.zeros((2, len(grid)))
+    for (odds, is_right), weight in zip(paths, importance.tolist(), strict=True):
+        stops = np.searchsorted(np.maximum.accumulate(odds), grid)
+        stops = stops[stops < len(odds)]
+        stopped[: len(stops)] += weight
+        wrong[: len(stops)] += weight * ~is_right[stops]
+    boundaries, margin, lowest = [], USUAL_MARGIN, 0.0
+    for rate in ERROR_RATES:
+        wald = StoppingRule(rate).boundary
+        rates = (wrong + expit(-grid / margin) / rate) / (stopped + 1 / rate)
+        is_safe = (rates <= rate) & (grid >= max(wald, lowest))
+        lowest = grid[is_safe.argmax()] if is_safe.any() else grid[-1] + wald
+        margin = min(max(USUAL_MARGIN, (lowest - _STEP) / wald), 2 * USUAL_MARGIN)
+        boundaries.append((rate, lowest))
+    return np.array(boundaries)
+
+
+def _running_sums(table: NgramTable, texts: Sequence[str], n_looks: Int64s) -> tuple[Floats, ...]:
+    """Return the summed factors, n and total weight of each text's opening at each look."""
+    parts = []
+    for row, tokens in table.tokenizer.runs(as_texts(texts, table.tokenizer), offsets=True):
+        assert tokens is not None  # a passage always fits one run
+        ends, bounds = tokens.end, tokens.bounds.tolist()
+        cuts = [
+            first + np.searchsorted(ends[first:last], _LOOKS[:count], "right")
+            for first, last, count in zip(bounds, bounds[1:], n_looks[row:].tolist(), strict=False)
+        ]
+        spans = table.tally_ids(
+            table._ids(tokens), table._counts(tokens), np.concatenate([[0], *cuts])
+        )
+        parts.append(np.column_stack([spans.sums[:, WEIGHTED], spans.counts[:, [N, WEIGHT]]]))
+    running = np.vstack(parts)
+    for rows in np.split(running, np.cumsum(n_looks)[:-1]):
+        np.cumsum(rows, axis=0, out=rows)
+    return running[:, :-2], running[:, -2], running[:, -1]

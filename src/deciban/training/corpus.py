@@ -1,0 +1,153 @@
+"""The counts of a labelled corpus for every table of a model, gathered in one pass."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.model import NgramTable
+from deciban.model.ngrams import Repeats, check_counting
+from deciban.text import Texts, Tokenizer
+from deciban.text.compiled import Floats, Int64s
+from deciban.training.counts import MAX_TOKENS, Counts
+from deciban.training.smoothing import Interpolated, KneserNey, Smoothing
+from deciban.training.snippets import PASSAGE, as_texts, passages
+from deciban.training.trainer import compile_table
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one table is counted and compiled. See `Counts` and `compile_table`.
+
+    `smoothing` is by default `KneserNey` for conditioned tokens, and otherwise `Interpolated`.
+    `min_count` is in texts of average weight.
+    """
+
+    tokenizer: Tokenizer = field(default_factory=Tokenizer)
+    repeats: Repeats = "once"
+    smoothing: Smoothing | None = None
+    min_count: float = 0
+    thinning: int = 1
+    thinning_seed: int | None = None
+    max_tokens: int = MAX_TOKENS
+    keep_spellings: bool = True
+
+    def __post_init__(self) -> None:
+        check_counting(self.repeats, self.thinning, self.thinning_seed)
+        if not isinstance(self.tokenizer, Tokenizer):
+            raise TypeError(f"tokenizer must be a deciban.Tokenizer, got {self.tokenizer!r}")
+        if not isinstance(self.smoothing, Smoothing | None):
+            raise TypeError(
+                "smoothing must be Additive, Interpolated or KneserNey from deciban.training, "
+                f"got {self.smoothing!r}"
+            )
+        if not (isinstance(self.min_count, numbers.Real) and 0 <= self.min_count < np.inf):
+            raise ValueError(f"min_count must be a number, 0 or more, got {self.min_count!r}")
+
+    @property
+    def smoother(self) -> Smoothing:
+        """The smoothing, with the default filled in."""
+        return self.smoothing or (KneserNey() if self.tokenizer.conditioned else Interpolated())
+
+    def least_total(self, unit: float) -> float:
+        """Return the total that keeps a token, when the average text weighs `unit`."""
+        return max(self.min_count * (1 - 1e-9), 1e-9) * unit
+
+    def compile(self, counts: Counts, unit: float) -> NgramTable:
+        """Return the table for some counts, with nothing fitted."""
+        return compile_table(
+            counts,
+            self.smoother,
+            min_count=self.least_total(unit),
+            thinning=self.thinning,
+            thinning_seed=self.thinning_seed,
+            keep_spellings=self.keep_spellings,
+        )
+
+
+#: Words and punctuation with their pairs, and character 4-grams.
+DEFAULT_RECIPES = (
+    Recipe(Tokenizer("word", (1, 2), keep_punctuation=True)),
+    Recipe(Tokenizer("char", (4, 4), keep_case=True, keep_punctuation=True), min_count=2),
+)
+
+
+class CorpusCounts:
+    """A `Counts` for each recipe. They can be updated and merged, in any order.
+
+    Where repeats count for less, a long text is counted as passages of about 1,000 words.
+
+    >>> counts = CorpusCounts().update(["win cash now", "lunch now?"], ["spam", "ham"])
+    >>> counts.merge(CorpusCounts().update(["lunch!"], ["ham"])).n_texts.tolist()
+    [2.0, 1.0]
+    """
+
+    def __init__(self, recipes: Iterable[Recipe] = DEFAULT_RECIPES) -> None:
+        self.recipes = tuple(recipes)
+        self.tables = [Counts(r.tokenizer, r.repeats, r.max_tokens) for r in self.recipes]
+        self._weights: dict[Any, float] = {}
+        self._n_counted = 0
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The classes, sorted."""
+        return self.tables[0].labels
+
+    @property
+    def n_texts(self) -> Floats:
+        """The summed weight of each class's texts."""
+        return np.array([self._weights[label] for label in self.labels.tolist()])
+
+    @property
+    def sizes(self) -> Floats:
+        """The summed counts of each class, in all the tables."""
+        return sum(counts.matrix.sum(axis=0) for counts in self.tables)  # type: ignore[return-value]
+
+    @property
+    def unit(self) -> float:
+        """The weight of an average text."""
+        return sum(self._weights.values()) / self._n_counted if self._n_counted else 1.0
+
+    def update(
+        self, texts: Any, labels: Sequence[Any], weights: Any = None, n_jobs: int | None = 1
+    ) -> Self:
+        """Count a batch of texts, in place."""
+        batch = Texts.of(texts)
+        scales = np.ones(len(batch)) if weights is None else np.asarray(weights, np.float64)
+        is_long = batch.layout[:, 1] > PASSAGE
+        if not len(batch) == len(labels) == len(scales):
+            raise ValueError(
+                f"got {len(batch)} texts, {len(labels)} labels and {len(scales)} weights"
+            )
+        labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+
+        def count(counts: Counts, some: Texts, rows: Int64s) -> None:
+            counts.update(some, [labels[row] for row in rows.tolist()], scales[rows], n_jobs)
+
+        for counts in self.tables:
+            counts.tokenizer.accept(batch)
+            is_cut = is_long & (counts.repeats != "full")
+            whole, long = np.flatnonzero(~is_cut), np.flatnonzero(is_cut)
+            count(counts, batch[whole], whole)
+            cut = [passages(text) for text in batch[long]]
+            pieces = as_texts([piece for parts in cut for piece in parts], counts.tokenizer)
+            count(counts, pieces, np.repeat(long, np.fromiter(map(len, cut), np.int64)))
+        self._add(zip(labels, scales.tolist(), strict=True), np.count_nonzero(scales))
+        return self
+
+    def merge(self, other: "CorpusCounts") -> Self:
+        """Add other counts to these, in place."""
+        if other.recipes != self.recipes:
+            raise ValueError(f"cannot merge counts made with {other.recipes} and {self.recipes}")
+        for mine, theirs in zip(self.tables, other.tables, strict=True):
+            mine.merge(theirs)
+        self._add(other._weights.items(), other._n_counted)
+        return self
+
+    def _add(self, weights: Iterable[tuple[Any, float]], n_counted: Any) -> None:
+        for label, weight in weights:
+            self._weights[label] = self._weights.get(label, 0.0) + weight
+        self._n_counted += int(n_counted)

@@ -1,0 +1,245 @@
+"""The kernel that scores examples out of fold and moves token weights down the log loss."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Int64s, Struct, inline, kernel
+from deciban.text.intrinsics import address, pointer, prefetch, tail
+
+#: The band of a token that a fold's table does not know.
+UNSEEN = 0
+#: Rows are read this many values at a time, so the arrays that hold them need as many to spare.
+LANES = 8
+
+_AHEAD = 8
+# An example that is already this sure of the truth has too little to teach to be worth the time.
+_SETTLED = 0.995
+# Added to AdaGrad's sum of squares, so that a token's first small gradients stay small steps.
+_INERTIA = 0.3
+# A correction is stored inside the weighted factor, so its token must keep some weight.
+_LEAST = 0.2
+
+
+class Problem(Struct):
+    """Examples as bags of tokens, a table for each fold, and the parameters being fitted.
+
+    A token's factor in a fold is ``band weight * weight * (row + base) + correction``.
+    """
+
+    n_classes: int
+    n_tokens: int
+    n_entries: int
+    n_bands: int
+    log_prior: Floats
+    scale: float  # the discount is a power law
+    exponent: float
+
+    bounds: Int64s  # by example, into `tokens` and `multiples`
+    tokens: Int32s
+    multiples: Float32s
+    labels: Int64s
+    folds: Int64s
+    importance: Floats
+
+    rows: Int64s  # by token, into `columns` and a fold's `factors`
+    columns: Int32s
+    factors: Float32s  # by fold and entry
+    bases: Float32s  # by fold and class
+    bands: Bytes  # by fold and token
+
+    band_weights: Floats
+    weights: Float32s
+    correction_of: Int32s  # row of `corrections` by token, or -1
+    corrections: Float32s
+    band_squares: Floats
+    weight_squares: Float32s
+    correction_squares: Float32s
+
+    band_rate: float
+    weight_rate: float
+    correction_rate: float
+    has_corrections: int
+    scratch: Float32s  # a value by class
+    band_slopes: Floats
+
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def _each_vector(builder: Any, count: Any) -> Any:
+    return cgutils.for_range_slice(builder, count.type(0), count, count.type(LANES))
+
+
+def _vector_at(builder: Any, row: Any, place: Any) -> Any:
+    return builder.bitcast(builder.gep(row, [place]), _VECTOR.as_pointer())
+
+
+# Left to itself, the compiler takes 32 values at a time and the rest singly: slow for 50 classes.
+@intrinsic
+def _add_scaled(typing: Any, target: Any, source: Any, scale: Any, count: Any) -> Any:
+    """Add `scale` times a row to another, running on to the end of the last vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, source, scale, count = arguments
+        scales = _VECTOR(ir.Undefined)
+        for lane in range(LANES):
+            scales = builder.insert_element(scales, scale, ir.IntType(32)(lane))
+        with _each_vector(builder, count) as (place, _):
+            sums, terms = (_vector_at(builder, row, place) for row in (target, source))
+            product = builder.fmul(builder.load(terms, align=4), scales)
+            builder.store(builder.fadd(builder.load(sums, align=4), product), sums, align=4)
+
+    return types.void(target, source, types.float32, types.int64), generate
+
+
+@intrinsic
+def _dot(typing: Any, padded: Any, row: Any, count: Any) -> Any:
+    """Return the dot product of two rows, of which the first is zero past its end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        *rows, count = arguments
+        total = cgutils.alloca_once_value(builder, _VECTOR(None))
+        with _each_vector(builder, count) as (place, _):
+            product = builder.fmul(
+                *(builder.load(_vector_at(builder, r, place), align=4) for r in rows)
+            )
+            builder.store(builder.fadd(builder.load(total), product), total)
+        lanes = [
+            builder.extract_element(builder.load(total), ir.IntType(32)(i)) for i in range(LANES)
+        ]
+        while len(lanes) > 1:
+            lanes = [builder.fadd(*pair) for pair in zip(lanes[::2], lanes[1::2], strict=True)]
+        return lanes[0]
+
+    return types.float32(padded, row, types.int64), generate
+
+
+@inline
+def _add_up(problem: Problem, example: int, totals: Floats) -> None:
+    """Leave an example's sums in the scratch row, and its n and total weight in `totals`."""
+    width, fold, sums = problem.n_classes, problem.folds[example], problem.scratch
+    factors = tail(problem.factors, fold * problem.n_entries)
+    bands = tail(problem.bands, fold * problem.n_tokens)
+    tokens, rows, last = problem.tokens, problem.rows, problem.bounds[example + 1] - 1
+    for column in range(width):
+        sums[column] = 0
+    n = total_weight = 0.0
+    for i in range(problem.bounds[example], last + 1):
+        far, near = tokens[min(i + 2 * _AHEAD, last)], tokens[min(i + _AHEAD, last)]
+        prefetch(address(rows, far))
+        prefetch(address(bands, far))
+        prefetch(address(problem.weights, far))
+        prefetch(address(problem.correction_of, far))
+        prefetch(address(problem.columns, rows[near]))
+        for line in range(0, min(width, 64), 16):
+            prefetch(address(factors, min(rows[near] + line, rows[near + 1])))
+            prefetch(address(problem.corrections, problem.correction_of[near] * width + line))
+        token, multiple = tokens[i], problem.multiples[i]
+        if bands[token] == UNSEEN:
+            continue
+        weight = np.float32(problem.band_weights[bands[token]]) * problem.weights[token] * multiple
+        n += multiple
+        total_weight += weight
+        row, length = tail(factors, rows[token]), rows[token + 1] - rows[token]
+        if length == width:
+            _add_scaled(sums, row, weight, width)
+        else:
+            columns = tail(problem.columns, rows[token])
+            for k in range(length):
+                sums[columns[k]] += weight * row[k]
+        if problem.has_corrections and problem.correction_of[token] >= 0:
+            correction = tail(problem.corrections, problem.correction_of[token] * width)
+            _add_scaled(sums, correction, multiple, width)
+    for column in range(width):
+        sums[column] += total_weight * problem.bases[fold * width + column]
+    for column in range(width, width + LANES):
+        sums[column] = 0
+    totals[0], totals[1] = n, total_weight
+
+
+@inline
+def _to_errors(problem: Problem, example: int, n: float) -> bool:
+    """Turn the scratch row from sums into the loss's slope by each. Say if it is worth a step."""
+    width, row = problem.n_classes, problem.scratch
+    discount = problem.scale * max(n, 1.0) ** -problem.exponent
+    highest = -np.inf
+    for column in range(width):
+        highest = max(highest, problem.log_prior[column] + discount * row[column])
+    total = 0.0
+    for column in range(width):
+        row[column] = math.exp(
+            max(problem.log_prior[column] + discount * row[column] - highest, -30)
+        )
+        total += row[column]
+    label = problem.labels[example]
+    is_settled = row[label] > _SETTLED * total
+    row[label] -= total
+    for column in range(width):
+        row[column] *= problem.importance[example] * discount / total
+    return not is_settled
+
+
+@inline
+def _step(problem: Problem, example: int) -> None:
+    """Take one AdaGrad step, given the slopes in the scratch row."""
+    width, fold, errors = problem.n_classes, problem.folds[example], problem.scratch
+    factors = tail(problem.factors, fold * problem.n_entries)
+    bands, rows = tail(problem.bands, fold * problem.n_tokens), problem.rows
+    base_slope = square = np.float32(0)
+    for column in range(width):
+        base_slope += errors[column] * problem.bases[fold * width + column]
+        square += errors[column] * errors[column]
+    for i in range(problem.bounds[example], problem.bounds[example + 1]):
+        token, multiple = problem.tokens[i], problem.multiples[i]
+        if bands[token] == UNSEEN:
+            continue
+        slope, row, length = base_slope, tail(factors, rows[token]), rows[token + 1] - rows[token]
+        if length == width:
+            slope += _dot(errors, row, width)
+        else:
+            columns = tail(problem.columns, rows[token])
+            for k in range(length):
+                slope += errors[columns[k]] * row[k]
+        slope *= multiple
+        if problem.band_rate:
+            problem.band_slopes[bands[token]] += slope
+            continue
+        problem.weight_squares[token] += slope * slope
+        change = problem.weight_rate * slope / math.sqrt(problem.weight_squares[token] + _INERTIA)
+        place = problem.correction_of[token]
+        problem.weights[token] = max(problem.weights[token] - change, _LEAST if place >= 0 else 0)
+        if place >= 0:
+            problem.correction_squares[place] += square * multiple * multiple
+            root = math.sqrt(problem.correction_squares[place] + _INERTIA)
+            size = np.float32(problem.correction_rate * multiple / root)
+            _add_scaled(tail(problem.corrections, place * width), errors, -size, width)
+    for band in range(problem.n_bands if problem.band_rate else 0):
+        band_slope = problem.band_slopes[band] * problem.band_weights[band]
+        if band_slope:
+            problem.band_squares[band] += band_slope * band_slope
+            root = math.sqrt(problem.band_squares[band] + 1)
+            problem.band_weights[band] *= math.exp(-problem.band_rate * band_slope / root)
+            problem.band_slopes[band] = 0
+
+
+@kernel
+def visit(problem: Problem, order: int, count: int, sums: int, totals: int) -> None:
+    """Score some examples in order. Write their sums or, if `sums` is 0, learn from each.
+
+    With a band rate, only the bands learn. `totals` gets each example's n and total weight.
+    """
+    width = problem.n_classes
+    for turn in range(count):
+        example = pointer(order, np.int64)[turn]
+        _add_up(problem, example, tail(pointer(totals, np.float64), 2 * turn))
+        if sums:
+            for column in range(width):
+                pointer(sums, np.float64)[turn * width + column] = problem.scratch[column]
+        elif _to_errors(problem, example, pointer(totals, np.float64)[2 * turn]):
+            _step(problem, example)

@@ -1,0 +1,79 @@
+"""Cutting texts into passages to count, and into snippets of many lengths to score.
+
+Lengths are in characters, so that scripts without spaces are cut like any other.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from deciban.text import Texts, Tokenizer
+from deciban.text.texts import TOKEN_BREAK
+
+#: About 1,000 words of English: the span within which a repeated token is the same evidence.
+PASSAGE = 6000
+#: The range of a snippet's length: a few words to a few paragraphs.
+SHORTEST, LONGEST = 30, 1200
+
+_GAP = re.compile(rf"[\s{TOKEN_BREAK}]")
+_LONGEST_WORD = 40
+
+
+def as_texts(strings: Sequence[str], tokenizer: Tokenizer) -> Texts:
+    """Wrap strings that were cut from a tokeniser's input, which may have been token lists."""
+    return replace(Texts.of(list(strings)), token_lists=tokenizer.pretokenized)
+
+
+def passages(text: str) -> list[str]:
+    """Cut a text into equal parts of about `PASSAGE` characters.
+
+    Counted whole, a book would say only that it has each common word, not how often.
+
+    >>> [len(passage.split()) for passage in passages("word " * 2400)]
+    [1201, 1199]
+    """
+    count = round(len(text) / PASSAGE)
+    if count <= 1:
+        return [text]
+    cuts = [_gap(text, len(text) * part // count) for part in range(1, count)]
+    return [_between(text, *span) for span in itertools.pairwise([0, *cuts, len(text)])]
+
+
+def tiles(text: str, random: np.random.Generator) -> Iterator[str]:
+    """Cut the whole of a text into snippets whose lengths are uniform on a log scale."""
+    start = 0
+    while start < len(text):
+        end = _gap(text, start + _length(LONGEST, random))
+        yield _between(text, start, end)
+        start = end
+
+
+def excerpts(text: str, random: np.random.Generator) -> list[str]:
+    """Return two openings of a text and one stretch from anywhere in it, of random lengths."""
+    if len(text) <= SHORTEST:
+        return [text] * 3
+    lengths = [_length(len(text), random) for _ in range(3)]
+    starts = 0, 0, _gap(text, int(random.random() * (len(text) - lengths[2])))
+    return [
+        _between(text, start, _gap(text, start + length))
+        for start, length in zip(starts, lengths, strict=True)
+    ]
+
+
+def _length(longest: int, random: np.random.Generator) -> int:
+    return int(SHORTEST * math.pow(longest / SHORTEST, random.random()))
+
+
+def _gap(text: str, offset: int) -> int:
+    """Move a cut to the end of the word that it falls in, if that is near."""
+    if match := _GAP.search(text, offset, offset + _LONGEST_WORD):
+        return match.start()
+    return offset if offset + _LONGEST_WORD < len(text) else len(text)
+
+
+def _between(text: str, start: int, end: int) -> str:
+    return text[start + bool(start and _GAP.match(text, start)) : end]

@@ -1,0 +1,280 @@
+"""Fitting one table's token weights and corrections to out-of-fold log loss.
+
+There are two stages. Tokens of one size and about one frequency form a band, and first the bands'
+weights and an offset for each class are fitted: too few numbers to overfit. These are then frozen,
+and each token's own weight, and a correction for the frequent ones, move away from them. How much
+of that second stage to keep is chosen on folds that it never saw.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import vstack
+
+from deciban.model import NgramTable
+from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Int64s, Keys, address_of
+from deciban.training.calibration import Blend, Cases, fit_power_laws
+from deciban.training.descent import LANES, UNSEEN, Problem, visit
+from deciban.training.held_out import FoldCounts
+from deciban.training.sample import Sample
+
+_OCTAVES = 10
+_N_BANDS = 1 + 16 * _OCTAVES
+_BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, 0.8, 0.9
+_EPOCHS = 3
+_SNIPPET_IMPORTANCE = 0.15
+# Only tokens in this many texts get a correction for each class, up to a number of values in all.
+_CORRECTED_FROM, _MAX_CORRECTIONS = 20, 1 << 23
+# Examples times classes, for the fits that hold every score in memory.
+_CELLS, _MAX_CASES = 1 << 20, 5000
+_OFFSETS, _WEIGHTS, _CORRECTIONS = Blend(1.0, 1.5), Blend(0.7, 1.0), Blend(0.7, 1.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """What has been fitted for one table, by the token ids of its counts.
+
+    Attributes
+    ----------
+    keys : ndarray of shape (n_tokens,)
+    bands : ndarray of shape (n_bands,)
+    offsets : ndarray of shape (n_classes,)
+    tokens : ndarray of shape (n_tokens,)
+        Each token's weight relative to its band's. Tokens counted later have 1.
+    corrected, corrections : ndarray of shape (n,) and (n, n_classes)
+        Some tokens, and what is added to their weighted log factors.
+    """
+
+    keys: Keys
+    bands: Floats
+    offsets: Floats
+    tokens: Float32s
+    corrected: Int32s
+    corrections: Float32s
+
+    def blended(self, of_tokens: float, of_corrections: float) -> "Weights":
+        """Keep only some of the tokens' departure from their bands."""
+        tokens = 1 + np.float32(of_tokens) * (self.tokens - 1)
+        return replace(
+            self, tokens=tokens, corrections=np.float32(of_corrections) * self.corrections
+        )
+
+    def onto(self, table: NgramTable, sizes: Bytes, totals: Floats) -> NgramTable:
+        """Weigh a table that has the tokens with `totals` above 0, in texts of average weight."""
+        weights = self.bands[_bands_of(sizes, totals)]
+        weights[: len(self.tokens)] *= self.tokens
+        is_kept = totals > 0
+        is_corrected = is_kept[self.corrected]
+        corrected = self.corrected[is_corrected]
+        return replace(
+            table,
+            weights=weights[is_kept],
+            offsets=self.offsets,
+            corrected=(np.cumsum(is_kept) - 1)[corrected],
+            corrections=self.corrections[is_corrected] / weights[corrected, None],
+        )
+
+
+def fit_weights(
+    counts: FoldCounts, sample: Sample, checks: Sequence[int]
+) -> tuple[Weights, list[Weights]]:
+    """Fit the weights of a table of independent tokens.
+
+    Returns
+    -------
+    final : Weights
+        Fitted on every fold.
+    blind : list of Weights
+        For each fold in `checks`, weights whose second stage has seen neither its texts nor its
+        counts. With only two folds nothing would be left to fit on, so it is left out.
+    """
+    descent = _Descent(counts, sample)
+    shared = descent.fit_bands()
+    final = descent.fit_tokens()
+    if sample.n_folds < 3:
+        return final.blended(_WEIGHTS.guess, _CORRECTIONS.guess), [shared] * len(checks)
+    blind, examples, parts, n = [], [], [], []
+    for fold in checks:
+        blind.append(descent.fit_tokens(hidden=fold))
+        examples.append(descent.some(descent.folds == fold, len(checks)))
+        stages = shared, blind[-1].blended(1, 0), blind[-1]
+        scores = [descent.score(examples[-1], weights) for weights in stages]
+        parts.append(np.diff([sums for sums, _, _ in scores], axis=0, prepend=0))
+        n.append(scores[0][1])
+    cases = descent.cases(np.concatenate(examples))
+    sums, blends = np.concatenate(parts, axis=1)[:, None], (_WEIGHTS, _CORRECTIONS)
+    amounts = fit_power_laws(cases, sums, np.concatenate(n)[None], blends)[1].tolist()
+    return final.blended(*amounts), [weights.blended(*amounts) for weights in blind]
+
+
+class _Descent:
+    """Passages and snippets of them, each scored by the table of the other folds."""
+
+    def __init__(self, counts: FoldCounts, sample: Sample) -> None:
+        self._counts, self._sample = counts, sample
+        self._random = np.random.default_rng(0)
+        snippets, owners = sample.snippets
+        bags = vstack([counts.passages, counts.bags(snippets)], "csr")
+        self._passage_of = np.concatenate([np.arange(len(sample.passages)), owners])
+        self.folds = sample.folds[self._passage_of]
+        importance = sample.importance[self._passage_of]
+        importance[len(sample.passages) :] *= _SNIPPET_IMPORTANCE
+
+        n_tokens, n_classes = counts.matrix.shape
+        totals = counts.matrix.sum(axis=1) / counts.unit
+        frequent = np.flatnonzero(totals >= _CORRECTED_FROM)
+        frequent = frequent[np.argsort(-totals[frequent], kind="stable")]
+        corrected = frequent[: _MAX_CORRECTIONS // n_classes].astype(np.int32)
+        correction_of = np.full(n_tokens, -1, np.int32)
+        correction_of[corrected] = np.arange(len(corrected))
+        self._shared = Weights(
+            counts.counts.vocabulary.keys,
+            np.ones(_N_BANDS),
+            np.zeros(n_classes),
+            np.ones(n_tokens, np.float32),
+            corrected,
+            np.zeros((len(corrected), n_classes), np.float32),
+        )
+        self._problem = Problem(
+            n_classes=n_classes,
+            n_tokens=n_tokens,
+            n_entries=counts.matrix.nnz + LANES,
+            n_bands=_N_BANDS,
+            log_prior=sample.log_prior,
+            bounds=bags.indptr.astype(np.int64),
+            tokens=bags.indices.astype(np.int32, copy=False),
+            multiples=bags.data,
+            labels=sample.labels[self._passage_of],
+            folds=self.folds,
+            importance=importance,
+            rows=counts.matrix.indptr.astype(np.int64),
+            columns=counts.matrix.indices.astype(np.int32, copy=False),
+            factors=np.zeros((sample.n_folds, counts.matrix.nnz + LANES), np.float32),
+            bands=np.empty((sample.n_folds, n_tokens), np.uint8),
+            correction_of=correction_of,
+            scratch=np.zeros(n_classes + LANES, np.float32),
+            band_slopes=np.zeros(_N_BANDS),
+            band_squares=np.zeros(_N_BANDS),
+        )
+        self._bases = np.zeros((sample.n_folds, n_classes))
+        self._is_counted = np.zeros((sample.n_folds, n_classes), bool)
+        self._smooth(hidden=None)
+
+    def fit_bands(self) -> Weights:
+        """Fit what the tokens share, and the discount under which their own weights will move."""
+        problem, everything = self._problem, self._usable()
+        self._anchor(fit_offsets=False)
+        self._load(self._shared)
+        problem.band_rate = _BAND_RATE
+        self._learn(everything)
+        problem.band_rate = 0
+        self._shared = replace(self._shared, bands=problem.band_weights)
+        _, n, total_weight = self.score(self.some(self.folds >= 0), self._shared)
+        mean = total_weight.sum() / n.sum() if n.any() else 1
+        self._shared = replace(self._shared, bands=self._shared.bands / mean)
+        self._anchor(fit_offsets=not self._sample.is_flattering)
+        return self._shared
+
+    def fit_tokens(self, hidden: int | None = None) -> Weights:
+        """Fit each token's own weight and correction, as if one fold did not exist."""
+        problem = self._problem
+        if hidden is not None:
+            self._smooth(hidden)
+        self._load(self._shared)
+        problem.weight_rate, problem.correction_rate = _WEIGHT_RATE, _CORRECTION_RATE
+        problem.weight_squares = np.zeros(problem.n_tokens, np.float32)
+        problem.correction_squares = np.zeros(len(self._shared.corrected), np.float32)
+        problem.has_corrections = True
+        examples = self._usable()
+        for _ in range(_EPOCHS):
+            self._learn(examples[self.folds[examples] != hidden])
+        corrections = problem.corrections[:-LANES].reshape(-1, problem.n_classes)
+        return replace(self._shared, tokens=problem.weights, corrections=corrections)
+
+    def score(self, examples: Int64s, weights: Weights) -> tuple[Floats, Floats, Floats]:
+        """Return some examples' summed log factors, their n and their total weight."""
+        self._load(weights)
+        sums, totals = (
+            np.empty((len(examples), self._problem.n_classes)),
+            np.empty((len(examples), 2)),
+        )
+        visit(self._problem, address_of(examples), len(examples), *map(address_of, (sums, totals)))
+        return sums, totals[:, 0], totals[:, 1]
+
+    def some(self, is_wanted: np.ndarray, shared_by: int = 1) -> Int64s:
+        """Return a bounded number of examples, with as many whole passages as snippets."""
+        examples = self._usable()
+        examples = self._random.permutation(examples[is_wanted[examples]])
+        is_whole = examples < len(self._sample.passages)
+        half = max(min(_CELLS // self._problem.n_classes, _MAX_CASES) // (2 * shared_by), 1)
+        whole = examples[is_whole][:half]
+        return np.sort(np.concatenate([whole, examples[~is_whole][: max(half, len(whole))]]))
+
+    def cases(self, examples: Int64s) -> Cases:
+        """Describe examples for a fit in which passages and snippets count about equally."""
+        sample, passages = self._sample, self._passage_of[examples]
+        is_whole = examples < len(sample.passages)
+        balance = min(1, is_whole.sum() / max((~is_whole).sum(), 1))
+        importance = sample.importance[passages] * np.where(is_whole, 1, balance) / 2
+        n_groups = len(np.unique(sample.groups[passages]))
+        return Cases(sample.labels[passages], importance, sample.log_prior, n_groups)
+
+    def _anchor(self, fit_offsets: bool) -> None:
+        """Set the offsets, and the discount for the steps that follow."""
+        examples = self.some(self.folds >= 0)
+        sums, n, total_weight = self.score(
+            examples, replace(self._shared, offsets=self._bases[0] * 0)
+        )
+        cases = self.cases(examples)
+        offsets = _centring(sums, total_weight, cases.labels)
+        shift = total_weight[:, None] * offsets
+        parts, blends = ([sums, shift], [_OFFSETS]) if fit_offsets else ([sums + shift], [])
+        (discount,), amounts = fit_power_laws(cases, np.array(parts)[:, None], n[None], blends)
+        self._shared = replace(self._shared, offsets=offsets * amounts.prod())
+        self._problem.scale, self._problem.exponent = discount.a, discount.b
+
+    def _learn(self, examples: Int64s) -> None:
+        order, totals = self._random.permutation(examples), np.empty((len(examples), 2))
+        visit(self._problem, address_of(order), len(order), 0, address_of(totals))
+
+    def _usable(self) -> Int64s:
+        """Return the examples whose class has some text left in their table."""
+        return np.flatnonzero(
+            (self.folds >= 0) & self._is_counted[self.folds, self._problem.labels]
+        )
+
+    def _smooth(self, hidden: int | None) -> None:
+        """Fill in each fold's table, from counts that leave out the hidden fold too."""
+        counts, problem = self._counts, self._problem
+        for fold in range(self._sample.n_folds):
+            data, totals = counts.without({fold} if hidden is None else {fold, hidden})
+            problem.factors[fold, :-LANES], self._bases[fold] = counts.factors(data, totals)
+            problem.bands[fold] = _bands_of(counts.sizes, totals / counts.unit)
+            self._is_counted[fold] = np.bincount(counts.matrix.indices, data, problem.n_classes) > 0
+
+    def _load(self, weights: Weights) -> None:
+        problem = self._problem
+        problem.band_weights, problem.weights = weights.bands.copy(), weights.tokens.copy()
+        problem.corrections = np.append(weights.corrections, np.zeros(LANES, np.float32))
+        problem.has_corrections = bool(weights.corrections.any())
+        bases = self._bases + weights.offsets * self._is_counted
+        problem.bases = (bases - bases.mean(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _bands_of(sizes: Bytes, totals: Floats) -> Bytes:
+    octave = np.frexp(np.clip(totals * (1 + 1e-9), 1, 2 ** (_OCTAVES - 1)))[1].astype(np.uint8)
+    return np.where(totals > 0, (sizes - 1) * np.uint8(_OCTAVES) + octave, np.uint8(UNSEEN))
+
+
+def _centring(sums: Floats, total_weight: Floats, labels: Int64s) -> Floats:
+    """Return offsets under which every class scores the same on an even mix of all the classes.
+
+    A class with little text lacks most rare tokens, and would otherwise lose a little on each.
+    """
+    weight_by_class = np.bincount(labels, total_weight)
+    shares = np.divide(
+        1, weight_by_class, np.zeros(len(weight_by_class)), where=weight_by_class > 0
+    )
+    means = shares[labels] @ sums / max(np.count_nonzero(shares), 1)
+    return means.mean() - means
