@@ -1,7 +1,5 @@
 """Kernels that blank what is not language: markup, addresses, mentions and identifiers."""
 
-import numpy as np
-
 from deciban.text.alphabet import (
     BLANK,
     CUT,
@@ -13,10 +11,12 @@ from deciban.text.alphabet import (
     WANTS_WORD,
 )
 from deciban.text.compiled import Int32s, inline, routine
+from deciban.text.vectors import bits, load, lowest_bit, ramp, store
 
 #: The longest tag, comment, script or style sheet that is recognised as markup, in characters.
 MAX_MARKUP = 32_768
 
+_STRIDE, _PADDING = 16, 32
 _NOT_MARKUP, _UNDECIDED = 0, -1
 _LESS, _GREATER, _SLASH, _BANG, _QUESTION, _EQUALS, _QUOTE = b'<>/!?="'
 _AT, _COLON, _DOT, _HYPHEN, _UNDERSCORE, _PLUS, _PERCENT = b"@:.-_+%"
@@ -38,16 +38,25 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
     """Blank the noise and shorten stretched words, in place.
 
     Returns the number of chars left, and the source offset of the first markup that more text
-    could still complete (or that of the end). The three chars past the end must be blank.
+    could still complete (or that of the end). It writes blanks past the end.
     """
     unsettled = origin[count] + 0
+    store(chars, count, ramp(_PADDING) * 0 + BLANK)
     # Where each kind of block next closes. Remembering it keeps unclosed ones from being quadratic.
     comment_end = script_end = style_end = -1
     done = i = 0
+    stretched = 0
     while i < count:
-        if not chars[i] & SUSPECT:
-            i += 1
+        here, after = load(chars, i, _STRIDE), load(chars, i + 1, _STRIDE)
+        before_letter = after & WANTS_WORD != 0
+        stretched |= bits(before_letter & (here == after) & (here == load(chars, i + 2, _STRIDE)))
+        # Full stops and digits are common, and matter only before a letter.
+        is_rare = (here & DIGIT == 0) & (here >> SHIFT != _DOT)
+        suspects = bits((here & SUSPECT != 0) & (is_rare | before_letter))
+        if not suspects:
+            i += _STRIDE
             continue
+        i += lowest_bit(suspects)
         code = chars[i] >> SHIFT
         if code == _LESS:
             if _spells(chars, i, _COMMENT, 4):
@@ -69,18 +78,11 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
             done = max(end, i + 1)
         elif code == _ESCAPE:
             done = _blank_terminal_code(chars, i)
-        elif code != _COLON and code != _AT and not _is_alphanumeric(chars[i + 1]):
-            if chars[i] & DIGIT and i and chars[i - 1] & WANTS_WORD:
-                done = _blank_address(chars, done, i, count)
-        else:
+        elif code != _COLON or chars[i + 1] >> SHIFT == _SLASH:
             done = _blank_address(chars, done, i, count)
+            stretched = 1  # the run has not been looked at for that
         i = max(done, i + 1)
-
-    stretched = np.int32(0)
-    for i in range(count):
-        is_triple = (chars[i] == chars[i + 1]) & (chars[i] == chars[i + 2])
-        stretched = np.int32(stretched | (chars[i] if is_triple else np.int32(0)))
-    return _squeeze(chars, origin, count) if stretched & WANTS_WORD else count, unsettled
+    return _squeeze(chars, origin, count) if stretched else count, unsettled
 
 
 @inline

@@ -17,11 +17,13 @@ from deciban.text.alphabet import (
 )
 from deciban.text.compiled import Int32s, Int64s, inline, routine
 from deciban.text.intrinsics import pointer
+from deciban.text.vectors import bits, load, lowest_bit, ramp, store, widen
 
 #: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
 MAX_MARKS = 30
 
 _REPLACEMENT, _INVISIBLE = 0xFFFD, 0x200B
+_STRIDE = 16
 _MAX_ENTITY = 34
 _AMPERSAND, _HASH, _SEMICOLON = b"&#;"
 _ZERO, _NINE, _LOWER_A, _LOWER_I, _LOWER_X, _LOWER_Z = b"09aixz"
@@ -55,26 +57,32 @@ def decode(start: int, length: int, width: int, codes: Int32s) -> int:
     count = i = 0
     while i < length:
         code = octets[i] + 0
-        if i + 8 <= length and not pointer(start + i, np.int64)[0] & -0x7F7F7F7F7F7F7F80:
-            for k in range(8):
-                codes[count + k] = octets[i + k]
-            count += 8
-            i += 8
+        if code < 0x80:
+            codes[count] = code
+            run = 1
+            if i + _STRIDE <= length and octets[i + 1] < 0x80:
+                stride = widen(load(octets, i, _STRIDE), np.int32)
+                store(codes, count, stride)
+                run = lowest_bit(bits(load(pointer(start, np.int8), i, _STRIDE) < 0) | 1 << _STRIDE)
+            count += run
+            i += run
             continue
         i += 1
-        if code >= 0x80:
-            missing = 1 + (code >= 0xE0) + (code >= 0xF0)
-            is_lead = 0xC2 <= code < 0xF5
-            if code & 0xEB == 0xE0 and i < length:  # too long a form, or past Unicode's end
-                both = code << 8 | octets[i]
-                is_lead = not (both < 0xE0A0 or 0xF000 <= both < 0xF090 or both >= 0xF490)
-            code &= 0x3F >> missing
-            while is_lead and missing and i < length and octets[i] & 0xC0 == 0x80:
-                code = code << 6 | octets[i] & 0x3F
-                missing -= 1
-                i += 1
-            code = _REPLACEMENT if missing else _tabulated(code)
-        codes[count] = code
+        second = octets[i] ^ 0x80 if i < length else 0xFF
+        third = octets[i + 1] ^ 0x80 if i + 1 < length else 0xFF
+        if 0xC2 <= code < 0xE0 and second < 0x40:
+            codes[count] = (code & 0x1F) << 6 | second
+            i += 1
+        elif 0xE0 <= code < 0xF5 and (second | third) < 0x40:
+            code = (code & 0x1F) << 12 | second << 6 | third
+            i += 2
+            if code >> 16:
+                is_whole = code & 0xFC00 != 0 and i < length and octets[i] & 0xC0 == 0x80
+                code = _tabulated((code & 0xFFFF) << 6 | octets[i] & 0x3F) if is_whole else 0
+                i += is_whole
+            codes[count] = code if code >= 0x800 else _REPLACEMENT
+        else:
+            codes[count] = _REPLACEMENT
         count += 1
     return count
 
@@ -83,30 +91,60 @@ def decode(start: int, length: int, width: int, codes: Int32s) -> int:
 def normalize(alphabet: Alphabet, codes: Int32s, length: int, chars: Int32s, origin: Int32s) -> int:
     """Write the chars for some code points, and where each came from. Return their number."""
     table = alphabet.chars
+    store(codes, length, ramp(_STRIDE))  # any code points will do past the end
     count = i = 0
     while i < length:
-        code = codes[i] + 0
-        char = table[code]
-        origin[count] = i
-        i += 1
-        if not char & SLOW:
-            chars[count] = char
-            count += 1
+        # Look up a stride at once, and keep it as far as its first char that needs more.
+        flags = 0
+        for k in range(_STRIDE):
+            char = table[codes[i + k]]
+            chars[count + k] = char
+            flags |= char
+        store(origin, count, ramp(_STRIDE) + i)
+        run = min(_STRIDE, length - i)
+        if not flags & SLOW:
+            count += run
+            i += run
             continue
-        source = i - 1
-        if code == _AMPERSAND:
-            code, i = _read_entity(alphabet, codes, i, length)
-        row = alphabet.expansion_of[code] * MAX_EXPANSION if table[code] & EXPANDS else 0
-        for k in range(MAX_EXPANSION if row else 1):
-            part = alphabet.expansions[row + k] if row else code
-            if k and not part:
+        for _ in range(run):
+            code = codes[i] + 0
+            if table[code] & SLOW:
+                count, i = _normalize_slowly(alphabet, codes, i, length, chars, origin, count)
+            else:
+                chars[count], origin[count] = table[code], i
+                count += 1
+                i += 1
+            if i >= length:
                 break
-            before = count
-            count = _append(alphabet, table[part], chars, count)
-            for added in range(before, count):
-                origin[added] = source
     origin[count] = length
     return count
+
+
+@inline
+def _normalize_slowly(
+    alphabet: Alphabet,
+    codes: Int32s,
+    source: int,
+    length: int,
+    chars: Int32s,
+    origin: Int32s,
+    count: int,
+) -> tuple[int, int]:
+    """Append what one code point or entity becomes. Return the new count and where to go on."""
+    code, after = codes[source] + 0, source + 1
+    if code == _AMPERSAND:
+        code, after = _read_entity(alphabet, codes, after, length)
+    row = alphabet.expansion_of[code] * MAX_EXPANSION if alphabet.chars[code] & EXPANDS else 0
+    for k in range(MAX_EXPANSION if row else 1):
+        part = alphabet.expansions[row + k] if row else code
+        if k and not part:
+            break
+        before = count
+        count = _append(alphabet, alphabet.chars[part], chars, count)
+        while before < count:
+            origin[before] = source
+            before += 1
+    return count, after
 
 
 @routine
@@ -125,6 +163,10 @@ def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
         return count + 1
     if not count or chars[count - 1] & GAP:
         return count  # a mark with nothing to sit on
+    before = chars[count - 1] >> SHIFT
+    if not (char & COMPOSES or alphabet.combining[before] or alphabet.expansion_of[before]):
+        chars[count] = char
+        return count + 1
 
     base = count - 1
     while base and alphabet.combining[chars[base] >> SHIFT]:

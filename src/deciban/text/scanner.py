@@ -16,10 +16,21 @@ from deciban.text.alphabet import (
     WANTS_SHIFT,
     Alphabet,
 )
-from deciban.text.compiled import Int32s, Int64s, Keys, Struct, inline, kernel, routine
+from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, Struct, inline, kernel, routine
 from deciban.text.intrinsics import pointer, prefetch, tail
 from deciban.text.noise import strip_noise
 from deciban.text.normalize import decode, normalize
+from deciban.text.vectors import (
+    BIT_POSITIONS,
+    bits,
+    count_bits,
+    load,
+    ramp,
+    store,
+    total,
+    where,
+    widen,
+)
 
 #: The longest text scanned at once. Longer ones go through a `TokenStream` in pieces.
 PIECE = 65_536
@@ -29,7 +40,7 @@ MAX_TOKEN = 256
 MAX_TEXTS = 4096
 
 WORDS, CHARACTERS, CHARACTERS_WITHOUT_SPACES = range(3)
-_PADDING = 64
+_STRIDE, _BYTE, _PADDING = 16, 8, 64
 _CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
 _GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _HALF = np.uint64(32)
@@ -59,8 +70,7 @@ class Scanner(Struct):
     codes: Int32s
     chars: Int32s
     origin: Int32s  # offset in its text of each char, and of the text's end
-    edges: Int32s
-    sums: Keys
+    bit_positions: Bytes
     multipliers: Keys
     keys: Keys
     begin: Int32s  # of each unit, in `chars`
@@ -80,11 +90,9 @@ def new_scanner() -> Scanner:
         codes=np.empty(PIECE + _PADDING, np.int32),
         multipliers=MULTIPLIERS,
         bounds=np.zeros(MAX_TEXTS + 1, np.int64),
-        **{name: np.empty(_CAPACITY, np.uint64) for name in ("sums", "keys")},
-        **{
-            name: np.empty(_CAPACITY, np.int32)
-            for name in ("chars", "origin", "edges", "begin", "stop")
-        },
+        bit_positions=BIT_POSITIONS,
+        keys=np.empty(_CAPACITY, np.uint64),
+        **{name: np.empty(_CAPACITY, np.int32) for name in ("chars", "origin", "begin", "stop")},
     )
 
 
@@ -103,8 +111,6 @@ def read_chars(alphabet: Alphabet, scanner: Scanner, start: int, length: int, wi
     count = normalize(alphabet, scanner.codes, length, chars, origin)
     scanner.unsettled = length
     if alphabet.strips_noise:
-        for k in range(8):
-            chars[count + k] = BLANK
         count, scanner.unsettled = strip_noise(chars, origin, count)
     chars[count] = BLANK
     scanner.n_chars += count + 1
@@ -115,30 +121,41 @@ def read_chars(alphabet: Alphabet, scanner: Scanner, start: int, length: int, wi
 def split_words(scanner: Scanner, count: int) -> None:
     """Append the words among the last text's `count` chars.
 
-    Neither loop branches on the text, since word ends cannot be predicted.
+    Word ends cannot be predicted, so they are found as bit masks, with no branch on the text.
     """
     first = scanner.n_chars - count - 1
-    chars, edges, sums = tail(scanner.chars, first), scanner.edges, scanner.sums
-    multipliers = scanner.multipliers
-    total = np.uint64(0)
-    n_edges = position = offers = 0
-    for i in range(count):
-        char = chars[i] + 0
-        is_edge = offers & char & WANTS == 0
-        edges[n_edges], sums[n_edges] = i, total
-        n_edges += is_edge
-        position = (position + 1) & (is_edge - 1)
-        total += np.uint64(char >> SHIFT) * multipliers[position & MAX_TOKEN - 1]
-        offers = char << WANTS_SHIFT
-    edges[n_edges], sums[n_edges] = count, total
+    chars, positions = scanner.chars, scanner.bit_positions
+    begin, stop = tail(scanner.begin, scanner.n_units), tail(scanner.stop, scanner.n_units)
+    store(chars, first + count, ramp(_STRIDE) * 0 + BLANK)
+    begin[0] = first
+    n_begun, n_stopped = chars[first] & GAP == 0, 0
+    for i in range(first + 1, first + count + 1, _BYTE):
+        before, here = load(chars, i - 1, _BYTE), load(chars, i, _BYTE)
+        is_edge = (before << WANTS_SHIFT) & here & WANTS == 0
+        starts, ends = bits(is_edge & (here & GAP == 0)), bits(is_edge & (before & GAP == 0))
+        store(begin, n_begun, widen(load(positions, starts * _BYTE, _BYTE), np.int32) + i)
+        store(stop, n_stopped, widen(load(positions, ends * _BYTE, _BYTE), np.int32) + i)
+        n_begun += count_bits(starts)
+        n_stopped += count_bits(ends)
 
-    keys, begin, stop, n_units = scanner.keys, scanner.begin, scanner.stop, scanner.n_units
-    for k in range(n_edges):
-        left, right = edges[k], edges[k + 1]
-        keys[n_units] = sums[k + 1] - sums[k]
-        begin[n_units], stop[n_units] = first + left, first + right
-        n_units += (chars[left] & GAP == 0) & (right - left <= MAX_TOKEN)
-    scanner.n_units = n_units
+    keys, multipliers = tail(scanner.keys, scanner.n_units), scanner.multipliers
+    n_words = 0
+    for word in range(n_stopped):
+        left, right = begin[word], stop[word]
+        if right - left > MAX_TOKEN:
+            continue
+        key = np.uint64(0)
+        done = 0
+        while True:
+            codes = load(chars, left + done, _STRIDE) >> SHIFT
+            own = where(ramp(_STRIDE) < right - left - done, codes, 0)
+            key += total(widen(own, np.uint64) * load(multipliers, done, _STRIDE))
+            done += _STRIDE
+            if done >= right - left:
+                break
+        keys[n_words], begin[n_words], stop[n_words] = key, left, right
+        n_words += 1
+    scanner.n_units += n_words
 
 
 @routine

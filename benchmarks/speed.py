@@ -1,0 +1,142 @@
+"""Time language identification through each interface, beside the fastest peers, on one thread.
+
+    python benchmarks/speed.py DATA [--sections batches single start]
+
+DATA is the folder that holds ``languages/test``. Every language is a candidate.
+"""
+
+import argparse
+import collections
+import lzma
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+from language_peers import PEERS
+from timing import race
+
+import deciban
+
+SCRIPTS = {
+    "Latin": {"LATIN"},
+    "Cyrillic": {"CYRILLIC"},
+    "Arabic": {"ARABIC"},
+    "Indic": {"DEVANAGARI", "BENGALI", "GUJARATI", "GURMUKHI", "TAMIL", "TELUGU"},
+    "Chinese and Japanese": {"CJK", "HIRAGANA", "KATAKANA"},
+}
+
+
+def read(data: Path, name: str) -> list[str]:
+    files = sorted((data / "languages/test" / name).glob("*.xz"))
+    lines = [line for file in files for line in lzma.decompress(file.read_bytes()).splitlines()]
+    random.Random(0).shuffle(lines)
+    return [line.decode() for line in lines]
+
+
+def script_of(text: str) -> str:
+    names = (unicodedata.name(char, "?").split()[0] for char in text[:40] if char.isalpha())
+    return max(counts := collections.Counter(names) or {"?": 1}, key=counts.__getitem__)
+
+
+def looped(call: Callable[[str], object], texts: list[str]) -> Callable[[], object]:
+    def run() -> None:
+        for text in texts:
+            call(text)
+
+    return run
+
+
+def report(name: str, count: int, ours: Callable[[], object], peer: str, theirs: Callable) -> None:
+    seconds = race({"ours": ours, "theirs": theirs}, rounds=9)
+    each = {side: 1e6 * value / count for side, value in seconds.items()}
+    ratio = each["theirs"] / each["ours"]
+    print(
+        f"| {name} | {each['ours']:.2f} | {peer} {each['theirs']:.2f} | {ratio:.1f}x |", flush=True
+    )
+
+
+def batches(data: Path) -> None:
+    model, eldc = deciban.load("languages"), PEERS["eldc"](None).quickest
+    sets = {name: read(data, name) for name in ("sentences", "word-pairs", "single-words")}
+    sentences = sets["sentences"]
+    scripts = list(map(script_of, sentences))
+    for name, own in SCRIPTS.items():
+        sets[f"{name} sentences"] = [t for t, s in zip(sentences, scripts, strict=True) if s in own]
+    sets["social media"] = read(data, "brighter")
+    for name, texts in sets.items():
+        report(
+            f"`predict`, {name}",
+            len(texts),
+            lambda t=texts: model.predict(t),
+            "eldc",
+            looped(eldc, texts),
+        )
+    columns = {
+        "pandas": pd.Series(sentences),
+        "Polars": pl.Series(sentences),
+        "Arrow": pa.array(sentences),
+    }
+    calls = {
+        f"`predict`, {name} column": lambda c=c: model.predict(c) for name, c in columns.items()
+    }
+    calls["`classify_many`, sentences"] = lambda: model.classify_many(sentences)
+    calls["`predict_proba`, sentences"] = lambda: model.predict_proba(sentences)
+    for name, call in calls.items():
+        report(name, len(sentences), call, "eldc", looped(eldc, sentences))
+
+
+def single(data: Path) -> None:
+    for name in ("sentences", "single-words"):
+        # pycld2 refuses control characters, and fastText line breaks.
+        texts = [text for text in read(data, name) if text.isprintable()][:10_000]
+        for peer in ("eldc", "pycld2", "fasttext"):
+            theirs = looped(PEERS[peer](None).quickest, texts)
+            report(
+                f"`detect` in a loop, {name}",
+                len(texts),
+                looped(deciban.detect, texts),
+                peer,
+                theirs,
+            )
+
+
+def start(data: Path) -> None:
+    def seconds(module: str, call: str, **environment: str) -> float:
+        began = time.perf_counter()
+        command = [sys.executable, "-c", f"import {module}; {module}.{call}('Bonjour à tous')"]
+        subprocess.run(command, check=True, env=os.environ | environment, capture_output=True)
+        return time.perf_counter() - began
+
+    pairs = [(seconds("deciban", "detect"), seconds("py3langid", "classify")) for _ in range(7)]
+    ours, theirs = map(min, zip(*pairs, strict=True))
+    print(
+        f"| first answer from a new process | {ours:.2f} s | py3langid {theirs:.2f} s | {theirs / ours:.1f}x |"
+    )
+    with tempfile.TemporaryDirectory() as empty:
+        print(
+            f"| first run after install | {seconds('deciban', 'detect', NUMBA_CACHE_DIR=empty):.1f} s | | |"
+        )
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in (batches, single, start)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sections", nargs="+", choices=sections, default=list(sections))
+    arguments = parser.parse_args()
+    print("| | deciban, µs a text | Peer, µs a text | Ratio |\n|---|---|---|---|")
+    for name in arguments.sections:
+        sections[name](arguments.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+"""Side-by-side timing, shared by the benchmarks."""
+
+import time
+from collections.abc import Callable, Mapping
+
+
+def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
+    """Run the contenders in turn, round after round, and return each one's least CPU seconds.
+
+    Taking turns exposes all of them to the same spells of noise on a shared machine.
+    """
+    least = dict.fromkeys(contenders, float("inf"))
+    for _ in range(rounds):
+        for name, run in contenders.items():
+            start = time.process_time()
+            run()
+            least[name] = min(least[name], time.process_time() - start)
+    return least

@@ -1,0 +1,210 @@
+"""Short vectors of numbers inside kernels. LLVM maps them to whatever SIMD the machine has.
+
+Vectors come from `load` or `ramp`, and combine lane by lane through Python's operators, with each
+other or with a scalar on the right. Arithmetic keeps the lanes' type, and integers wrap.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+_intrinsic = extending.intrinsic(prefer_literal=True)
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+#: Row m lists the set bits of the byte m, lowest first. It turns a mask into positions.
+BIT_POSITIONS = np.argsort(
+    ~np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little"),
+    kind="stable",
+).astype(np.uint8)
+
+
+class _Vector(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(name=f"{element}x{lanes}")
+
+
+@extending.register_model(_Vector)
+class _VectorModel(extending.models.PrimitiveModel):
+    def __init__(self, models: Any, vector: _Vector) -> None:
+        lane = models.lookup(vector.element).get_value_type()
+        super().__init__(models, vector, ir.VectorType(lane, vector.lanes))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: _Vector) -> Any:
+    if isinstance(given, _Vector):
+        return value
+    lane = context.cast(builder, value, given, vector.element)
+    first = builder.insert_element(context.get_value_type(vector)(ir.Undefined), lane, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, vector.lanes)(None))
+
+
+def _define(operation: Any, on_integers: Any, on_floats: Any = None, tests: bool = False) -> None:
+    @extending.type_callable(operation)
+    def result_type(context: Any) -> Callable[..., Any]:
+        def of(left: Any, right: Any) -> Any:
+            if isinstance(left, _Vector) and (right == left or isinstance(right, types.Number)):
+                return _Vector(types.boolean, left.lanes) if tests else left
+            return None
+
+        return of
+
+    @extending.lower_builtin(operation, _Vector, types.Any)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, given = signature.args
+        build = on_floats if isinstance(vector.element, types.Float) else on_integers
+        return build(
+            builder, arguments[0], _as_vector(context, builder, arguments[1], given, vector)
+        )
+
+
+def _test(method: Any, sign: str) -> Callable[..., Any]:
+    return lambda builder, left, right: method(builder, sign, left, right)
+
+
+def _greater(test: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda builder, left, right: builder.select(test(builder, left, right), left, right)
+
+
+_Builder = ir.IRBuilder
+_define(operator.add, _Builder.add, _Builder.fadd)
+_define(operator.sub, _Builder.sub, _Builder.fsub)
+_define(operator.mul, _Builder.mul, _Builder.fmul)
+_define(operator.and_, _Builder.and_)
+_define(operator.or_, _Builder.or_)
+_define(operator.lshift, _Builder.shl)
+_define(operator.rshift, _Builder.lshr)
+for _operation, _sign in {
+    operator.eq: "==",
+    operator.ne: "!=",
+    operator.gt: ">",
+    operator.lt: "<",
+}.items():
+    _tests = _test(_Builder.icmp_signed, _sign), _test(_Builder.fcmp_ordered, _sign)
+    _define(_operation, *_tests, tests=True)
+
+
+def maximum(left: Any, right: Any) -> Any:
+    """Return the greater of each pair of lanes."""
+    raise NotImplementedError("only kernels have vectors")
+
+
+_define(
+    maximum, *(_greater(_test(by, ">")) for by in (_Builder.icmp_signed, _Builder.fcmp_ordered))
+)
+
+
+@_intrinsic
+def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Return ``array[index:index + lanes]``. `lanes` must be a constant."""
+    vector = _Vector(array.dtype, lanes.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.gep(arguments[0], [arguments[1]])
+        return builder.load(
+            builder.bitcast(first, context.get_value_type(vector).as_pointer()), align=1
+        )
+
+    return vector(array, types.int64, lanes), generate
+
+
+@_intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector to an array of the same type, from `index` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = builder.gep(arguments[0], [arguments[1]])
+        builder.store(arguments[2], builder.bitcast(first, arguments[2].type.as_pointer()), align=1)
+
+    return (
+        (types.void(array, types.int64, vector), generate)
+        if array.dtype == vector.element
+        else None
+    )
+
+
+@_intrinsic
+def ramp(typing: Any, lanes: Any) -> Any:
+    """Return the int32 vector 0, 1, 2, ... `lanes` must be a constant."""
+    vector = _Vector(types.int32, lanes.literal_value)
+    return vector(lanes), lambda context, *_: context.get_value_type(vector)([*range(vector.lanes)])
+
+
+@_intrinsic
+def widen(typing: Any, vector: Any, element: Any) -> Any:
+    """Convert integer lanes to a wider NumPy integer or to a float. Unsigned ones stay positive."""
+    wider = _Vector(element.instance_type, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_signed = getattr(vector.element, "signed", False) and getattr(
+            wider.element, "signed", True
+        )
+        convert = builder.sext if is_signed else builder.zext
+        is_float = isinstance(wider.element, types.Float)
+        return (builder.sitofp if is_float else convert)(
+            arguments[0], context.get_value_type(wider)
+        )
+
+    return wider(vector, element), generate
+
+
+@_intrinsic
+def where(typing: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose each lane from a vector, or else from a second vector or a scalar."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        otherwise = _as_vector(context, builder, arguments[2], signature.args[2], if_true)
+        return builder.select(arguments[0], arguments[1], otherwise)
+
+    return if_true(mask, if_true, if_false), generate
+
+
+@_intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """Return up to 64 truth values as the bits of an integer, the first lane lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(mask.lanes)), _I64)
+
+    return types.int64(mask), generate
+
+
+def _reduction(on_integers: str, on_floats: str) -> Any:
+    @_intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            is_float = isinstance(vector.element, types.Float)
+            lane = f"{'f' if is_float else 'i'}{vector.element.bitwidth}"
+            name = (
+                f"llvm.vector.reduce.{on_floats if is_float else on_integers}.v{vector.lanes}{lane}"
+            )
+            declared = ir.FunctionType(arguments[0].type.element, [arguments[0].type])
+            function = cgutils.get_or_insert_function(builder.module, declared, name)
+            return builder.call(function, arguments, fastmath=("nnan",) if is_float else ())
+
+        return vector.element(vector), generate
+
+    return reduce
+
+
+#: The sum of a vector's integer lanes, and the greatest of its lanes.
+total, greatest = _reduction("add", ""), _reduction("smax", "fmax")
+
+
+@_intrinsic
+def lowest_bit(typing: Any, mask: Any) -> Any:
+    """Return the position of an integer's lowest set bit, or 64."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
+        *values, cgutils.false_bit
+    )
+
+
+@_intrinsic
+def count_bits(typing: Any, mask: Any) -> Any:
+    """Return how many of an integer's bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(*values)
