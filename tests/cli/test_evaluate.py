@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ TEXTS = ["dan je", "дан је", "the day", "the dan je"]
 def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     counts = Counts().update(TEXTS[:3], ["sr-Latn", "sr-Cyrl", "en"])
-    model = compile_model(counts, discount=Root(2))
+    model = replace(compile_model(counts, discount=Root(2)), of_languages=True)
     model.save("m.deciban")
     return model
 
@@ -53,8 +54,8 @@ def test_the_report_and_the_page(capsys):
 @pytest.mark.parametrize(
     ("labels", "flags", "message"),
     [
-        (["sr", "sr", "EN", "sr"], [], "line 4: the label 'EN' is not among"),
-        (["sr", "sr-Cyrl", "en", "en"], [], "line 3: the labels 'sr-Cyrl' and 'sr' overlap"),
+        (["sr", "sr", "eng", "sr"], [], "test.csv, line 4: "),
+        (["sr-Latn", "sr-Cyrl", "en", "sr"], [], "'sr' names the same classes as others"),
         (["sr", "sr", "en", "en"], ["--html", "test.csv"], "both an input and the output"),
         (["sr", "sr", "en", "en"], ["--html", "no/page.html"], "does not exist"),
     ],

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from deciban.cli import options, sources
 from deciban.cli.batch import Batch
-from deciban.cli.console import note, progress
+from deciban.cli.console import Progress, note
 from deciban.cli.output import check_destination, open_output
 from deciban.cli.reader import read
 from deciban.cli.sources import Block, Reading
@@ -47,18 +47,20 @@ def run(args: argparse.Namespace) -> None:
         model = model.with_rejection(args.reject)
     # Index -1, which stands for no answer, picks the last label.
     labels = [*model.classes.tolist(), UNDETERMINED]
-    # Answers on the terminal show progress themselves, and a bar would run through them.
-    shown = bool(args.output) or not sys.stdout.isatty()
-    with open_output(args.output) as stream, progress("labelling", shown=shown) as advance:
-        batches = _counted(_batches(texts, files, reading), advance)
+    names = model.about.get("names", {}) if model.of_languages else {}
+    # A bar would run through answers on the terminal, or through what is being typed there.
+    is_typed = sources.STDIN in files and sys.stdin.isatty()
+    shown = not (texts or is_typed or (sys.stdout.isatty() and not args.output))
+    with open_output(args.output) as stream, Progress("labelling", shown=shown) as bar:
+        batches = _counted(_batches(texts, files, reading), bar)
         rows = _in_order(partial(_answer, model, args.top), batches, args.jobs)
-        write(rows, labels, kind, stream, args.prefix)
+        write(rows, labels, kind, stream, args.prefix, names)
 
 
-def _counted(batches: Iterator[Batch], advance: Callable[[int], object]) -> Iterator[Batch]:
+def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:
     for batch in batches:
         yield batch
-        advance(len(batch))
+        bar.advance(len(batch))
 
 
 def _output_format(output: str | None, files: list[Path], reading: Reading) -> str:

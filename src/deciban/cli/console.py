@@ -2,9 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from deciban.report.escaping import defused
 
@@ -19,15 +17,40 @@ def print_json(value: Any) -> None:
     print(defused(json.dumps(value, ensure_ascii=False)))
 
 
-@contextmanager
-def progress(
-    task: str, *, total: int | None = None, shown: bool = True
-) -> Iterator[Callable[[int], object]]:
-    """Show a count of texts on a terminal once the work has lasted a second."""
-    if not (shown and sys.stderr.isatty()):
-        yield lambda count: None
-        return
-    from tqdm import tqdm
+class Progress:
+    """A count of texts, shown on a terminal while the work lasts."""
 
-    with tqdm(desc=task, total=total, unit=" texts", unit_scale=True, delay=1, leave=False) as bar:
-        yield bar.update
+    def __init__(self, task: str, total: int | None = None, *, shown: bool = True) -> None:
+        self._bar = None
+        if shown and sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            self._bar = progress.Progress(
+                "{task.description}",
+                progress.BarColumn(),
+                "{task.completed:,.0f} texts",
+                progress.TimeElapsedColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+                refresh_per_second=4,
+            )
+            self._task = self._bar.add_task(task, total=total)
+
+    def __enter__(self) -> Self:
+        if self._bar:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def advance(self, count: int) -> None:
+        if self._bar:
+            self._bar.advance(self._task, count)
+
+    def rename(self, task: str) -> None:
+        if self._bar:
+            self._bar.update(self._task, description=task)

@@ -1,17 +1,18 @@
 """``deciban evaluate``: accuracy, confusions and calibration, naive beside discounted."""
 
 import argparse
-import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deciban.cli import options, sources
-from deciban.cli.console import print_json, progress
+from deciban.cli.console import Progress, print_json
 from deciban.cli.labelled import Example, add_data_argument, add_label_options, read_examples
 from deciban.cli.output import check_destination, write_text
 from deciban.model import Model
+from deciban.model.labels import named_by
 from deciban.report import terminal
 from deciban.report.evaluation import Evaluation, Measures
 from deciban.report.wording import counted
@@ -49,49 +50,42 @@ def run(args: argparse.Namespace) -> None:
 def _evaluate(model: Model, examples: Iterable[Example], jobs: int) -> Evaluation:
     classes = [str(label) for label in model.classes]
     texts, labels = [], []
-    covers: dict[str, list[int]] = {}
-    with progress("reading") as advance:
+    covers: dict[str, NDArray[np.intp]] = {}
+    with Progress("reading") as bar:
         for example in examples:
             if example.label not in covers:
-                covers[example.label] = _columns_of(example, classes, covers)
+                covers[example.label] = _columns_of(example, model)
             texts.append(example.text)
             labels.append(example.label)
-            advance(1)
-    for label, columns in covers.items():
-        for column in columns:
+            bar.advance(1)
+    # "sr" stands for "sr-Latn" too, unless that is also a label in the data.
+    for label in sorted(covers, key=len):
+        for column in covers[label]:
             classes[column] = label
     position = {label: at for at, label in enumerate(dict.fromkeys(classes))}
+    if hidden := covers.keys() - position.keys():
+        raise ValueError(
+            f"the label {min(hidden)!r} names the same classes as others; use one kind"
+        )
     merged = [position[label] for label in classes]
     fitted, naive = np.zeros((2, len(texts), len(position)))
-    with progress("scoring", total=len(texts)) as advance:
+    with Progress("scoring", total=len(texts)) as bar:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             rows = slice(start, start + _TEXTS_AT_ONCE)
             for sums, is_naive in ((fitted, False), (naive, True)):
                 shares = model.predict_proba(texts[rows], naive=is_naive, n_jobs=jobs)
                 np.add.at(sums[rows].T, merged, shares.T)
-            advance(len(shares))
+            bar.advance(len(shares))
     truth = [position[label] for label in labels]
     return Evaluation.of(list(position), truth, fitted.clip(0, 1), naive.clip(0, 1), texts)
 
 
-def _columns_of(example: Example, classes: list[str], taken: dict[str, list[int]]) -> list[int]:
-    """Find a label's classes: itself, or else its subtags, so "sr" covers both of its scripts."""
-    label = example.label
-    columns = [at for at, name in enumerate(classes) if name == label] or [
-        at for at, name in enumerate(classes) if name.startswith(f"{label}-")
-    ]
-    if not columns:
-        close = difflib.get_close_matches(label.casefold(), classes, n=3) or classes[:5]
-        raise ValueError(
-            f"{example.place}: the label {label!r} is not among the model's {len(classes)} "
-            f"candidates, such as {', '.join(map(repr, close))}; respell it or remove the row"
-        )
-    for other in taken:
-        if set(taken[other]) & set(columns):
-            raise ValueError(
-                f"{example.place}: the labels {label!r} and {other!r} overlap; use one"
-            )
-    return columns
+def _columns_of(example: Example, model: Model) -> NDArray[np.intp]:
+    try:
+        label = options.label_named(example.label, model)
+        return np.flatnonzero(named_by(label, model.classes, model.of_languages))
+    except ValueError as error:
+        raise ValueError(f"{example.place}: {error}") from None
 
 
 def _figures(measures: Measures) -> dict[str, str]:

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import deciban
 from deciban.cli import sources
@@ -64,11 +64,16 @@ def add_model_options(parser: argparse.ArgumentParser, *, required: bool = False
         metavar="A,B",
         help="choose only among these languages or classes",
     )
-    group.add_argument(
+    add_prior_option(group, default="the model's own")
+
+
+def add_prior_option(parser: argparse._ActionsContainer, default: str) -> None:
+    """Add ``--prior``, for `with_prior`."""
+    parser.add_argument(
         "--prior",
         type=_prior,
         help="'uniform', or weights such as en=30,es=10,*=1, where * is each other class and "
-        "is 1 unless given (default: the model's own)",
+        f"is 1 unless given (default: {default})",
     )
 
 
@@ -86,14 +91,22 @@ def _prior(value: str) -> str | dict[str, float]:
 def load_model(args: argparse.Namespace) -> Model:
     """Load the model that the options describe."""
     model = deciban.load(args.model)
-    # A model trained in Python may have numbers for labels.
-    spelled = {str(label): label for label in model.classes}
     if args.languages:
-        model = model.restrict([spelled.get(name, name) for name in args.languages])
-    if isinstance(args.prior, dict):
-        weights = {spelled.get(name, name): w for name, w in args.prior.items() if name != "*"}
-        return model.with_prior(weights, others=args.prior.get("*", 1.0))
-    return model.with_prior(args.prior) if args.prior else model
+        model = model.restrict([label_named(name, model) for name in args.languages])
+    return with_prior(model, args.prior)
+
+
+def label_named(name: str, model: Model) -> Any:
+    """Find the label that a name spells: a model trained in Python may have numbers for labels."""
+    return next((label for label in model.labels.tolist() if str(label) == name), name)
+
+
+def with_prior(model: Model, prior: Any) -> Model:
+    """Apply the value of ``--prior``."""
+    if isinstance(prior, dict):
+        weights = {label_named(name, model): w for name, w in prior.items() if name != "*"}
+        return model.with_prior(weights, others=prior.get("*", 1.0))
+    return model.with_prior(prior) if prior else model
 
 
 def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) -> None:

@@ -4,7 +4,7 @@ import base64
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -43,20 +43,27 @@ class Answers:
 Rows = Iterable[tuple[Batch, Answers]]
 
 
-def write(rows: Rows, labels: list[Any], kind: str, stream: Any, prefix: str | None = None) -> None:
-    """Write each batch as soon as it is answered."""
-    names = np.array(labels, dtype=object)
+def write(
+    rows: Rows,
+    labels: list[Any],
+    kind: str,
+    stream: Any,
+    prefix: str | None = None,
+    names: Mapping[str, str] | None = None,
+) -> None:
+    """Write each batch as soon as it is answered. `names` spell out labels for people."""
+    objects = np.array(labels, dtype=object)
     if kind == "parquet":
-        _write_parquet(_named(rows, prefix), names, stream)
+        _write_parquet(_named(rows, prefix), objects, stream)
         return
     is_terminal = stream.isatty()
     if kind == "text":
-        pieces = _plain(rows, labels, is_terminal)
+        pieces = _plain(rows, labels, names or {}, is_terminal)
     else:
         lines = (
-            _json_lines(_named(rows, prefix), names)
+            _json_lines(_named(rows, prefix), objects)
             if kind == "jsonl"
-            else _delimited(_named(rows, prefix), names, "\t" if kind == "tsv" else ",")
+            else _delimited(_named(rows, prefix), objects, "\t" if kind == "tsv" else ",")
         )
         # A lone surrogate comes out as \udXXX, which in JSON means exactly that.
         pieces = (
@@ -68,7 +75,9 @@ def write(rows: Rows, labels: list[Any], kind: str, stream: Any, prefix: str | N
         stream.flush()
 
 
-def _plain(rows: Rows, labels: list[Any], is_terminal: bool) -> Iterator[bytes]:
+def _plain(
+    rows: Rows, labels: list[Any], names: Mapping[str, str], is_terminal: bool
+) -> Iterator[bytes]:
     """Format whole columns by table look-up: a Python step per line costs more than scoring it."""
     spelled = np.array([f"{printable(spreadsheet_safe(label))}\t".encode() for label in labels])
     for number, (batch, answers) in enumerate(rows):
@@ -82,24 +91,25 @@ def _plain(rows: Rows, labels: list[Any], is_terminal: bool) -> Iterator[bytes]:
         table[width - 1 :: width] = ord("\n")
         data = table.tobytes().replace(b"\0", b"")
         if not batch.unit:
-            data = _captioned(data.decode(), list(fields), batch).encode()
+            data = _captioned(data.decode(), list(fields), names, batch).encode()
         elif is_terminal and not number:
             yield "\t".join(fields).replace("_probability", "").replace("probability", "p").encode()
             yield b"\n"
         yield data
 
 
-def _captioned(table: str, names: list[str], batch: Batch) -> str:
-    """Whole texts are few and read by people, so their numbers carry names."""
-    captions = [
-        "" if name.endswith("label") else re.sub(r"^top\d+_|_probability", "", name) + "="
-        for name in names
-    ]
+def _captioned(table: str, fields: list[str], names: Mapping[str, str], batch: Batch) -> str:
+    """Whole texts are few and read by people, so their numbers and languages are named."""
+
+    def captioned(field: str, cell: str) -> str:
+        if field.endswith("label"):
+            return f"{cell}\t{printable(names.get(cell, '-'))}" if names else cell
+        return re.sub(r"^top\d+_|_probability", "", field) + f"={cell}"
+
     files = batch.columns.get("file", repeat("-"))
     return "".join(
-        "\t".join(map(str.__add__, captions, line.split("\t")))
-        + ("" if file == "-" else f"\t{printable(spreadsheet_safe(file))}")
-        + "\n"
+        "\t".join(map(captioned, fields, line.split("\t")))
+        + ("\n" if file == "-" else f"\t{printable(spreadsheet_safe(file))}\n")
         for line, file in zip(table.splitlines(), files, strict=False)
     )
 
