@@ -1,5 +1,6 @@
 """Naive Bayes on raw text, with its weights and discount fitted out of fold."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from deciban.estimators.inputs import (
     read_weights,
 )
 from deciban.estimators.settings import Settings, with_prior
+from deciban.estimators.streaming import Digest, batches
 from deciban.model import UNDETERMINED, Model
 from deciban.training.corpus import CorpusCounts
 from deciban.training.counts import MAX_TOKENS, check_classes
@@ -151,6 +153,22 @@ class TextClassifier(ModelBacked):
             self._forget()
             raise
 
+    def fit_stream(self, examples: Iterable[Sequence[Any]]) -> Self:
+        """Do as `fit` on a corpus of any length, which is read once and never held whole.
+
+        Parameters
+        ----------
+        examples : iterable of tuple
+            Each is ``(text, label)``, ``(text, label, group)`` or ``(text, label, group, weight)``.
+        """
+        self._forget()
+        digest = self._new_digest()
+        for batch in batches(examples):
+            if batch[0].token_lists and not digest.n_texts:
+                digest = self._new_digest(token_lists=True)
+            digest.add(batch, self.n_jobs)
+        return self._fit_digest(digest)
+
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None
     ) -> Self:
@@ -227,6 +245,23 @@ class TextClassifier(ModelBacked):
         if self._settings.needs_sample:
             self._reservoir.add(texts, labels, names, weights)
         self.classes_, self._model = known, None
+
+    def _new_digest(self, token_lists: bool = False) -> Digest:
+        settings = Settings.of(self.get_params(deep=False), token_lists, is_matrix=False)
+        return Digest(settings, self.sample_size)
+
+    def _fit_digest(self, digest: Digest) -> Self:
+        self._forget()
+        try:
+            digest.check()
+            self._start(digest.settings.recipes[0].tokenizer.pretokenized)
+            self._counts, self._reservoir = digest.counts, digest.reservoir
+            self.classes_ = digest.counts.labels.copy()
+            self._check_costs(len(self.classes_))
+            return self._finish()
+        except BaseException:
+            self._forget()
+            raise
 
     def _classes_with(self, labels: NDArray[Any], classes: Any) -> NDArray[Any]:
         known = getattr(self, "classes_", labels[:0])

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,17 +25,27 @@ _OVERHEAD = 100
 
 
 class _Record(NamedTuple):
-    position: Any
+    """A passage, and where it stands in the corpus."""
+
+    part: int
+    row: int
+    piece: int
     text: str
     label: Any
     group: int  # a hash, which is also the group's place in the queue to be dropped
     weight: float
 
+    def rank(self) -> tuple[int, ...]:
+        """Return its place in its group's queue."""
+        return _hash(self.text), self.part, self.row, self.piece
+
 
 class Reservoir:
-    """Keeps whole groups of a corpus, up to about `size` characters, and some of every class.
+    """Keeps up to about `size` characters of a corpus: some of every class, in whole groups.
 
-    Groups are chosen by a hash of their names, so reservoirs of parts of a corpus can be merged.
+    When the corpus does not fit, the largest classes give way to an equal share each. Such a class
+    keeps the groups whose names hash lowest, and a group keeps at most a fifth of that share.
+    What is kept does not depend on how the corpus was cut into batches or merged reservoirs.
 
     >>> kept = Reservoir(size=2000).add([f"text {i}" for i in range(1000)], ["a", "b"] * 500)
     >>> len(kept.sample(["a", "b"]).passages)
@@ -44,8 +55,11 @@ class Reservoir:
     def __init__(self, size: int = SAMPLE_SIZE) -> None:
         self.size = size
         self._records: list[_Record] = []
-        self._limits: dict[Any, float] = {}  # by label, the lowest hash that has been dropped
-        self._cost = self._offered = 0
+        self._offered: Counter[Any] = Counter()  # the cost of all texts, by label
+        # Shares only shrink as more is offered, so whatever is behind a dropped item stays out.
+        self._first_dropped_group: dict[Any, int] = {}
+        self._first_dropped_rank: dict[tuple[Any, int], tuple[int, ...]] = {}
+        self._n_rows, self._room = 0, size + size // 2
 
     def add(
         self,
@@ -63,63 +77,92 @@ class Reservoir:
         names = [None] * len(strings) if groups is None else _plain(groups)
         scales = [1.0] * len(strings) if weights is None else _plain(weights)
         for text, label, name, weight in zip(strings, _plain(labels), names, scales, strict=True):
+            self._n_rows += 1
+            if not weight or not text or text.isspace():
+                continue
             group = _hash(text if name is None else f"group {name!r}")
-            self._keep(_Record((part, self._offered), text, label, group, weight))
-            self._offered += 1
+            for piece, passage in enumerate(passages(text)):
+                self._offered[label] += len(passage) + _OVERHEAD
+                self._keep(_Record(part, self._n_rows, piece, passage, label, group, weight))
         return self
 
     def merge(self, other: "Reservoir") -> Self:
-        """Offer what another reservoir has kept, in place."""
-        for label, limit in other._limits.items():
-            self._limits[label] = min(limit, self._limits.get(label, math.inf))
-        records, self._records, self._cost = self._records + other._records, [], 0
-        for record in records:
-            self._keep(record)
+        """Offer what another reservoir, given other `part` numbers, has kept. In place."""
+        self._offered += other._offered
+        _keep_lowest(self._first_dropped_group, other._first_dropped_group)
+        _keep_lowest(self._first_dropped_rank, other._first_dropped_rank)
+        self._n_rows = max(self._n_rows, other._n_rows)
+        self._records = list(filter(self._is_wanted, self._records + other._records))
+        self._trim()
         return self
 
     def sample(self, classes: Sequence[Any]) -> "Sample":
         """Return what is kept, with each label as its place among `classes`."""
         self._trim()
         column = {label: place for place, label in enumerate(_plain(classes))}
-        records = sorted(self._records, key=lambda record: record.position)
+        in_order = sorted(
+            self._records, key=lambda record: (*record[:2], record.group, record.piece)
+        )
+        by_text = itertools.groupby(in_order, lambda r: (r.part, r.row, r.group, r.label))
+        texts = [list(records) for _, records in by_text]
+        cut = [tuple(record.text for record in records) for records in texts]
+        firsts = [records[0] for records in texts]
         # Copies of a text in different folds would be recognised, not classified.
-        first_group: dict[str, int] = {}
-        groups = [first_group.setdefault(record.text, record.group) for record in records]
+        first_group: dict[tuple[str, ...], int] = {}
+        groups = [first_group.setdefault(own, r.group) for own, r in zip(cut, firsts, strict=True)]
         return Sample.of(
-            [record.text for record in records],
-            np.array([column[record.label] for record in records], np.int64),
+            cut,
+            np.array([column[record.label] for record in firsts], np.int64),
             np.unique(np.array(groups, np.int64), return_inverse=True)[1],
-            np.array([record.weight for record in records], np.float64),
+            np.array([record.weight for record in firsts], np.float64),
             len(column),
         )
 
+    def _is_wanted(self, record: _Record) -> bool:
+        if record.group >= self._first_dropped_group.get(record.label, math.inf):
+            return False
+        limit = self._first_dropped_rank.get((record.label, record.group))
+        return limit is None or record.rank() < limit
+
     def _keep(self, record: _Record) -> None:
-        is_wanted = record.group < self._limits.get(record.label, math.inf)
-        if is_wanted and record.weight and record.text.strip():
+        if self._is_wanted(record):
             self._records.append(record)
-            self._cost += len(record.text) + _OVERHEAD
-            if self._cost > 2 * self.size:
+            self._room -= len(record.text) + _OVERHEAD
+            if self._room < 0:
                 self._trim()
 
     def _trim(self) -> None:
-        """Drop groups from the largest classes until the rest fit."""
-        costs: dict[Any, dict[int, int]] = {}
+        share = _equal_share(list(self._offered.values()), self.size)
+        crowded: dict[Any, dict[int, list[_Record]]] = {}
         for record in self._records:
-            by_group = costs.setdefault(record.label, {})
-            by_group[record.group] = by_group.get(record.group, 0) + len(record.text) + _OVERHEAD
-        room = self.size
-        by_size = sorted(costs, key=lambda label: sum(costs[label].values()))
-        for done, label in enumerate(by_size):
-            share = room / (len(costs) - done)
-            queue = sorted(costs[label])
-            totals = list(itertools.accumulate(costs[label][group] for group in queue))
-            kept = min(max(sum(total <= share for total in totals), MAX_FOLDS), len(queue))
-            if kept < len(queue):
-                self._limits[label] = queue[kept]
-            room -= totals[kept - 1]
-        self._records = [r for r in self._records if r.group < self._limits.get(r.label, math.inf)]
-        # Groups too large to drop must not set off another trim at once.
-        self._cost = min(self.size - room, self.size)
+            if self._offered[record.label] > share:
+                crowded.setdefault(record.label, {}).setdefault(record.group, []).append(record)
+        for label, groups in crowded.items():
+            allowance = max(int(share) // MAX_FOLDS, 1)
+            room = allowance * MAX_FOLDS
+            for group in sorted(groups):
+                room -= self._trim_group(groups[group], allowance)
+                if room < 0:
+                    self._first_dropped_group[label] = group
+                    break
+        self._first_dropped_rank = {
+            (label, group): rank
+            for (label, group), rank in self._first_dropped_rank.items()
+            if group < self._first_dropped_group.get(label, math.inf)
+        }
+        self._records = list(filter(self._is_wanted, self._records))
+        cost = _cost(self._records)
+        self._room = max(self.size - cost, 0) + max(self.size, cost) // 2
+
+    def _trim_group(self, records: list[_Record], allowance: int) -> int:
+        """Cut a group to its allowance, or to one passage, and return the room that it takes."""
+        name, cost = (records[0].label, records[0].group), _cost(records)
+        if cost > allowance and len(records) > 1:
+            queue = sorted(records, key=_Record.rank)
+            totals = itertools.accumulate(len(record.text) + _OVERHEAD for record in queue)
+            kept = max(sum(total <= allowance for total in totals), 1)
+            self._first_dropped_rank[name] = queue[kept].rank()
+        return allowance if name in self._first_dropped_rank else min(cost, allowance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,14 +190,18 @@ class Sample:
 
     @classmethod
     def of(
-        cls, texts: list[str], labels: Int64s, groups: Int64s, weights: Floats, n_classes: int
+        cls,
+        cut: Sequence[Sequence[str]],
+        labels: Int64s,
+        groups: Int64s,
+        weights: Floats,
+        n_classes: int,
     ) -> "Sample":
-        """Cut texts into passages and deal them into folds. Labels and groups count from 0."""
-        cut = [passages(text) for text in texts]
+        """Deal the passages of each text into folds. Labels and groups count from 0."""
         sources = np.repeat(np.arange(len(cut)), np.fromiter(map(len, cut), np.int64))
         labels, groups = labels[sources], groups[sources]
         is_split = groups_per_class(labels, groups, n_classes) == 1
-        groups = np.where(is_split[labels], len(texts) + np.arange(len(sources)), groups)
+        groups = np.where(is_split[labels], len(cut) + np.arange(len(sources)), groups)
         # With more folds than groups, a held-out class would have less text than its rivals.
         sizes = groups_per_class(labels, groups, n_classes)
         n_folds = min(int(np.median(sizes[sizes > 1])), MAX_FOLDS) if (sizes > 1).any() else 0
@@ -200,6 +247,24 @@ class Sample:
         """The log share of each class in such a loss, up to a constant."""
         totals = np.bincount(self.labels, self.importance, self.n_classes)
         return np.log(np.where(totals > 0, totals, totals[totals > 0].min()))
+
+
+def _equal_share(demands: list[int], size: int) -> float:
+    """Return the most that each can have if all are to fit in `size`: infinity if they all do."""
+    for done, demand in enumerate(sorted(demands)):
+        if demand * (len(demands) - done) > size:
+            return size // (len(demands) - done)
+        size -= demand
+    return math.inf
+
+
+def _cost(records: list[_Record]) -> int:
+    return sum(len(record.text) for record in records) + _OVERHEAD * len(records)
+
+
+def _keep_lowest(mine: dict[Any, Any], theirs: dict[Any, Any]) -> None:
+    for key, value in theirs.items():
+        mine[key] = min(value, mine.get(key, value))
 
 
 def _hash(name: str) -> int:

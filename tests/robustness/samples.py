@@ -1,0 +1,91 @@
+"""Small models of every kind, made from made-up languages."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+
+from deciban.evidence import PowerLaw, Threshold
+from deciban.model import Model, Typicality
+from deciban.text import Tokenizer
+from deciban.training import (
+    LANGUAGE_TOKENIZER,
+    Counts,
+    Interpolated,
+    LexiconSettings,
+    add_languages,
+    compile_model,
+    compile_table,
+    train_lexicon,
+)
+
+SYLLABLES = [c + v for c in "bdklmnprstгжλπ" for v in "aeiouéя"]
+
+
+def corpus(n_classes, per_class=6, words=12, seed=0):
+    """Return texts and labels. Each class prefers some syllables, and all share a few words."""
+    draw = random.Random(seed)
+    texts, labels = [], []
+    for number in range(n_classes):
+        own = random.Random(number).sample(SYLLABLES, 6)
+        for _ in range(per_class):
+            made = ["".join(draw.choices(own, k=draw.randint(1, 3))) for _ in range(words)]
+            texts.append(" ".join([*made, "taxi", draw.choice(["hotel,", "radio!"])]))
+            labels.append(f"c{number}")
+    return texts, labels
+
+
+def counts():
+    return Counts(Tokenizer(ngram_range=(1, 2)), "damped").update(*corpus(3))
+
+
+def fitted_model():
+    """Two tables, with every fitted part that a file can hold."""
+    draw = np.random.default_rng(0)
+    words = compile_table(counts(), Interpolated())
+    words = replace(
+        words,
+        weights=draw.uniform(0, 2, len(words.keys)),
+        offsets=draw.normal(0, 0.1, 3),
+        corrected=np.arange(0, 20, 2),
+        corrections=draw.normal(0, 0.3, (10, 3)),
+    )
+    letters = Counts(Tokenizer("char", (3, 3), keep_case=True), "once").update(*corpus(3))
+    return Model(
+        letters.labels,
+        [words, compile_table(letters, thinning=2, thinning_seed=1)],
+        [PowerLaw(0.5, 0.5), Threshold(5) * PowerLaw(0.2, 0.4)],
+        [1, 2, 3],
+        typicality=Typicality(np.full(3, 0.5), np.full(3, 0.1), np.ones(3)),
+        rejection=0.001,
+        boundaries=[(0.1, 3.0), (0.01, 6.0)],
+        about={"name": "sample"},
+    )
+
+
+def conditioned_model():
+    tokenizer = Tokenizer("char", (1, 3), conditioned=True)
+    return compile_model(Counts(tokenizer).update(*corpus(3)), discount=PowerLaw(0.3, 0.5))
+
+
+def pattern_model():
+    texts, labels = corpus(2)
+    numbers = [int(label[1:]) for label in labels]
+    return compile_model(Counts(Tokenizer(pattern=r"\w{2,}")).update(texts, numbers))
+
+
+def lexicon_model():
+    """A lexicon with enough classes for dense rows, and one more added after packing."""
+    texts, labels = corpus(34, per_class=1)
+    packed = Counts(LANGUAGE_TOKENIZER).update(texts[:-1], labels[:-1])
+    added = Counts(LANGUAGE_TOKENIZER).update(texts[-1:], labels[-1:])
+    return add_languages(train_lexicon(packed, LexiconSettings(order=3)), added)
+
+
+MAKERS = {
+    "fitted": fitted_model,
+    "conditioned": conditioned_model,
+    "pattern": pattern_model,
+    "lexicon": lexicon_model,
+    "counts": counts,
+}
