@@ -202,8 +202,12 @@ def read_text(args: argparse.Namespace, *outputs: str | None) -> str:
 def add_jobs_option(parser: argparse.ArgumentParser) -> None:
     """Add ``--jobs``, the ``n_jobs`` of the library."""
     parser.add_argument(
-        "-j", "--jobs", type=int, default=1, metavar="N", help="threads; -1 for all (default: 1)"
+        "-j", "--jobs", type=_jobs, default=1, metavar="N", help="threads; -1 for all (default: 1)"
     )
+
+
+def _jobs(value: str) -> int:
+    return -1 if value == "-1" else positive(value)
 
 
 def add_reject_option(parser: argparse.ArgumentParser) -> None:

@@ -24,7 +24,7 @@ Fields = dict[str, NDArray[Any]]
 _STEPS = 10_000
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
-_ROW_GROUP_BYTES = 32 << 20
+_ROW_GROUP_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)

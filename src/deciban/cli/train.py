@@ -1,0 +1,98 @@
+"""``deciban train``: stream labelled texts into a `TextClassifier` and save its model."""
+
+import argparse
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from deciban.cli import options, sources
+from deciban.cli.console import Progress, note
+from deciban.cli.labelled import add_data_argument, add_label_options, read_examples
+from deciban.cli.output import check_destination
+from deciban.report.escaping import printable
+from deciban.report.wording import counted
+from deciban.text import Tokenizer
+from deciban.training.corpus import DEFAULT_RECIPES
+
+_CLASSES_SHOWN = 12
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    add_label_options(parser)
+    options.add_jobs_option(parser)
+    options.add_reject_option(parser)
+    options.add_prior_option(parser, default="the classes' frequencies")
+    add = parser.add_argument_group("method").add_argument
+    add("--words", type=_sizes, metavar="N[-M]", help="count word n-grams of these sizes")
+    add("--chars", type=_sizes, metavar="N[-M]", help="count character n-grams of these sizes")
+    add(
+        "--discount",
+        choices=["power_law", "root", "equicorrelated", "none"],
+        default="auto",
+        help="the kind of discount to fit (default: power_law)",
+    )
+    add(
+        "--textbook", action="store_true", help="plain multinomial naive Bayes, with nothing fitted"
+    )
+    add("--hashes-only", action="store_true", help="do not store the tokens' spellings")
+    add("--max-tokens", type=options.positive, metavar="N", help="cap on each table's vocabulary")
+
+
+def _sizes(value: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)(?:-(\d+))?", value)):
+        raise argparse.ArgumentTypeError(f"expected a size such as 4 or 1-2, got {value!r}")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def run(args: argparse.Namespace) -> None:
+    from deciban.estimators import TextClassifier  # slow to import, and --help should not be
+
+    if args.output == "-":
+        raise ValueError("a model is written to a file, not to standard output; name one")
+    sources.refuse_overwrite(args.output, [f for path in args.data for f in sources.files_in(path)])
+    check_destination(args.output)
+    classifier = TextClassifier(
+        _tokenizers(args) or "auto",
+        discount=None if args.discount == "none" else args.discount,
+        textbook=args.textbook,
+        rejection=args.reject or 0.0,
+        keep_spellings=not args.hashes_only,
+        n_jobs=args.jobs,
+        **({"max_tokens": args.max_tokens} if args.max_tokens else {}),
+    )
+    sizes: Counter[str] = Counter()
+    with Progress("counting") as bar:
+
+        def examples() -> Iterator[tuple[str, str, str | None]]:
+            for text, label, group, _ in read_examples(args.data, args):
+                sizes[label] += 1
+                bar.advance(1)
+                yield text, label, group
+            if len(sizes) < 2:
+                raise ValueError(
+                    f"every text has the label {next(iter(sizes))!r}; training needs two classes "
+                    "or more, from a label column or a folder for each"
+                )
+            bar.rename("fitting")
+
+        model = classifier.fit_stream(examples()).model_
+    options.with_prior(model, args.prior).save(args.output)
+    shown = [f"{printable(label)} {size:,}" for label, size in sizes.most_common(_CLASSES_SHOWN)]
+    note(
+        f"wrote {args.output}: {counted(sizes.total(), 'text')} in {len(sizes):,} classes "
+        f"({', '.join(shown)}{', ...' * (len(sizes) > len(shown))})"
+    )
+
+
+def _tokenizers(args: argparse.Namespace) -> list[Tokenizer]:
+    """Treat case and punctuation as the default tables do, or as textbook naive Bayes does."""
+    sizes = {"word": args.words, "char": args.chars}
+    bases = {recipe.tokenizer.unit: recipe.tokenizer for recipe in DEFAULT_RECIPES}
+    return [
+        replace(Tokenizer(unit) if args.textbook else base, ngram_range=sizes[unit])
+        for unit, base in bases.items()
+        if sizes[unit]
+    ]
