@@ -66,7 +66,7 @@ function drawSeries(series, x, y) {
     const r = largest ? Math.max(2.5, 13 * Math.sqrt(series.sizes[i] / largest)) : 4.5;
     group.append(svg("circle", { cx, cy, r }, svg("title", {}, series.notes[i] ?? series.name)));
   });
-  group.prepend(svg("path", { d: path, class: series.style }));
+  if (series.style !== "dots") group.prepend(svg("path", { d: path, class: series.style }));
   return group;
 }
 
@@ -94,7 +94,8 @@ function drawChart(figure) {
   const named = chart.x.names.length && chart.x.names.every((name) => 6.5 * name.length < room);
   for (const v of named ? chart.x.names.keys() : x.ticks) {
     const content = named ? chart.x.names[v] : tickLabel(chart.x, v);
-    plot.append(upright(x.at(v), "grid"), text(x.at(v), bottom + 17, "middle", content));
+    const centre = Math.min(x.at(v), width - 3.7 * content.length);
+    plot.append(upright(x.at(v), "grid"), text(centre, bottom + 17, "middle", content));
   }
   plot.append(
     text((left + right) / 2, height - 5, "middle", chart.x.label),

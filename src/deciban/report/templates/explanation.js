@@ -53,7 +53,7 @@ function explainView(data, a, b, correction) {
     const rows = weighed.map(tokenRow).sort((x, y) => Math.abs(y.part) - Math.abs(x.part));
     const titles = ["Bayes factor", "Weight", "Share"].map((title) => html("th", { class: "number" }, title));
     const table = html("table", {}, html("tr", {}, html("th", {}, "Token"), ...titles), ...rows.slice(0, 8).map((r) => r.row));
-    const rest = rows.length > 8 ? `${rows.length - 8} weaker ones are left out. ` : "";
+    const rest = rows.length > 8 ? `The strongest 8 of ${rows.length}. ` : "";
     return [total, table, html("p", { class: "aside" }, `${rest}A token that spans words is divided among them.`)];
   }
   return { share, describe, names };
