@@ -233,17 +233,17 @@ def new_work(source: Units | Scanner) -> Work:
             pairs=np.empty((n_rows + 2) * MAX_SPARSE, np.int16),
             dense_rows=np.empty(n_rows + 1, np.int64),
         ),
-        gram_keys=np.empty(n_grams, np.uint64),
+        **{name: np.empty(n_grams, np.uint64) for name in ("gram_units", "gram_keys", "open_keys")},
+        open_ends=np.empty(n_grams, np.int64),
         gram_rows=np.empty(n_grams, np.int64),
         gram_spare=np.empty(n_grams + _OVERREAD, np.int32),
         counts=np.zeros(4),
         rows=np.empty(0, np.int64),
-        wants_dissent=True,
         **{
             name: aligned((LANES,), np.int16)
-            for name in ("best", "own", "factor", "known", "extra")
+            for name in ("own", "factor", "known", "spelled")
         },
-        **{name: aligned((LANES,), np.int32) for name in ("total", "fit", "dissent")},
+        **{name: aligned((LANES,), np.int32) for name in ("total", "earlier_fit", "dissent")},
     )
     return _point_at(work, source)
 
@@ -260,6 +260,7 @@ def _point_at(work: Work, source: Units | Scanner) -> Work:
         source.stop,
     )
     if len(work.rows) < 2 * len(source.keys):
+        work.word_keys = np.empty(len(source.keys), np.uint64)
         work.rows = np.empty(2 * len(source.keys), np.int64)
         work.spare = np.empty(2 * len(source.keys) + _OVERREAD, np.int32)
     return work

@@ -12,11 +12,13 @@ from deciban.model.kernels.detect import MAX_WORDS, Detector, detect_texts
 from deciban.model.kernels.judge import (
     IMPOSSIBLE,
     PROBABILITIES,
+    STRIDE,
     VERDICT,
     Results,
     Rules,
     judge_tallies,
 )
+from deciban.model.kernels.packed import LANES
 from deciban.model.lexicon import Lexicon, new_work
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
@@ -61,7 +63,7 @@ class Scorer:
 
     def log_scores(self, tallies: Sequence[Tally]) -> Floats:
         """Return the candidates' log posteriors, up to a constant for each text."""
-        return (self.evidence(tallies) + self._rules.log_prior)[:, self._candidates]
+        return self.evidence(tallies)[:, self._candidates] + self._rules.log_prior[self._candidates]
 
     def judge(self, tallies: Sequence[Tally], detail: int = VERDICT, top: int = 1) -> Results:
         """Return the verdicts on texts that have been tallied."""
@@ -93,10 +95,11 @@ class Scorer:
         """Return the verdict on one text. A short str takes a single call into compiled code."""
         if self._is_fused and type(text) is str:
             try:
-                detector, ranking, is_rejected, figures = self._local.single
+                detect, detector, ranking, is_rejected, figures = self._local.single
             except AttributeError:
-                detector, ranking, is_rejected, figures = self._local.single = self._new_single()
-            if detect_texts(detector, id(text), 0, 0):
+                self._local.single = self._new_single()
+                return self.classify(text)
+            if detect(detector, id(text), 0, 0):
                 typicality, share, probability, naive = figures.tolist()
                 if is_rejected[0]:
                     return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)
@@ -114,7 +117,7 @@ class Scorer:
         return Verdicts(self._classes, *columns, ranked)
 
     def _new_results(self, n_texts: int, detail: int, top: int) -> Results:
-        evidence, naive, scores = np.empty((3, self._rules.n_classes))
+        evidence, naive, scores = np.zeros((3, self._rules.width + STRIDE))
         return Results(
             evidence=evidence,
             naive=naive,
@@ -150,19 +153,24 @@ class Scorer:
     def _new_single(self) -> tuple[Any, ...]:
         results = self._new_results(1, VERDICT, 1)
         views = results.ranking[0].data, results.is_rejected.data, results.figures[0].data
-        return self._new_detector(results), *views
+        return detect_texts.unchecked(), self._new_detector(results), *views  # type: ignore[attr-defined]
 
 
 def _rules_of(model: "Model") -> Rules:
-    log_prior = np.full(len(model.candidates), IMPOSSIBLE)
-    log_prior[model.candidates] = np.maximum(model.log_prior, IMPOSSIBLE)
+    candidates, n_classes = np.flatnonzero(model.candidates), len(model.labels)
+    width = -(-n_classes // STRIDE) * STRIDE
+    log_prior, outsider = np.full((2, max(width, LANES)), IMPOSSIBLE)
+    log_prior[candidates] = np.maximum(model.log_prior, IMPOSSIBLE)
+    outsider[np.flatnonzero(~model.candidates)] = 0
     rules = Rules(
         log_prior=log_prior,
-        candidates=np.flatnonzero(model.candidates).astype(np.int32),
+        rough_prior=np.maximum(log_prior, np.finfo(np.float32).min).astype(np.float32),
+        candidates=candidates.astype(np.int32),
         column_of=np.cumsum(model.candidates, dtype=np.int32) - np.int32(1),
-        outsider=IMPOSSIBLE * model.candidates,
-        n_classes=len(log_prior),
-        n_candidates=len(model.classes),
+        outsider=outsider,
+        n_classes=n_classes,
+        n_candidates=len(candidates),
+        width=width,
         abstains=model.of_languages,
         rejection=model.rejection,
         outsider_lead=model.outsider_lead,

@@ -23,6 +23,8 @@ from numba.core import imputils
 from numba.core.typing.templates import AttributeTemplate
 from numpy.typing import NDArray
 
+from deciban.text.intrinsics import Pointer
+
 Bytes = NDArray[np.uint8]
 Int8s = NDArray[np.int8]
 UInt16s = NDArray[np.uint16]
@@ -36,6 +38,7 @@ Flags = NDArray[np.bool_]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64}
+_dispatchers: list[Any] = []  # machine code lives only as long as its dispatcher
 _OPTIONS = {
     "_nrt": False,
     "error_model": "numpy",
@@ -45,10 +48,33 @@ _OPTIONS = {
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls, and cache it where there is room to."""
+    """Compile a function that Python calls, on first use, and cache it where there is room to.
+
+    An argument declared as an array must be a contiguous one of that type, or None.
+    """
     # Numba would miss an edit to a callee in another file, so the cache's name covers them all.
     function.__qualname__ += f"_{_source_stamp()}"
+    hints = _argument_hints(function)
+    arrays = [(place, _element(hint)) for place, hint in enumerate(hints) if _element(hint)]
+
+    @functools.cache
+    def compiled() -> Callable[..., Any]:
+        return _cached_dispatcher(function).compile(tuple(map(_numba_type, hints)))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        for place, element in arrays:
+            if arguments[place] is not None:
+                _check_array(f"argument {place} of {function.__name__}", arguments[place], element)
+        return compiled()(*arguments)
+
+    call.unchecked = compiled  # type: ignore[attr-defined]
+    return typing.cast(_Function, call)
+
+
+def _cached_dispatcher(function: Callable[..., Any]) -> Any:
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    _dispatchers.append(dispatcher)
     try:
         dispatcher.enable_caching()
     except RuntimeError:
@@ -62,11 +88,19 @@ def kernel(function: _Function) -> _Function:
     return dispatcher
 
 
+def _argument_hints(function: Callable[..., Any]) -> list[Any]:
+    return [hint for name, hint in function.__annotations__.items() if name != "return"]
+
+
+def _check_array(name: str, array: NDArray[Any], element: Any) -> None:
+    if array.dtype != element or not array.flags.c_contiguous:
+        raise TypeError(f"{name} must be a contiguous array of {element.__name__}")
+
+
 def routine(function: _Function, **options: Any) -> _Function:
     """Compile a function that only kernels call, once, for the types that it declares."""
     dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
-    hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
-    declared, resolve = tuple(map(_numba_type, hints)), dispatcher.get_call_template
+    declared, resolve = tuple(map(_numba_type, _argument_hints(function))), dispatcher.get_call_template
     # Left alone, Numba compiles again for every constant and integer width that a caller passes.
     dispatcher.get_call_template = lambda arguments, keywords: resolve(declared, {})
     return dispatcher
@@ -161,8 +195,7 @@ def _reference_field(slot: int, name: str, hint: Any) -> property:
         if element is None:
             self._int[slot] = value._address
         else:
-            if value.dtype != element or not value.flags.c_contiguous:
-                raise TypeError(f"{name} must be a contiguous array of {element.__name__}")
+            _check_array(name, value, element)
             self._int[slot] = address_of(value)
         setattr(self, f"_held_{name}", value)
 
@@ -181,7 +214,7 @@ def _numba_type(hint: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
     element = _element(hint)
-    return hint._numba_type_ if element is None else types.CPointer(numba.from_dtype(element))
+    return hint._numba_type_ if element is None else Pointer(numba.from_dtype(element))
 
 
 class _StructType(types.Type):

@@ -5,10 +5,28 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+_I8, _I32, _I64 = (ir.IntType(bits) for bits in (8, 32, 64))
 _ADDRESS = _I8.as_pointer()
+
+
+class Pointer(types.CPointer):
+    """What a kernel sees of an array: its first element's address. None becomes address 0."""
+
+
+register_model(Pointer)(models.PointerModel)
+
+
+@unbox(Pointer)
+def _unbox_array(pointer_type: Pointer, array: Any, c: Any) -> Any:
+    # NumPy's stable interface puts the data pointer straight after the object's header.
+    target = c.context.get_value_type(pointer_type)
+    data = cgutils.alloca_once_value(c.builder, target(None))
+    with c.builder.if_then(c.builder.icmp_unsigned("!=", array, c.pyapi.borrow_none())):
+        field = cgutils.pointer_add(c.builder, array, object.__basicsize__, target.as_pointer())
+        c.builder.store(c.builder.load(field), data)
+    return NativeValue(c.builder.load(data))
 
 
 def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
@@ -23,7 +41,7 @@ def pointer(typing: Any, address: Any, element: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
-    return types.CPointer(element.instance_type)(types.int64, element), generate
+    return Pointer(element.instance_type)(types.int64, element), generate
 
 
 @intrinsic
@@ -67,48 +85,6 @@ def select(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
         return chosen
 
     return types.int64(types.boolean, types.int64, types.int64), generate
-
-
-@intrinsic
-def find_among_16(typing: Any, place: Any, wanted: Any, mask: Any) -> Any:
-    """Return the position of the first of 16 uint16 with ``value & mask == wanted``, or 16."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = ir.VectorType(_I16, 16)
-        values = builder.load(builder.inttoptr(arguments[0], lanes.as_pointer()), align=2)
-        target, bits = (_splat(builder, lanes, argument) for argument in arguments[1:])
-        equal = builder.icmp_unsigned("==", builder.and_(values, bits), target)
-        found = builder.cttz(builder.bitcast(equal, _I16), ir.IntType(1)(0))
-        return builder.zext(found, _I64)
-
-    return types.int64(types.int64, types.uint16, types.uint16), generate
-
-
-def _splat(builder: Any, lanes: Any, value: Any) -> Any:
-    first = builder.insert_element(lanes(ir.Undefined), value, _I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes.count)(None))
-
-
-@intrinsic
-def copy_32_bytes(typing: Any, source: Any, target: Any) -> Any:
-    """Copy 32 bytes from one address to another."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        block = ir.VectorType(_I8, 32).as_pointer()
-        origin, destination = (builder.inttoptr(argument, block) for argument in arguments)
-        builder.store(builder.load(origin, align=1), destination, align=1)
-
-    return types.void(types.int64, types.int64), generate
-
-
-@intrinsic
-def float_from_bits(typing: Any, bits: Any) -> Any:
-    """Reinterpret an int64 as a float64."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], ir.DoubleType())
-
-    return types.float64(types.int64), generate
 
 
 @intrinsic

@@ -4,6 +4,7 @@ Vectors come from `load` or `ramp`, and combine lane by lane through Python's op
 other or with a scalar on the right. Arithmetic keeps the lanes' type, and integers wrap.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -72,9 +73,10 @@ def _greater(test: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _Builder = ir.IRBuilder
-_define(operator.add, _Builder.add, _Builder.fadd)
+_FUSABLE = ("contract",)
+_define(operator.add, _Builder.add, functools.partial(_Builder.fadd, flags=_FUSABLE))
 _define(operator.sub, _Builder.sub, _Builder.fsub)
-_define(operator.mul, _Builder.mul, _Builder.fmul)
+_define(operator.mul, _Builder.mul, functools.partial(_Builder.fmul, flags=_FUSABLE))
 _define(operator.and_, _Builder.and_)
 _define(operator.or_, _Builder.or_)
 _define(operator.lshift, _Builder.shl)
@@ -151,6 +153,17 @@ def widen(typing: Any, vector: Any, element: Any) -> Any:
         )
 
     return wider(vector, element), generate
+
+
+@_intrinsic
+def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
+    """View each lane's bits as another NumPy type of the same size."""
+    other = _Vector(element.instance_type, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(other))
+
+    return other(vector, element), generate
 
 
 @_intrinsic

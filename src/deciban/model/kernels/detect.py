@@ -5,28 +5,23 @@ It calls the same routines as the step-by-step path, and saves the trips through
 
 import numpy as np
 
-from deciban.model.kernels.judge import (
-    LABEL,
-    PROBABILITIES,
-    VERDICT,
-    Results,
-    Rules,
-    choose,
-    conclude,
-)
-from deciban.model.kernels.lexicon import Words, Work, locate_words, weigh
+from deciban.model.kernels.judge import LABEL, STRIDE, VERDICT, Results, Rules, choose, conclude
+from deciban.model.kernels.lexicon import Words, Work, announce_words, count_dissent, fit_of, locate_announced, weigh
+from deciban.model.kernels.packed import LANES
 from deciban.model.packed import STEP
 from deciban.model.table import N
 from deciban.text.alphabet import Alphabet
-from deciban.text.compiled import Floats, Int64s, Struct, kernel
+from deciban.text.compiled import Floats, Int32s, Int64s, Struct, inline, kernel
 from deciban.text.intrinsics import pointer, str_layout
-from deciban.text.scanner import PIECE, Scanner, prefetch_text, read_chars, split_words
+from deciban.text.scanner import MAX_TEXTS, PIECE, Scanner, prefetch_text, read_chars, split_words
+from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum, store, widen
 
 #: The discount is tabulated up to this many words. Longer texts take the step-by-step path.
 MAX_WORDS = 8192
 
-# Texts are looked up a group at a time, so that their waits for memory overlap.
-_GROUP_WORDS, _GROUP_TEXTS = 128, 64
+_LAG, _GROUP_CHARS = 32, 8192
+_MASK = 32
+_ROUGHNESS = 1e-6  # over the relative error of float32
 
 
 class Detector(Struct):
@@ -42,50 +37,93 @@ class Detector(Struct):
     single: Int64s  # room for the layout of one text
 
 
+@inline
+def _scan(detector: Detector, layout: Int64s, row: int, end: int) -> bool:
+    """Add a text's words to the scanner, and say whether it is short enough for this path."""
+    scanner, before = detector.scanner, detector.scanner.n_units
+    start, length, width = layout[3 * row], layout[3 * row + 1], layout[3 * row + 2]
+    if length > PIECE:
+        return False
+    prefetch_text(layout, min(row + 4, end - 1))
+    split_words(scanner, read_chars(detector.alphabet, scanner, start, length, width))
+    return scanner.n_units - before <= MAX_WORDS
+
+
+@inline
+def _choose_label(rules: Rules, total: Int32s, scale: float) -> int:
+    """Return what `choose` would, comparing in full precision only the classes that come close."""
+    prior = rules.rough_prior
+    highest = widen(load(total, 0, _MASK), np.float32) * scale + load(prior, 0, _MASK)
+    for lane in range(_MASK, LANES, _MASK):
+        rough = widen(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
+        highest = maximum(highest, rough)
+    bar = greatest(highest) - _ROUGHNESS * (abs(greatest(highest)) + 1000)
+    best, best_score = 0, -np.inf
+    for lane in range(0, LANES, _MASK):
+        rough = widen(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
+        close = bits(rough > bar)
+        while close:
+            column = lane + lowest_bit(close)
+            score = total[column] * scale + rules.log_prior[column]
+            if score > best_score:
+                best, best_score = column, score
+            close &= close - 1
+    return best
+
+
+@inline
+def _judge(detector: Detector, row: int, first: int, end: int) -> None:
+    work, results, rules = detector.work, detector.results, detector.rules
+    weigh(detector.lexicon, work, first, end)
+    total, evidence, naive = work.total, results.evidence, results.naive
+    scale = STEP * detector.discounts[np.int64(work.counts[N])]
+    if results.detail != LABEL or rules.n_candidates < rules.n_classes:
+        for lane in range(0, rules.width, STRIDE):
+            sums = widen(load(total, lane, STRIDE), np.float64)
+            store(evidence, lane, sums * scale)
+            store(naive, lane, sums * STEP)
+    best = _choose_label(rules, total, scale) if results.detail == LABEL else choose(rules, results)
+    dissent = 0
+    if results.detail == VERDICT:
+        count_dissent(detector.lexicon, work, first, end)
+        dissent = work.dissent[best]
+    conclude(rules, results, row, best, work.counts, fit_of(work, best), dissent)
+
+
 @kernel
 def detect_texts(detector: Detector, texts: int, first: int, end: int) -> int:
     """Judge a range of texts, and return the row of the first that is too long, or `end`.
 
     `texts` is the address of their layout or, when `end` is 0, the ``id`` of a single str.
     """
-    scanner, work, results, rules = (
-        detector.scanner,
-        detector.work,
-        detector.results,
-        detector.rules,
-    )
-    layout, bounds = pointer(texts, np.int64), scanner.bounds
+    layout = pointer(texts, np.int64)
     if not end:
         layout, end = detector.single, 1
         layout[0], layout[1], layout[2] = str_layout(texts)
-    work.wants_dissent = results.detail == VERDICT
+    scanner, lexicon, work = detector.scanner, detector.lexicon, detector.work
+    bounds = scanner.bounds
     while first < end:
-        scanner.n_chars = scanner.n_units = size = 0
-        while size < min(end - first, _GROUP_TEXTS) and scanner.n_units < _GROUP_WORDS:
-            row = first + size
-            if layout[3 * row + 1] > PIECE or scanner.n_chars >= PIECE:
-                break
-            prefetch_text(layout, min(row + 4, end - 1))
-            start, length, width = layout[3 * row], layout[3 * row + 1], layout[3 * row + 2]
-            split_words(scanner, read_chars(detector.alphabet, scanner, start, length, width))
-            if scanner.n_units - bounds[size] > MAX_WORDS:
-                break
-            size += 1
-            bounds[size] = scanner.n_units
-        if not size:
-            return first
-        locate_words(detector.lexicon, work, 0, bounds[size])
-        for k in range(size):
-            weigh(detector.lexicon, work, bounds[k], bounds[k + 1])
-            total, evidence, naive = work.total, results.evidence, results.naive
-            discount = detector.discounts[np.int64(work.counts[N])]
-            for lane in range(rules.n_classes):
-                evidence[lane] = total[lane] * (STEP * discount)
-            if results.detail != LABEL and results.detail != PROBABILITIES:
-                for lane in range(rules.n_classes):
-                    naive[lane] = total[lane] * STEP
-            best = choose(rules, results)
-            fit, dissent = work.fit[best] * STEP, work.dissent[best]
-            conclude(rules, results, first + k, best, work.counts, fit, dissent)
-        first += size
-    return end
+        scanner.n_chars = scanner.n_units = scanned = located = judged = 0
+        is_open = True
+        while is_open:
+            # Texts are scanned, located and judged in turn, some words apart, so that each step
+            # finds in the cache what the one before asked for.
+            announced = bounds[scanned]
+            while is_open and bounds[scanned] < announced + _LAG:
+                row = first + scanned
+                is_open = row < end and scanned < MAX_TEXTS and scanner.n_chars < _GROUP_CHARS
+                is_open = is_open and _scan(detector, layout, row, end)
+                scanned += is_open
+                if is_open:
+                    bounds[scanned] = scanner.n_units
+            announce_words(lexicon, work, announced, bounds[scanned])
+            ready = located if is_open else bounds[scanned]
+            locate_announced(lexicon, work, located, max(announced, ready))
+            located = announced
+            while judged < scanned and bounds[judged + 1] <= ready:
+                _judge(detector, first + judged, bounds[judged], bounds[judged + 1])
+                judged += 1
+        if not scanned:
+            break
+        first += scanned
+    return first

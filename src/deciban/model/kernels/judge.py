@@ -5,16 +5,22 @@ import math
 import numpy as np
 
 from deciban.model.table import DISSENT, FIT, NAIVE, NOISE, READ, N
-from deciban.text.compiled import Bytes, Floats, Int32s, Struct, inline, kernel, routine
-from deciban.text.intrinsics import float_from_bits, pointer, tail
+from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Struct, inline, kernel, routine
+from deciban.text.intrinsics import pointer, tail
+from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum, reinterpret, store, where
 
 #: The log prior of a class that cannot win. It is finite so that loops can be vectorised.
 IMPOSSIBLE = -1e200
 #: How much a caller wants to know: the label, the whole verdict, or a matrix of probabilities.
 LABEL, VERDICT, PROBABILITIES, NAIVE_PROBABILITIES = range(4)
 
-_LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+#: Rows are read so many classes at a time.
+STRIDE = 16
+
+_LOG2_E, _LN_2, _ROUNDER = 1 / math.log(2), math.log(2), 1.5 * 2**52
+# How far a score can trail before it vanishes: from a sum with the leader, and altogether.
+_ONE_ULP, _UNDERFLOW = 48.0, 708.0
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
 
 
 class Rules(Struct):
@@ -29,6 +35,8 @@ class Rules(Struct):
     variance_within: Floats
     n_classes: int
     n_candidates: int
+    width: int  # of the rows here and in `Results`: `n_classes`, padded to a multiple of STRIDE
+    rough_prior: Float32s
     has_typicality: int
     abstains: int
     rejection: float
@@ -49,46 +57,53 @@ class Results(Struct):
     matrix: Floats
 
 
-@inline
-def _exp(power: float) -> float:
-    """Return e to a power of 0 or less, within 1e-13. Unlike `math.exp`, it vectorises."""
-    bounded = max(power, -708.0)
-    halvings = np.int32(bounded * _LOG2_E - 0.5)
-    rest = bounded - halvings * _LN_2
-    series = 0.0
-    for term in _TAYLOR:
-        series = series * rest + term
-    return series * float_from_bits((halvings + 1023) << 52) if power > -708.0 else 0.0
-
-
 @routine
 def _leader(values: Floats, handicaps: Floats, scores: Floats, count: int) -> int:
     """Write the sums of two rows, and return the place of the first that is highest."""
-    highest = -np.inf
-    for i in range(count):
-        score = values[i] + handicaps[i]
-        scores[i] = score
-        highest = score if score > highest else highest
-    place = count - 1
-    for i in range(count):
-        place = min(place, i if scores[i] == highest else count)
-    return place
+    highest = load(values, 0, STRIDE) + load(handicaps, 0, STRIDE)
+    for i in range(0, count, STRIDE):
+        sums = load(values, i, STRIDE) + load(handicaps, i, STRIDE)
+        store(scores, i, sums)
+        highest = maximum(highest, sums)
+    top = greatest(highest)
+    for i in range(0, count, STRIDE):
+        leaders = bits(load(scores, i, STRIDE) == top)
+        if leaders:
+            return i + lowest_bit(leaders)
+    return 0
 
 
 @routine
-def _softmax(scores: Floats, count: int, highest: float) -> None:
+def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> float:
+    """Replace scores by ``exp(score - highest)``, within 1e-12, and return their sum.
+
+    Those that trail by more than `reach` become 0, which spares most of the work.
+    """
+    sums = load(scores, 0, STRIDE) * 0
+    for i in range(0, count, STRIDE):
+        power = load(scores, i, STRIDE) - highest
+        is_near, series = power > -reach, power * 0
+        if bits(is_near):
+            # Adding the rounder leaves the nearest power of two in the lowest bits.
+            rounded = power * _LOG2_E + _ROUNDER
+            rest = (rounded - _ROUNDER) * -_LN_2 + power
+            for term in _TAYLOR:
+                series = series * rest + term
+            scale = reinterpret(reinterpret(rounded, np.int64) + 1023 << 52, np.float64)
+            series = where(is_near, series * scale, 0)
+            sums = sums + series
+        store(scores, i, series)
+    store(scores, count, sums)
     total = 0.0
-    for i in range(count):
-        scores[i] = _exp(scores[i] - highest)
-        total += scores[i]
-    for i in range(count):
-        scores[i] *= 1 / total
+    for lane in range(count, count + STRIDE):
+        total += scores[lane]
+    return total
 
 
 @inline
 def choose(rules: Rules, results: Results) -> int:
     """Return the class with the highest posterior."""
-    return _leader(results.evidence, rules.log_prior, results.scores, rules.n_classes)
+    return _leader(results.evidence, rules.log_prior, results.scores, rules.width)
 
 
 @routine
@@ -96,15 +111,21 @@ def conclude(
     rules: Rules, results: Results, row: int, best: int, counts: Floats, fit: float, dissent: float
 ) -> None:
     """Write the verdict on one text, given the winner of `choose` and its part of the tally."""
-    width, scores, naive, read = rules.n_classes, results.scores, results.naive, counts[READ]
+    width, scores, naive, read = rules.width, results.scores, results.naive, counts[READ]
+    scale = naive_scale = 1.0
     if results.detail != LABEL:
-        _softmax(scores, width, scores[best])
+        reach = _ONE_ULP if results.detail == VERDICT and results.top == 1 else _UNDERFLOW
+        scale = 1 / _exponentiate(scores, width, scores[best], reach)
         if results.detail != PROBABILITIES:
-            _softmax(naive, width, naive[_leader(naive, rules.log_prior, naive, width)])
+            highest = naive[_leader(naive, rules.log_prior, naive, width)]
+            reach = min(reach + highest - naive[best], _UNDERFLOW)
+            naive_scale = 1 / _exponentiate(naive, width, highest, reach)
     if results.detail >= PROBABILITIES:
         source = scores if results.detail == PROBABILITIES else naive
+        scale = scale if results.detail == PROBABILITIES else naive_scale
+        candidates, target = rules.candidates, tail(results.matrix, row * rules.n_candidates)
         for column in range(rules.n_candidates):
-            results.matrix[row * rules.n_candidates + column] = source[rules.candidates[column]]
+            target[column] = source[candidates[column]] * scale
         return
 
     typicality = 1.0
@@ -112,7 +133,7 @@ def conclude(
         variance = rules.variance_between[best] + rules.variance_within[best] / read
         typicality = math.erfc((rules.mean_fit[best] - fit / read) / math.sqrt(2 * variance)) / 2
     is_rejected = typicality < rules.rejection or (rules.abstains and counts[N] <= counts[NOISE])
-    if rules.n_candidates < width and (rules.abstains or rules.rejection):
+    if rules.n_candidates < rules.n_classes and (rules.abstains or rules.rejection):
         evidence, own = results.evidence, results.evidence[best]
         is_rejected |= evidence[_leader(evidence, rules.outsider, evidence, width)] > (
             own + rules.outsider_lead
@@ -130,7 +151,7 @@ def conclude(
                     if scores[rules.candidates[column]] > scores[best]:
                         best = rules.candidates[column]
                 results.ranking[row * results.top + rank] = rules.column_of[best]
-            figures[2 * rank + 2], figures[2 * rank + 3] = scores[best], naive[best]
+            figures[2 * rank + 2], figures[2 * rank + 3] = scores[best] * scale, naive[best] * naive_scale
 
 
 @kernel

@@ -10,7 +10,7 @@ from deciban.model.kernels.packed import (
     highest,
     highest_among,
     locate,
-    prefetch_bucket,
+    prefetch_buckets,
 )
 from deciban.model.packed import STEP
 from deciban.model.table import DISSENT, FIT, NAIVE, NOISE, READ, WEIGHT, WEIGHTED, N
@@ -26,7 +26,8 @@ from deciban.text.compiled import (
     kernel,
     routine,
 )
-from deciban.text.intrinsics import address, pointer, tail
+from deciban.text.intrinsics import pointer, prefetch, select, tail
+from deciban.text.vectors import bits, count_bits, greatest, load, lowest_bit, maximum, store, where, widen
 from deciban.text.scanner import extend
 from deciban.text.tokens import START
 
@@ -41,6 +42,8 @@ EXCLUDED = -16_000
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
 _STRETCH, _DISSENT_MARGIN, _DISSENT_PER_WORD = 8, 96, 16
 _NONE = np.uint64(0)
+_MASK = 64  # lanes whose truth values fit an integer
+_PLACES, _HALF_ROW, _MAX_FACTOR = MAX_SPELLED + 2, LANES // 2, 255
 
 
 class Words(Struct):
@@ -72,112 +75,138 @@ class Work(Struct):
     chars: Int32s
     begin: Int32s
     stop: Int32s
+    word_keys: Keys
     rows: Int64s  # by word and shard
     spare: Int32s
     gatherer: Gatherer
+    gram_units: Keys
     gram_keys: Keys
+    open_keys: Keys
+    open_ends: Int64s
     gram_rows: Int64s
     gram_spare: Int32s
-    best: Int16s  # by word of the block
     own: Int16s  # the entries of one word
     factor: Int16s  # of one spelled word
     known: Int16s  # summed entries of the block
-    extra: Int16s  # what spelling changed in the block
+    spelled: Int16s  # the same, with rare words spelled out
     total: Int32s
-    fit: Int32s
+    earlier_fit: Int32s
     dissent: Int32s
     counts: Floats
-    wants_dissent: int
+    has_earlier: int
+
+
+@routine
+def announce_words(lexicon: Words, work: Work, first: int, end: int) -> None:
+    """Work out the keys of some words, and start to fetch their buckets."""
+    units, keys = work.keys, work.word_keys
+    for word in range(first, end):
+        keys[word] = extend(_NONE, units[word])
+    prefetch_buckets(lexicon.words, tail(keys, first), end - first)
+
+
+@inline
+def locate_announced(lexicon: Words, work: Work, first: int, end: int) -> None:
+    """Find the rows of some announced words, and start to fetch them."""
+    for shard in range(lexicon.shards):
+        table, place = lexicon.added_words if shard else lexicon.words, first * lexicon.shards + shard
+        rows, spare = tail(work.rows, place), tail(work.spare, place)
+        locate(table, tail(work.word_keys, first), end - first, rows, spare, lexicon.shards)
 
 
 @routine
 def locate_words(lexicon: Words, work: Work, first: int, end: int) -> None:
-    """Find the rows of a run of words, short enough that the rows stay in the cache."""
-    keys, rows, shards = work.keys, work.rows, lexicon.shards
-    for shard in range(shards):
-        table = lexicon.added_words if shard else lexicon.words
-        for word in range(first, end):
-            prefetch_bucket(table, extend(_NONE, keys[word]))
-        for word in range(first, end):
-            place = word * shards + shard
-            rows[place] = locate(table, extend(_NONE, keys[word]), address(work.spare, place))
+    """Find the rows of some words."""
+    announce_words(lexicon, work, first, end)
+    locate_announced(lexicon, work, first, end)
 
 
 @inline
-def _clear(sums: Int16s) -> None:
-    for lane in range(LANES):
-        sums[lane] = 0
+def _sum_entries(lexicon: Words, work: Work, first: int, end: int, sums: Int16s) -> int:
+    """Write the summed entries of some located words, and return how many rows had any."""
+    store(sums, 0, load(sums, 0, LANES) * 0)
+    rows = tail(work.rows, first * lexicon.shards)
+    return add_rows(work.gatherer, rows, (end - first) * lexicon.shards, sums)
 
 
 @routine
-def _top(sums: Int16s, handicaps: Int16s) -> int:
-    top = np.int16(-32768)
-    for lane in range(LANES):
-        top = max(top, np.int16(sums[lane] + handicaps[lane]))
-    return top
+def top_of(sums: Int16s, handicaps: Int16s) -> int:
+    """Return the highest of the candidates' sums."""
+    return greatest(load(sums, 0, LANES) + load(handicaps, 0, LANES))
+
+
+@inline
+def best_entry(lexicon: Words, work: Work, word: int) -> int:
+    """Return a located word's highest entry among the candidates, or 0 if none knows it."""
+    if not lexicon.is_restricted and lexicon.shards == 1:
+        return highest(work.rows[word])
+    best = 0
+    for place in range(word * lexicon.shards, (word + 1) * lexicon.shards):
+        best = max(best, highest_among(work.rows[place], lexicon.handicaps))
+    return best
 
 
 @routine
 def _judge_block(lexicon: Words, work: Work, first: int, end: int) -> bool:
-    """Sum a block's entries, note each word's best, and say whether they leave doubt."""
-    shards, known, handicaps = lexicon.shards, work.known, lexicon.handicaps
-    rows = tail(work.rows, first * shards)
-    _clear(known)
-    add_rows(work.gatherer, rows, (end - first) * shards, known)
-    n_known = n_rare = 0
-    for word in range(end - first):
-        best = highest(rows[word * shards])
-        if lexicon.is_restricted or shards > 1:
-            best = 0
-            for shard in range(shards):
-                best = max(best, highest_among(rows[word * shards + shard], handicaps))
-        work.best[word] = best
-        n_known += best > 0
-        n_rare += best < lexicon.rare_below
+    """Sum a block's entries, count its known words, and say whether they leave doubt."""
+    known, handicaps = work.known, lexicon.handicaps
+    n_known = _sum_entries(lexicon, work, first, end, known)
+    if lexicon.is_restricted or lexicon.shards > 1:
+        n_known = 0
+        for word in range(first, end):
+            n_known += best_entry(lexicon, work, word) > 0
     work.counts[N] += n_known
-    if not n_rare or n_known < lexicon.known_share * (end - first):
-        return n_rare > 0
-    bar = np.int16(_top(known, handicaps) - lexicon.margin)
-    rivals = np.int16(0)
-    for lane in range(LANES):
-        rivals = np.int16(rivals + (np.int16(known[lane] + handicaps[lane]) > bar))
-    return rivals > 1
+    if n_known < lexicon.known_share * (end - first):
+        return True
+    bar, close = top_of(known, handicaps) - lexicon.margin, 0
+    for lane in range(0, LANES, _MASK):
+        close += count_bits(bits(load(known, lane, _MASK) + load(handicaps, lane, _MASK) > bar))
+    return close > 1
 
 
 @routine
 def _spell(lexicon: Words, work: Work, word: int) -> int:
     """Write each class's score for a word's spelling to `factor`, and return the letters read."""
-    chars, order, factor = tail(work.chars, work.begin[word]), lexicon.order, work.factor
+    chars, grams, keys = tail(work.chars, work.begin[word]), work.gram_keys, work.open_keys
     letters = min(work.stop[word] - work.begin[word], MAX_SPELLED)
-    keys, rows = work.gram_keys, work.gram_rows
-    for last in range(letters + 1):
-        key = _NONE
-        for back in range(min(order, last + 2)):
-            place = last - back
-            unit = (
-                START
-                if place < 0
-                else END
-                if place == letters
-                else np.uint64(chars[place] >> SHIFT)
-            )
-            key = extend(key, unit)
-            keys[last * order + back] = key
-            prefetch_bucket(lexicon.spelling, key)
+    units = work.gram_units
+    for place in range(letters):
+        units[place + 1] = chars[place] >> SHIFT
+    units[0], units[letters + 1] = START, END
+    # `grams` has a row for each size, and in it the key that ends at each place.
+    order, ends = min(lexicon.order, letters + 2), work.open_ends
+    for place in range(letters + 2):
+        grams[place] = _NONE
+    for size in range(1, order + 1):
+        shorter, longer = tail(grams, (size - 1) * _PLACES), tail(grams, size * _PLACES)
+        for place in range(size - 1, letters + 2):
+            longer[place] = extend(shorter[place], units[place - size + 1])
+        if size > 2:  # shorter ones are seldom needed, and are in the cache
+            prefetch_buckets(lexicon.spelling, tail(longer, size - 1), letters + 3 - size)
+
     count = 0
     for shard in range(lexicon.shards):
         table = lexicon.added_spelling if shard else lexicon.spelling
-        for last in range(letters + 1):
-            for back in range(min(order, last + 2) - 1, -1, -1):
-                row = locate(table, keys[last * order + back], address(work.gram_spare, count))
-                rows[count] = row
-                count += 1
-                if row & 1 and not shard:
-                    break  # a dense row includes those of its suffixes
-    word_bias, letter_bias = lexicon.word_bias, lexicon.letter_bias
-    for lane in range(LANES):
-        factor[lane] = word_bias[lane] + letter_bias[lane] * (letters + 1)
-    add_rows(work.gatherer, rows, count, factor)
+        n_open = 0
+        for size in range(order, 0, -1):
+            # Each size opens the place that it is the longest for; the longest opens all after it.
+            for place in range(max(size - 1, 1), letters + 2 if size == order else size):
+                ends[n_open] = place
+                n_open += 1
+            for k in range(n_open):
+                keys[k] = grams[size * _PLACES + ends[k]]
+            rows = tail(work.gram_rows, count)
+            locate(table, keys, n_open, rows, tail(work.gram_spare, count), 1)
+            count += n_open
+            # A dense row includes those of its suffixes, so it closes its place.
+            n_tried, n_open = n_open, 0
+            for k in range(n_tried):
+                prefetch(rows[k] + (rows[k] & 1) * _HALF_ROW)
+                ends[n_open] = ends[k]
+                n_open += ~rows[k] & 1 | shard
+    biases = load(lexicon.letter_bias, 0, LANES) * (letters + 1) + load(lexicon.word_bias, 0, LANES)
+    store(work.factor, 0, biases)
+    add_rows(work.gatherer, work.gram_rows, count, work.factor)
     return letters
 
 
@@ -186,65 +215,74 @@ def _weigh_rare(lexicon: Words, work: Work, word: int, is_known: bool) -> bool:
     """Write a word's entries to `own` and its factors to `factor`. Return False if it is noise."""
     own, factor, handicaps = work.own, work.factor, lexicon.handicaps
     letters = _spell(lexicon, work, word)
-    _clear(own)
-    add_rows(work.gatherer, tail(work.rows, word * lexicon.shards), lexicon.shards, own)
-    for lane in range(LANES):
-        factor[lane] = max(factor[lane], own[lane]) if own[lane] > 0 else factor[lane]
-    top = np.int16(_top(factor, handicaps))
+    if _sum_entries(lexicon, work, word, word + 1, own):
+        for lane in range(0, LANES, _MASK):
+            entry, spelled = load(own, lane, _MASK), load(factor, lane, _MASK)
+            store(factor, lane, where(entry > 0, maximum(entry, spelled), spelled))
+    top = top_of(factor, handicaps)
     is_word = is_known
     if not is_known:
-        leader = np.int16(lexicon.n_classes - 1)
-        for lane in range(LANES):
-            is_top = np.int16(factor[lane] + handicaps[lane]) == top
-            leader = min(leader, np.int16(lane) if is_top else np.int16(LANES))
-        is_word = top * STEP >= lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (
-            letters + 1
-        )
+        leader = lexicon.n_classes - 1
+        for lane in range(0, LANES, _MASK):
+            leaders = bits(load(factor, lane, _MASK) + load(handicaps, lane, _MASK) == top)
+            leader = min(leader, select(leaders != 0, lane + lowest_bit(leaders), LANES))
+        is_word = top * STEP >= lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (letters + 1)
     # Noise favours no candidate, and a class that was ruled out may lead by as much as any trails.
-    floor = np.int16(top - lexicon.cap * is_word)
-    for lane in range(LANES):
-        factor[lane] = min(max(np.int16(factor[lane] - floor), np.int16(0)), np.int16(255))
+    floor = top - lexicon.cap * is_word
+    for lane in range(0, LANES, _MASK):
+        above = maximum(load(factor, lane, _MASK) - floor, 0)
+        store(factor, lane, where(above < _MAX_FACTOR, above, _MAX_FACTOR))
     return is_word
 
 
 @routine
 def weigh(lexicon: Words, work: Work, first: int, end: int) -> None:
-    """Sum the factors of one text's located words into `total`, `fit`, `dissent` and `counts`."""
-    counts, known, extra, total, fit = work.counts, work.known, work.extra, work.total, work.fit
+    """Sum the factors of one text's located words into `total` and `counts`.
+
+    The entries alone are left as `known` for the last block, and `earlier_fit` for the others.
+    """
+    counts, known, total, earlier_fit = work.counts, work.known, work.total, work.earlier_fit
     counts[N], counts[NOISE], counts[READ] = 0, 0, end - first
+    work.has_earlier = end - first > BLOCK
     for block in range(first, max(end, first + 1), BLOCK):
-        block_end = min(block + BLOCK, end)
-        _clear(extra)
-        if _judge_block(lexicon, work, block, block_end):
-            for word in range(block, block_end):
-                best = work.best[word - block]
-                if best < lexicon.rare_below:
-                    is_word = _weigh_rare(lexicon, work, word, best > 0)
-                    counts[N if is_word else NOISE] += best <= 0
-                    factor, own = work.factor, work.own
-                    for lane in range(LANES):
-                        extra[lane] += factor[lane] - own[lane]
-        earlier = np.int32(-(block > first))
-        for lane in range(LANES):
-            fit[lane] = (fit[lane] & earlier) + known[lane]
-            total[lane] = (total[lane] & earlier) + known[lane] + extra[lane]
+        block_end, sums = min(block + BLOCK, end), known
+        in_doubt = _judge_block(lexicon, work, block, block_end)
+        for word in range(block, block_end if in_doubt else block):
+            best = best_entry(lexicon, work, word)
+            if best < lexicon.rare_below:
+                is_word = _weigh_rare(lexicon, work, word, best > 0)
+                counts[N if is_word else NOISE] += best <= 0
+                for lane in range(0, LANES, _MASK):
+                    change = load(work.factor, lane, _MASK) - load(work.own, lane, _MASK)
+                    store(work.spelled, lane, load(sums, lane, _MASK) + change)
+                sums = work.spelled
+        for lane in range(0, LANES, _MASK):
+            own = widen(load(sums, lane, _MASK), np.int32)
+            store(total, lane, own + load(total, lane, _MASK) if block > first else own)
+        for lane in range(0, LANES if block_end < end else 0, _MASK):
+            own = widen(load(known, lane, _MASK), np.int32)
+            store(earlier_fit, lane, own + load(earlier_fit, lane, _MASK) if block > first else own)
     counts[WEIGHT] = counts[N]
-    if work.wants_dissent:
-        _count_dissent(lexicon, work, first, end)
+
+
+@inline
+def fit_of(work: Work, column: int) -> float:
+    """Return one class's summed entries for the text last weighed, in nats."""
+    return (work.known[column] + work.earlier_fit[column] * work.has_earlier) * STEP
 
 
 @routine
-def _count_dissent(lexicon: Words, work: Work, first: int, end: int) -> None:
-    dissent, sums, shards = work.dissent, work.own, lexicon.shards
-    for lane in range(LANES):
-        dissent[lane] = 0
+def count_dissent(lexicon: Words, work: Work, first: int, end: int) -> None:
+    """Write to `dissent` how many of one text's located words dissent from each class."""
+    dissent, sums = work.dissent, work.own
+    store(dissent, 0, load(dissent, 0, LANES) * 0)
     for start in range(first, end, _STRETCH):
         size = min(_STRETCH, end - start)
-        _clear(sums)
-        add_rows(work.gatherer, tail(work.rows, start * shards), size * shards, sums)
-        bar = _top(sums, lexicon.handicaps) - _DISSENT_MARGIN - _DISSENT_PER_WORD * size
-        for lane in range(LANES):
-            dissent[lane] += np.int32(size) if sums[lane] < np.int16(bar) else np.int32(0)
+        _sum_entries(lexicon, work, start, start + size, sums)
+        bar = top_of(sums, lexicon.handicaps) - _DISSENT_MARGIN - _DISSENT_PER_WORD * size
+        for lane in range(0, LANES, _MASK):
+            so_far = load(dissent, lane, _MASK)
+            store(dissent, lane, where(load(sums, lane, _MASK) < bar, so_far + size, so_far))
 
 
 @kernel
@@ -257,10 +295,11 @@ def tally_words(
         first, end = pointer(ranges, np.int64)[2 * text], pointer(ranges, np.int64)[2 * text + 1]
         locate_words(lexicon, work, first, end)
         weigh(lexicon, work, first, end)
+        count_dissent(lexicon, work, first, end)
         sums = tail(pointer(tally_sums, np.float64), 4 * width * text)
         for lane in range(width):
             sums[WEIGHTED * width + lane] = sums[NAIVE * width + lane] = work.total[lane] * STEP
-            sums[FIT * width + lane] = work.fit[lane] * STEP
+            sums[FIT * width + lane] = fit_of(work, lane)
             sums[DISSENT * width + lane] = work.dissent[lane]
         for column in range(4):
             pointer(tally_counts, np.float64)[4 * text + column] = work.counts[column]
@@ -271,8 +310,7 @@ def factor_of(lexicon: Words, work: Work, word: int, best: int, spell: bool) -> 
     """Write a located word's factors to `factor`, and say whether it counts as weighed."""
     if spell and best < lexicon.rare_below:
         return _weigh_rare(lexicon, work, word, best > 0)
-    _clear(work.factor)
-    add_rows(work.gatherer, tail(work.rows, word * lexicon.shards), lexicon.shards, work.factor)
+    _sum_entries(lexicon, work, word, word + 1, work.factor)
     return best > 0
 
 
@@ -287,7 +325,7 @@ def itemize_words(
         locate_words(lexicon, work, block, end)
         spell = _judge_block(lexicon, work, block, end) or every
         for word in range(block, end):
-            is_weighed = factor_of(lexicon, work, word, work.best[word - block], spell)
+            is_weighed = factor_of(lexicon, work, word, best_entry(lexicon, work, word), spell)
             pointer(weighed, np.float64)[word] = is_weighed
             row, factor = tail(pointer(factors, np.float32), word * width), work.factor
             for lane in range(width):

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from deciban.text.compiled import Int8s, Int16s, Int32s, Int64s, Struct, UInt16s, inline, routine
-from deciban.text.intrinsics import address, copy_32_bytes, find_among_16, pointer, prefetch, select
+from deciban.text.compiled import Int8s, Int16s, Int32s, Int64s, Keys, Struct, UInt16s, inline, routine
+from deciban.text.intrinsics import address, pointer, prefetch, select, tail
+from deciban.text.vectors import bits, greatest, load, lowest_bit, store, widen
 
 #: The columns of a row. The last holds a dense row's highest value, and no class.
 LANES = 256
@@ -11,6 +12,8 @@ SLOTS = 16
 #: The most entries in a sparse row.
 MAX_SPARSE = 31
 FINGERPRINT, POINTS, DENSE = 0xFFFE, 1, 0x8000
+
+_HALF = LANES // 2  # as much of a row as fits in the registers
 
 
 class Packed(Struct):
@@ -34,47 +37,53 @@ class Gatherer(Struct):
 
 
 @inline
-def _bucket(rows: Packed, key: np.uint64) -> int:
-    return np.int64(key >> np.uint64(32)) * rows.n_buckets >> 32
-
-
-@inline
-def prefetch_bucket(rows: Packed, key: np.uint64) -> None:
+def prefetch_buckets(table: Packed, keys: Keys, count: int) -> None:
     """Start to fetch what `locate` will read."""
-    prefetch(address(rows.buckets, 2 * SLOTS * _bucket(rows, key)))
+    buckets, n_buckets = table.buckets, table.n_buckets
+    for k in range(count):
+        prefetch(address(buckets, 2 * SLOTS * _bucket(keys[k], n_buckets)))
 
 
 @inline
-def locate(rows: Packed, key: np.uint64, spare: int) -> int:
-    """Return the address of a key's row, plus one if it is dense, and start to fetch the row.
+def _bucket(key: np.uint64, n_buckets: int) -> int:
+    return np.int64(key >> np.uint64(32)) * n_buckets >> 32
 
-    A row of one entry or none is written to the four bytes at `spare`, so that all sparse rows
-    look alike: a header with the length and highest value, then (class, value) pairs.
+
+@routine
+def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s, stride: int) -> None:
+    """Write the address of each key's row, plus one if it is dense, and start to fetch the row.
+
+    A row of one entry or none is written to `spare`, so that all sparse rows look alike: a header
+    with the length and highest value, then (class, value) pairs. Both outputs go by `stride`.
     """
-    bucket = _bucket(rows, key)
-    first = 2 * SLOTS * bucket
-    wanted = max(np.int64(key) & FINGERPRINT, 2)
-    slot = find_among_16(address(rows.buckets, first), wanted, FINGERPRINT)
-    is_found = -(slot < SLOTS)
-    points = rows.buckets[first + (slot & SLOTS - 1)] & POINTS & is_found
-    payload = rows.buckets[first + SLOTS + (slot & SLOTS - 1)] & is_found
-    pointer(spare, np.int32)[0] = payload << 16 | payload & 0xFF00 | is_found & 1
+    buckets, n_buckets, regions = table.buckets, table.n_buckets, table.regions
+    sparse, dense, region_shift = address(table.sparse, 0), address(table.dense, 1), table.region_shift
+    last_sparse, last_dense = table.last_sparse, table.last_dense
+    for k in range(count):
+        bucket = _bucket(keys[k], n_buckets)
+        slots = tail(buckets, 2 * SLOTS * bucket)
+        wanted = max(np.int64(keys[k]) & FINGERPRINT, 2)
+        found = bits(load(slots, 0, SLOTS) & FINGERPRINT == wanted)
+        slot = lowest_bit(found) & SLOTS - 1
+        payload = select(found != 0, slots[SLOTS + slot], 0)
+        spare[k * stride] = payload << 16 | payload & 0xFF00 | (found != 0)
 
-    is_dense = payload >= DENSE
-    place = rows.regions[2 * (bucket >> rows.region_shift) + is_dense] + (payload & DENSE - 1)
-    # The bounds make any bytes in the buckets safe, so loading need not scan them.
-    sparse = address(rows.sparse, min(place, rows.last_sparse))
-    dense = address(rows.dense, min(place, rows.last_dense) * LANES) + 1
-    row = select(points != 0, select(is_dense, dense, sparse), spare)
-    prefetch(row)
-    prefetch(row + select(is_dense, LANES - 2, 32))
-    return row
+        is_dense = payload >> 15
+        place = regions[2 * (bucket >> region_shift) + is_dense] + (payload & DENSE - 1)
+        # The bounds make any bytes in the buckets safe, so loading need not scan them.
+        stored = select(
+            is_dense, dense + min(place, last_dense) * LANES, sparse + 2 * min(place, last_sparse)
+        )
+        row = select(slots[slot] & POINTS & (found != 0), stored, address(spare, k * stride))
+        rows[k * stride] = row
+        prefetch(row)
+        prefetch(row + select(is_dense, 128, 32))
 
 
 @inline
 def highest(row: int) -> int:
     """Return the highest value in a located row."""
-    return pointer(row, np.int8)[select(row & 1 != 0, LANES - 2, 1)]
+    return pointer(row, np.int8)[select(row & 1, LANES - 2, 1)]
 
 
 @routine
@@ -82,10 +91,8 @@ def highest_among(row: int, handicaps: Int16s) -> int:
     """Return the highest value in a located row, or 0, after adding a handicap to each class."""
     best = 0
     if row & 1:
-        values, dense_best = pointer(row - 1, np.int8), np.int16(0)
-        for lane in range(LANES):
-            dense_best = max(dense_best, np.int16(values[lane] + handicaps[lane]))
-        return dense_best
+        values = widen(load(pointer(row - 1, np.int8), 0, LANES), np.int16)
+        return max(0, greatest(values + load(handicaps, 0, LANES)))
     pairs = pointer(row, np.int16)
     for k in range(1, (pairs[0] & MAX_SPARSE) + 1):
         best = max(best, (pairs[k] >> 8) + handicaps[pairs[k] & 0xFF])
@@ -93,25 +100,34 @@ def highest_among(row: int, handicaps: Int16s) -> int:
 
 
 @routine
-def add_rows(scratch: Gatherer, rows: Int64s, count: int, sums: Int16s) -> None:
-    """Add located rows to `sums`.
+def add_rows(scratch: Gatherer, rows: Int64s, count: int, sums: Int16s) -> int:
+    """Add located rows to `sums`, and return how many of them are not empty.
 
     Sparse rows are first copied into one list, so that their lengths cause no branches.
     """
     pairs, dense_rows = scratch.pairs, scratch.dense_rows
-    n_pairs = n_dense = 0
+    n_pairs = n_dense = n_sparse = 0
     for k in range(count):
         row = rows[k]
         length = pointer(row, np.uint8)[0] & MAX_SPARSE & (row & 1) - 1
-        copy_32_bytes(row + 2, address(pairs, n_pairs))
+        store(pairs, n_pairs, load(pointer(row, np.int16), 1, 16))
         if length > 16:
-            copy_32_bytes(row + 34, address(pairs, n_pairs + 16))
+            store(pairs, n_pairs + 16, load(pointer(row, np.int16), 17, 16))
         n_pairs += length
+        n_sparse += length > 0
         dense_rows[n_dense] = row - 1
         n_dense += row & 1
-    for k in range(n_dense):
-        values = pointer(dense_rows[k], np.int8)
-        for lane in range(LANES):
-            sums[lane] += values[lane]
-    for k in range(n_pairs):
-        sums[pairs[k] & 0xFF] += pairs[k] >> 8
+    for lane in range(0, LANES if n_dense else 0, _HALF):
+        half = load(sums, lane, _HALF)
+        for k in range(n_dense):
+            half = half + widen(load(pointer(dense_rows[k], np.int8), lane, _HALF), np.int16)
+        store(sums, lane, half)
+    # Whole fours save the loop's uneven end; the padding adds nothing to class 0.
+    store(pairs, n_pairs, load(pairs, 0, 4) * 0)
+    classes, values = pointer(address(pairs, 0), np.uint8), pointer(address(pairs, 0), np.int8)
+    k = 0
+    while k < 2 * n_pairs:
+        for pair in range(k, k + 8, 2):
+            sums[classes[pair]] += values[pair + 1]
+        k += 8
+    return n_sparse + n_dense
