@@ -24,7 +24,7 @@ from deciban.model.kernels.packed import LANES, MAX_SPARSE, Gatherer
 from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, aligned
 from deciban.model.table import Factors, Tally, check_range, checked
 from deciban.text import Tokenizer, Tokens
-from deciban.text.compiled import Flags, Float32s, Floats, Int64s, address_of
+from deciban.text.compiled import Flags, Float32s, Floats, Int64s
 from deciban.text.scanner import Scanner
 from deciban.text.tokens import NO_UNITS, Units
 
@@ -131,14 +131,14 @@ class Lexicon:
         units = _units_of(tokens)
         factors, count = np.empty((len(units), self.n_classes), np.float32), np.empty(len(units))
         work = _work_on(units)
-        itemize_words(self.struct, work, len(units), every, address_of(factors), address_of(count))
+        itemize_words(self.struct, work, len(units), every, factors, count)
         return Factors(factors, factors, count, count, np.full(len(units), np.nan))
 
     def spell(self, words: Iterable[str]) -> Float32s:
         """Return each class's score for the spelling of each word, whether known or not."""
         units = self.tokenizer.tokenize(" ".join(words)).units
         scores = np.empty((len(units), self.n_classes), np.float32)
-        spell_words(self.struct, _work_on(units), len(units), address_of(scores))
+        spell_words(self.struct, _work_on(units), len(units), scores)
         return scores
 
     def describe(self) -> dict[str, Any]:
@@ -185,10 +185,9 @@ class Lexicon:
         return lanes
 
     def _tally(self, units: Units, firsts: Int64s, ends: Int64s) -> Tally:
-        ranges = np.column_stack([firsts, ends]).astype(np.int64)
+        ranges = np.column_stack([firsts, ends]).astype(np.int64, order="C")
         tally = Tally.zeros(len(ranges), self.n_classes)
-        addresses = map(address_of, (ranges, tally.sums, tally.counts))
-        tally_words(self.struct, _work_on(units), *addresses, len(ranges))
+        tally_words(self.struct, _work_on(units), ranges, tally.sums, tally.counts, len(ranges))
         return tally
 
 
@@ -239,10 +238,7 @@ def new_work(source: Units | Scanner) -> Work:
         gram_spare=np.empty(n_grams + _OVERREAD, np.int32),
         counts=np.zeros(4),
         rows=np.empty(0, np.int64),
-        **{
-            name: aligned((LANES,), np.int16)
-            for name in ("own", "factor", "known", "spelled")
-        },
+        **{name: aligned((LANES,), np.int16) for name in ("own", "factor", "known", "spelled")},
         **{name: aligned((LANES,), np.int32) for name in ("total", "earlier_fit", "dissent")},
     )
     return _point_at(work, source)

@@ -8,7 +8,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from deciban.model.kernels.ngrams import Rows, tally_rows
+from deciban.model.kernels.ngrams import (
+    CORRECTION,
+    DENSE,
+    FIRST,
+    LENGTH,
+    OWN_WEIGHT,
+    RECORD,
+    Rows,
+    tally_rows,
+)
 from deciban.model.table import (
     NAIVE,
     WEIGHT,
@@ -21,7 +30,7 @@ from deciban.model.table import (
     checked,
 )
 from deciban.text import Spellings, Tokenizer, Tokens
-from deciban.text.compiled import Flags, Float32s, Floats, Int32s, Int64s, Keys, address_of
+from deciban.text.compiled import Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.text.index import UNKNOWN, KeyIndex, occurrences
 from deciban.text.scanner import extend_keys
 
@@ -32,6 +41,7 @@ MAX_REMEMBERED = 1 << 20
 
 _CONTEXT = np.uint64(0x110001)
 _CELLS = 1 << 16
+_DENSE_SHARE = 1 / 4  # of the classes, from which a row is quicker to add whole
 
 
 def discount_repeats(counts: Any, repeats: Repeats) -> Floats:
@@ -179,9 +189,10 @@ class NgramTable:
         """Return this table, whose factors do not depend on the candidates."""
         return self
 
-    def tally(self, tokens: Tokens) -> Tally:
-        """Return a row for each text."""
-        return self.tally_ids(self._ids(tokens), self._counts(tokens), tokens.bounds)
+    def tally(self, tokens: Tokens, spans: Int64s | None = None) -> Tally:
+        """Return a row for each text, or for each of `spans`, given as bounds in the tokens."""
+        bounds = tokens.bounds if spans is None else spans
+        return self.tally_ids(self._ids(tokens), self._counts(tokens), bounds)
 
     def tally_ids(self, ids: Any, counts: Floats | None, bounds: Int64s) -> Tally:
         """Tally texts given as the ``indices``, ``data`` and ``indptr`` of a CSR matrix.
@@ -193,14 +204,8 @@ class NgramTable:
         check_range("ids", ids, UNKNOWN, len(self.keys) - 1)
         counts = None if counts is None else checked("counts", counts, np.float64, (len(ids),))
         tally = Tally.zeros(len(bounds) - 1, self.n_classes)
-        tally_rows(
-            self._rows,
-            address_of(ids),
-            0 if counts is None else address_of(counts),
-            *map(address_of, (bounds, tally.sums, tally.counts)),
-            len(tally),
-            ids.shape[1] if ids.ndim > 1 else 1,
-        )
+        group = ids.shape[1] if ids.ndim > 1 else 1
+        tally_rows(self._rows, ids, counts, bounds, tally.sums, tally.counts, len(tally), group)
         return tally
 
     def reader(self) -> "_Reader":
@@ -246,20 +251,31 @@ class NgramTable:
 
     @cached_property
     def _rows(self) -> Rows:
+        lengths = np.diff(self.bounds)
+        is_dense = lengths >= max(2, self.n_classes * _DENSE_SHARE)
+        dense = np.zeros((is_dense.sum(), self.n_classes))
+        members = np.repeat(is_dense, lengths)
+        owners = np.repeat(np.arange(len(dense)), lengths[is_dense])
+        dense[owners, self.classes[members]] = self.values[members]
+        records = np.zeros((len(self.keys) + 1, RECORD), np.int64)
+        records[:-1, FIRST], records[:-1, LENGTH] = self.bounds[:-1], lengths
+        records[:-1][is_dense, FIRST] = np.arange(len(dense)) * self.n_classes
+        records[:-1][is_dense, LENGTH] = DENSE
+        records.view(np.float64)[:-1, OWN_WEIGHT] = 1 if self.weights is None else self.weights
+        records[:, CORRECTION] = -1
         rows = Rows(
-            bounds=self.bounds,
+            records=records,
             classes=self.classes,
             values=self.values,
+            dense=dense,
             base=self.base,
             fitted_base=self.base if self.offsets is None else self.base + self.offsets,
             n_classes=self.n_classes,
+            n_tokens=len(self.keys),
             is_fitted=self.weights is not None or self.corrected is not None,
         )
-        if rows.is_fitted:
-            rows.weights = np.ones(len(self.keys)) if self.weights is None else self.weights
-            rows.correction_of = np.full(len(self.keys), -1, np.int32)
         if self.corrected is not None and self.corrections is not None:
-            rows.correction_of[self.corrected] = np.arange(len(self.corrected))
+            records[self.corrected, CORRECTION] = np.arange(len(self.corrected)) * self.n_classes
             rows.corrections = self.corrections
         return rows
 

@@ -23,7 +23,7 @@ from deciban.model.lexicon import Lexicon, new_work
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
 from deciban.text import Texts
-from deciban.text.compiled import Floats, address_of
+from deciban.text.compiled import Floats
 from deciban.text.scanner import thread_scanner
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Scorer:
         evidence = np.ascontiguousarray(self.evidence(tallies))
         total = functools.reduce(operator.add, tallies)
         sums, counts = np.ascontiguousarray(total.sums), np.ascontiguousarray(total.counts)
-        judge_tallies(self._rules, results, *map(address_of, (evidence, sums, counts)), len(total))
+        judge_tallies(self._rules, results, evidence, sums, counts, len(total))
         return results
 
     def score(self, texts: Texts, detail: int, top: int = 1) -> Results:
@@ -83,7 +83,7 @@ class Scorer:
             detector = self._new_detector(results)
         while row < len(texts):
             if self._is_fused:
-                row = detect_texts(detector, address_of(texts.layout), row, len(texts))
+                row = detect_texts(detector, texts.layout, 0, row, len(texts))
             if row < len(texts):
                 part = self.judge(self.tally(texts[row : row + step]), detail, top)
                 for name in _COLUMNS:
@@ -99,7 +99,7 @@ class Scorer:
             except AttributeError:
                 self._local.single = self._new_single()
                 return self.classify(text)
-            if detect(detector, id(text), 0, 0):
+            if detect(detector, None, id(text), 0, 1):
                 typicality, share, probability, naive = figures.tolist()
                 if is_rejected[0]:
                     return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)

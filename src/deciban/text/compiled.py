@@ -99,8 +99,11 @@ def _check_array(name: str, array: NDArray[Any], element: Any) -> None:
 
 def routine(function: _Function, **options: Any) -> _Function:
     """Compile a function that only kernels call, once, for the types that it declares."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
-    declared, resolve = tuple(map(_numba_type, _argument_hints(function))), dispatcher.get_call_template
+    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS | options)(function)
+    declared, resolve = (
+        tuple(map(_numba_type, _argument_hints(function))),
+        dispatcher.get_call_template,
+    )
     # Left alone, Numba compiles again for every constant and integer width that a caller passes.
     dispatcher.get_call_template = lambda arguments, keywords: resolve(declared, {})
     return dispatcher
@@ -109,6 +112,11 @@ def routine(function: _Function, **options: Any) -> _Function:
 def inline(function: _Function) -> _Function:
     """Compile a small `routine` into each of its callers."""
     return routine(function, forceinline=True)
+
+
+def exact(function: _Function) -> _Function:
+    """Compile a `routine` whose floating-point operations must keep their order."""
+    return routine(function, fastmath=False)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from deciban.text.compiled import Int32s, Int64s, Keys, Struct, address_of, inline, kernel
+from deciban.text.compiled import Int32s, Int64s, Keys, Struct, inline, kernel
 from deciban.text.intrinsics import address, pointer, prefetch
 
 #: The id of a key that is not in the index.
@@ -80,7 +80,7 @@ class KeyIndex:
     def _probe(self, keys: Keys, insert: bool) -> Int32s:
         keys = np.ascontiguousarray(keys, np.uint64)
         ids = np.empty(keys.shape, np.int32)
-        _probe(self._slots, address_of(keys), address_of(ids), keys.size, insert)
+        _probe(self._slots, keys, ids, keys.size, insert)
         return ids
 
 
@@ -93,7 +93,7 @@ def occurrences(keys: Keys, bounds: Int64s) -> Int32s:
     keys, bounds = np.ascontiguousarray(keys, np.uint64), np.ascontiguousarray(bounds, np.int64)
     counts = np.empty(len(keys), np.int32)
     latest = np.empty(4 * int(np.diff(bounds).max(initial=0)) + 1, np.int32)
-    _count_occurrences(*map(address_of, (keys, bounds, counts, latest)), len(bounds) - 1)
+    _count_occurrences(keys, bounds, counts, latest, len(bounds) - 1)
     return counts
 
 
@@ -114,8 +114,8 @@ def _home(key: int, secret: int, mask: int) -> int:
 
 
 @kernel
-def _probe(slots: _Slots, source: int, target: int, count: int, insert: bool) -> None:
-    keys, ids = pointer(source, np.int64), pointer(target, np.int32)
+def _probe(slots: _Slots, token_keys: Keys, ids: Int32s, count: int, insert: bool) -> None:
+    keys = pointer(address(token_keys, 0), np.int64)
     cells, mask, secret = slots.cells, slots.mask, slots.secret
     for i in range(count):
         prefetch(address(cells, 2 * _home(keys[min(i + _AHEAD, count - 1)], secret, mask)))
@@ -131,9 +131,7 @@ def _probe(slots: _Slots, source: int, target: int, count: int, insert: bool) ->
 
 
 @kernel
-def _count_occurrences(source: int, text_bounds: int, target: int, scratch: int, n: int) -> None:
-    keys, bounds = pointer(source, np.int64), pointer(text_bounds, np.int64)
-    counts, latest = pointer(target, np.int32), pointer(scratch, np.int32)
+def _count_occurrences(keys: Keys, bounds: Int64s, counts: Int32s, latest: Int32s, n: int) -> None:
     for text in range(n):
         mask = 0
         while mask + 1 < 2 * (bounds[text + 1] - bounds[text]):

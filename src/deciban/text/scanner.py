@@ -17,7 +17,7 @@ from deciban.text.alphabet import (
     Alphabet,
 )
 from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, Struct, inline, kernel, routine
-from deciban.text.intrinsics import pointer, prefetch, tail
+from deciban.text.intrinsics import prefetch, tail
 from deciban.text.noise import strip_noise
 from deciban.text.normalize import decode, normalize
 from deciban.text.vectors import (
@@ -183,9 +183,8 @@ def prefetch_text(layout: Int64s, row: int) -> None:
 
 
 @kernel
-def scan_texts(alphabet: Alphabet, scanner: Scanner, texts: int, count: int, mode: int) -> int:
+def scan_texts(alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, mode: int) -> int:
     """Scan texts until the scanner is full or one is too long. Return how many were scanned."""
-    layout = pointer(texts, np.int64)
     scanner.n_chars = scanner.n_units = 0
     row = 0
     while row < min(count, MAX_TEXTS) and scanner.n_chars < PIECE and layout[3 * row + 1] <= PIECE:

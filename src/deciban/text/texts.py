@@ -197,7 +197,7 @@ def _utf8_layout(addresses: Int64s, lengths: Int64s) -> Int64s:
 def _from_items(items: list[Any], first: int | None = 0, token_lists: bool = False) -> Texts:
     """Wrap a list that nobody else holds. `first` numbers its items in error messages."""
     layout = np.empty((len(items), 3), np.int64)
-    arguments = id(items), len(items), id(str), address_of(layout)
+    arguments = id(items), len(items), id(str), layout
     if _locate_strings(*arguments):
         for row in np.flatnonzero(layout[:, 2] == _NOT_STR).tolist():
             token_lists |= isinstance(items[row], list | tuple)
@@ -222,9 +222,8 @@ def _as_str(item: Any, name: str) -> str:
 
 
 @kernel
-def _locate_strings(items: int, count: int, str_type: int, target: int) -> int:
+def _locate_strings(items: int, count: int, str_type: int, layout: Int64s) -> int:
     """Fill in the layout of every exact str in a list, and count the other items."""
-    layout = pointer(target, np.int64)
     others = 0
     for row in range(count):
         item = list_item(items, row)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from deciban.text.alphabet import Alphabet, alphabet
-from deciban.text.compiled import Int64s, address_of
+from deciban.text.compiled import Int64s
 from deciban.text.scanner import (
     CHARACTERS,
     CHARACTERS_WITHOUT_SPACES,
@@ -172,7 +172,7 @@ class Tokenizer:
         spaces = CHARACTERS_WITHOUT_SPACES if self.keep_spaces is False else CHARACTERS
         mode = WORDS if self.unit == "word" else spaces
         layout = texts.layout[row:]
-        count = scan_texts(self.alphabet, scanner, address_of(layout), len(layout), mode)
+        count = scan_texts(self.alphabet, scanner, layout, len(layout), mode)
         keys, begin, stop = (
             array[: scanner.n_units].copy() for array in (scanner.keys, scanner.begin, scanner.stop)
         )

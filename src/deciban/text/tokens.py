@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban.text.alphabet import SHIFT
-from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, address_of, kernel
-from deciban.text.intrinsics import pointer
+from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, kernel
+from deciban.text.intrinsics import address
 from deciban.text.scanner import MULTIPLIERS, extend
 from deciban.text.texts import TOKEN_BREAK, from_code_points
 
@@ -148,8 +148,9 @@ class Tokens:
         room = len(units) * (1 if conditioned else sizes[1] - sizes[0] + 1)
         keys, last, size = np.empty(room, np.uint64), np.empty(room, np.int32), np.empty(room, "u1")
         bounds = np.array(bounds, np.int64)
-        addresses = map(address_of, (units.keys, bounds, keys, last, size))
-        count = _form_ngrams(*addresses, len(bounds) - 1, *sizes, conditioned)
+        count = _form_ngrams(
+            units.keys, bounds, keys, last, size, len(bounds) - 1, *sizes, conditioned
+        )
         return cls(units, keys[:count], last[:count], size[:count], bounds, of_words, conditioned)
 
     @classmethod
@@ -195,9 +196,9 @@ class Tokens:
         last, size = np.ascontiguousarray(self.last[rows]), np.ascontiguousarray(self.size[rows])
         units = self.units
         bounds = np.zeros(len(last) + 1, np.int64)
-        inputs = (*map(address_of, (units.chars, units.begin, units.stop, last, size, bounds)),)
-        codes = np.empty(_spell(*inputs, len(last), self.of_words, 0), np.int32)
-        _spell(*inputs, len(last), self.of_words, address_of(codes))
+        inputs = units.chars, units.begin, units.stop, last, size, bounds
+        codes = np.empty(_spell(*inputs, len(last), self.of_words, None), np.int32)
+        _spell(*inputs, len(last), self.of_words, codes)
         return Spellings(codes, bounds)
 
     def windows(self, order: int) -> Keys:
@@ -216,20 +217,17 @@ def windows_of(keys: Keys, last: Int32s | Int64s, size: Bytes | Int64s, order: i
 
 @kernel
 def _form_ngrams(
-    unit_keys: int,
-    text_bounds: int,
-    token_keys: int,
-    token_last: int,
-    token_size: int,
+    units: Keys,
+    bounds: Int64s,
+    keys: Keys,
+    last: Int32s,
+    sizes: Bytes,
     n_texts: int,
     smallest: int,
     largest: int,
     conditioned: bool,
 ) -> int:
     """Write the tokens, turn the bounds from units to tokens, and return the number of tokens."""
-    units, bounds = pointer(unit_keys, np.uint64), pointer(text_bounds, np.int64)
-    keys, last = pointer(token_keys, np.uint64), pointer(token_last, np.int32)
-    sizes = pointer(token_size, np.uint8)
     count = earliest = 0
     first = bounds[0]
     bounds[0] = 0
@@ -250,30 +248,28 @@ def _form_ngrams(
 
 @kernel
 def _spell(
-    unit_chars: int,
-    unit_begin: int,
-    unit_stop: int,
-    token_last: int,
-    token_size: int,
-    token_bounds: int,
+    chars: Int32s,
+    begin: Int32s,
+    stop: Int32s,
+    lasts: Int32s,
+    sizes: Bytes,
+    bounds: Int64s,
     n_tokens: int,
     of_words: bool,
-    target: int,
+    codes: Int32s,
 ) -> int:
-    """Write the bounds of the spellings and, unless `target` is 0, the spellings too."""
-    chars, codes = pointer(unit_chars, np.int32), pointer(target, np.int32)
-    begin, stop = pointer(unit_begin, np.int32), pointer(unit_stop, np.int32)
+    """Write the bounds of the spellings and, unless `codes` is None, the spellings too."""
     count = 0
     for token in range(n_tokens):
-        last = pointer(token_last, np.int32)[token]
-        for unit in range(last - pointer(token_size, np.uint8)[token] + 1, last + 1):
+        last = lasts[token]
+        for unit in range(last - sizes[token] + 1, last + 1):
             end = count + stop[unit] - begin[unit]
             has_break = of_words and unit < last
-            if target:
+            if address(codes, 0):
                 for i in range(count, end):
                     codes[i] = chars[begin[unit] + i - count] >> SHIFT
                 if has_break:
                     codes[end] = _BREAK
             count = end + has_break
-        pointer(token_bounds, np.int64)[token + 1] = count
+        bounds[token + 1] = count
     return count

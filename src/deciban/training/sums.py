@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deciban.text.compiled import Floats, Int32s, address_of, kernel
-from deciban.text.intrinsics import address, pointer, prefetch
+from deciban.text.compiled import Floats, Int32s, kernel
+from deciban.text.intrinsics import address, prefetch
 
 _NO_IDS = np.empty(0, np.int32)
 
@@ -21,8 +21,7 @@ class Sums:
             self._sums = np.zeros(2 * n_ids)  # untouched pages are never mapped
             self._sums[used] = earlier[used]
         new = np.empty(len(ids) + 1, np.int32)
-        scales = 0 if amounts is None else address_of(amounts)
-        count = _add_up(*map(address_of, (ids, self._sums, new)), scales, len(ids))
+        count = _add_up(ids, self._sums, new, amounts, len(ids))
         if count:
             self._used.append(new[:count].copy())
 
@@ -35,14 +34,13 @@ class Sums:
 
 
 @kernel
-def _add_up(token_ids: int, token_sums: int, new_ids: int, amounts: int, count: int) -> int:
+def _add_up(ids: Int32s, sums: Floats, new_ids: Int32s, amounts: Floats, count: int) -> int:
     """Add each amount, or 1, to its id's sum. List the ids whose sums leave 0, and count them."""
-    ids, sums = pointer(token_ids, np.int32), pointer(token_sums, np.float64)
     n_new = 0
     for i in range(count):
         prefetch(address(sums, ids[min(i + 16, count - 1)]))
-        amount = pointer(amounts, np.float64)[i] if amounts else 1.0
-        pointer(new_ids, np.int32)[n_new] = ids[i]
+        amount = amounts[i] if address(amounts, 0) else 1.0
+        new_ids[n_new] = ids[i]
         n_new += (sums[ids[i]] == 0) & (amount > 0)
         sums[ids[i]] += amount
     return n_new

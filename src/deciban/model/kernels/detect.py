@@ -6,13 +6,21 @@ It calls the same routines as the step-by-step path, and saves the trips through
 import numpy as np
 
 from deciban.model.kernels.judge import LABEL, STRIDE, VERDICT, Results, Rules, choose, conclude
-from deciban.model.kernels.lexicon import Words, Work, announce_words, count_dissent, fit_of, locate_announced, weigh
+from deciban.model.kernels.lexicon import (
+    Words,
+    Work,
+    announce_words,
+    count_dissent,
+    fit_of,
+    locate_announced,
+    weigh,
+)
 from deciban.model.kernels.packed import LANES
 from deciban.model.packed import STEP
 from deciban.model.table import N
 from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Floats, Int32s, Int64s, Struct, inline, kernel
-from deciban.text.intrinsics import pointer, str_layout
+from deciban.text.intrinsics import str_layout
 from deciban.text.scanner import MAX_TEXTS, PIECE, Scanner, prefetch_text, read_chars, split_words
 from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum, store, widen
 
@@ -91,15 +99,14 @@ def _judge(detector: Detector, row: int, first: int, end: int) -> None:
 
 
 @kernel
-def detect_texts(detector: Detector, texts: int, first: int, end: int) -> int:
+def detect_texts(detector: Detector, layout: Int64s, text: int, first: int, end: int) -> int:
     """Judge a range of texts, and return the row of the first that is too long, or `end`.
 
-    `texts` is the address of their layout or, when `end` is 0, the ``id`` of a single str.
+    In place of their `layout`, `text` may be the ``id`` of a single str.
     """
-    layout = pointer(texts, np.int64)
-    if not end:
-        layout, end = detector.single, 1
-        layout[0], layout[1], layout[2] = str_layout(texts)
+    if text:
+        layout = detector.single
+        layout[0], layout[1], layout[2] = str_layout(text)
     scanner, lexicon, work = detector.scanner, detector.lexicon, detector.work
     bounds = scanner.bounds
     while first < end:

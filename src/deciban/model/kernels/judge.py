@@ -5,9 +5,28 @@ import math
 import numpy as np
 
 from deciban.model.table import DISSENT, FIT, NAIVE, NOISE, READ, N
-from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Struct, inline, kernel, routine
-from deciban.text.intrinsics import pointer, tail
-from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum, reinterpret, store, where
+from deciban.text.compiled import (
+    Bytes,
+    Float32s,
+    Floats,
+    Int32s,
+    Struct,
+    exact,
+    inline,
+    kernel,
+    routine,
+)
+from deciban.text.intrinsics import tail
+from deciban.text.vectors import (
+    bits,
+    greatest,
+    load,
+    lowest_bit,
+    maximum,
+    reinterpret,
+    store,
+    where,
+)
 
 #: The log prior of a class that cannot win. It is finite so that loops can be vectorised.
 IMPOSSIBLE = -1e200
@@ -73,7 +92,7 @@ def _leader(values: Floats, handicaps: Floats, scores: Floats, count: int) -> in
     return 0
 
 
-@routine
+@exact
 def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> float:
     """Replace scores by ``exp(score - highest)``, within 1e-12, and return their sum.
 
@@ -151,22 +170,30 @@ def conclude(
                     if scores[rules.candidates[column]] > scores[best]:
                         best = rules.candidates[column]
                 results.ranking[row * results.top + rank] = rules.column_of[best]
-            figures[2 * rank + 2], figures[2 * rank + 3] = scores[best] * scale, naive[best] * naive_scale
+            figures[2 * rank + 2], figures[2 * rank + 3] = (
+                scores[best] * scale,
+                naive[best] * naive_scale,
+            )
 
 
 @kernel
 def judge_tallies(
-    rules: Rules, results: Results, evidence: int, tally_sums: int, tally_counts: int, n_texts: int
+    rules: Rules,
+    results: Results,
+    evidence: Floats,
+    tally_sums: Floats,
+    tally_counts: Floats,
+    n_texts: int,
 ) -> None:
     """Write the verdicts on texts, given their discounted evidence and summed tallies."""
     width = rules.n_classes
     for row in range(n_texts):
-        sums = tail(pointer(tally_sums, np.float64), 4 * width * row)
+        sums = tail(tally_sums, 4 * width * row)
         for column in range(width):
-            results.evidence[column] = pointer(evidence, np.float64)[row * width + column]
+            results.evidence[column] = evidence[row * width + column]
             results.naive[column] = sums[NAIVE * width + column]
         best = choose(rules, results)
-        counts = tail(pointer(tally_counts, np.float64), 4 * row)
+        counts = tail(tally_counts, 4 * row)
         conclude(
             rules,
             results,

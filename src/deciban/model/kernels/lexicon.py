@@ -16,6 +16,7 @@ from deciban.model.packed import STEP
 from deciban.model.table import DISSENT, FIT, NAIVE, NOISE, READ, WEIGHT, WEIGHTED, N
 from deciban.text.alphabet import SHIFT
 from deciban.text.compiled import (
+    Float32s,
     Floats,
     Int16s,
     Int32s,
@@ -26,10 +27,20 @@ from deciban.text.compiled import (
     kernel,
     routine,
 )
-from deciban.text.intrinsics import pointer, prefetch, select, tail
-from deciban.text.vectors import bits, count_bits, greatest, load, lowest_bit, maximum, store, where, widen
+from deciban.text.intrinsics import prefetch, select, tail
 from deciban.text.scanner import extend
 from deciban.text.tokens import START
+from deciban.text.vectors import (
+    bits,
+    count_bits,
+    greatest,
+    load,
+    lowest_bit,
+    maximum,
+    store,
+    where,
+    widen,
+)
 
 #: The words among which doubt is judged. Their sum fits an int16.
 BLOCK = 64
@@ -109,7 +120,10 @@ def announce_words(lexicon: Words, work: Work, first: int, end: int) -> None:
 def locate_announced(lexicon: Words, work: Work, first: int, end: int) -> None:
     """Find the rows of some announced words, and start to fetch them."""
     for shard in range(lexicon.shards):
-        table, place = lexicon.added_words if shard else lexicon.words, first * lexicon.shards + shard
+        table, place = (
+            lexicon.added_words if shard else lexicon.words,
+            first * lexicon.shards + shard,
+        )
         rows, spare = tail(work.rows, place), tail(work.spare, place)
         locate(table, tail(work.word_keys, first), end - first, rows, spare, lexicon.shards)
 
@@ -226,7 +240,9 @@ def _weigh_rare(lexicon: Words, work: Work, word: int, is_known: bool) -> bool:
         for lane in range(0, LANES, _MASK):
             leaders = bits(load(factor, lane, _MASK) + load(handicaps, lane, _MASK) == top)
             leader = min(leader, select(leaders != 0, lane + lowest_bit(leaders), LANES))
-        is_word = top * STEP >= lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (letters + 1)
+        is_word = top * STEP >= lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (
+            letters + 1
+        )
     # Noise favours no candidate, and a class that was ruled out may lead by as much as any trails.
     floor = top - lexicon.cap * is_word
     for lane in range(0, LANES, _MASK):
@@ -287,22 +303,27 @@ def count_dissent(lexicon: Words, work: Work, first: int, end: int) -> None:
 
 @kernel
 def tally_words(
-    lexicon: Words, work: Work, ranges: int, tally_sums: int, tally_counts: int, n_texts: int
+    lexicon: Words,
+    work: Work,
+    ranges: Int64s,
+    tally_sums: Floats,
+    tally_counts: Floats,
+    n_texts: int,
 ) -> None:
     """Fill a tally for texts given as (first, end) pairs of the words in `work`."""
     width = lexicon.n_classes
     for text in range(n_texts):
-        first, end = pointer(ranges, np.int64)[2 * text], pointer(ranges, np.int64)[2 * text + 1]
+        first, end = ranges[2 * text], ranges[2 * text + 1]
         locate_words(lexicon, work, first, end)
         weigh(lexicon, work, first, end)
         count_dissent(lexicon, work, first, end)
-        sums = tail(pointer(tally_sums, np.float64), 4 * width * text)
+        sums = tail(tally_sums, 4 * width * text)
         for lane in range(width):
             sums[WEIGHTED * width + lane] = sums[NAIVE * width + lane] = work.total[lane] * STEP
             sums[FIT * width + lane] = fit_of(work, lane)
             sums[DISSENT * width + lane] = work.dissent[lane]
         for column in range(4):
-            pointer(tally_counts, np.float64)[4 * text + column] = work.counts[column]
+            tally_counts[4 * text + column] = work.counts[column]
 
 
 @routine
@@ -316,7 +337,7 @@ def factor_of(lexicon: Words, work: Work, word: int, best: int, spell: bool) -> 
 
 @kernel
 def itemize_words(
-    lexicon: Words, work: Work, n_words: int, every: bool, factors: int, weighed: int
+    lexicon: Words, work: Work, n_words: int, every: bool, factors: Float32s, weighed: Floats
 ) -> None:
     """Write the factors of each word of one text, in nats, and whether it was weighed."""
     width = lexicon.n_classes
@@ -326,17 +347,17 @@ def itemize_words(
         spell = _judge_block(lexicon, work, block, end) or every
         for word in range(block, end):
             is_weighed = factor_of(lexicon, work, word, best_entry(lexicon, work, word), spell)
-            pointer(weighed, np.float64)[word] = is_weighed
-            row, factor = tail(pointer(factors, np.float32), word * width), work.factor
+            weighed[word] = is_weighed
+            row, factor = tail(factors, word * width), work.factor
             for lane in range(width):
                 row[lane] = factor[lane] * np.float32(STEP)
 
 
 @kernel
-def spell_words(lexicon: Words, work: Work, n_words: int, scores: int) -> None:
+def spell_words(lexicon: Words, work: Work, n_words: int, scores: Float32s) -> None:
     """Write each class's score for the spelling of each word, in nats."""
     width = lexicon.n_classes
     for word in range(n_words):
         _spell(lexicon, work, word)
         for lane in range(width):
-            pointer(scores, np.float32)[word * width + lane] = work.factor[lane] * STEP
+            scores[word * width + lane] = work.factor[lane] * STEP

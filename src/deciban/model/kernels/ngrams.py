@@ -4,7 +4,13 @@ import numpy as np
 
 from deciban.model.table import FIT, NAIVE, READ, WEIGHT, WEIGHTED, N
 from deciban.text.compiled import Float32s, Floats, Int32s, Int64s, Struct, inline, kernel
-from deciban.text.intrinsics import address, pointer, prefetch, tail
+from deciban.text.intrinsics import address, pointer, prefetch, select, tail
+from deciban.text.vectors import load, store
+
+#: A token's record: where its row starts, its length or `DENSE`, the bits of its float weight,
+#: and where its correction starts or -1. Together they cost one trip to memory.
+FIRST, LENGTH, OWN_WEIGHT, CORRECTION, RECORD = range(5)
+DENSE = -1
 
 _AHEAD = 12
 
@@ -12,82 +18,90 @@ _AHEAD = 12
 class Rows(Struct):
     """A sparse matrix of log factors, and what has been fitted on top of it."""
 
-    bounds: Int64s
+    records: Int64s  # by token, and an empty one at the end
     classes: Int32s
     values: Floats
+    dense: Floats
     base: Floats
     fitted_base: Floats
-    weights: Floats
-    correction_of: Int32s  # row of `corrections` by token, or -1
     corrections: Float32s
     n_classes: int
+    n_tokens: int
     is_fitted: int
 
 
 @inline
-def _add_row(rows: Rows, token: int, scale: float, sums: Floats) -> None:
-    first = rows.bounds[token]
-    classes, values = tail(rows.classes, first), tail(rows.values, first)
-    length = rows.bounds[token + 1] - first
-    if length == rows.n_classes:
-        for column in range(length):
+def _record(rows: Rows, token: int) -> Int64s:
+    return tail(rows.records, RECORD * select(token < 0, rows.n_tokens, token))
+
+
+@inline
+def _prefetch_row(rows: Rows, record: Int64s) -> None:
+    first, is_dense = record[FIRST], record[LENGTH] == DENSE
+    values = select(is_dense, address(rows.dense, first), address(rows.values, first))
+    prefetch(values)
+    prefetch(select(is_dense, values + 64, address(rows.classes, first)))
+    if record[CORRECTION] >= 0:
+        prefetch(address(rows.corrections, record[CORRECTION]))
+
+
+@inline
+def _add_row(rows: Rows, record: Int64s, scale: float, sums: Floats) -> None:
+    if record[LENGTH] == DENSE:
+        values, width, column = tail(rows.dense, record[FIRST]), rows.n_classes, 0
+        while column + 4 <= width:
+            store(sums, column, load(values, column, 4) * scale + load(sums, column, 4))
+            column += 4
+        while column < width:
             sums[column] += scale * values[column]
+            column += 1
     else:
-        for k in range(length):
+        classes, values = tail(rows.classes, record[FIRST]), tail(rows.values, record[FIRST])
+        for k in range(record[LENGTH]):
             sums[classes[k]] += scale * values[k]
 
 
 @kernel
 def tally_rows(
     rows: Rows,
-    token_ids: int,
-    token_counts: int,
-    text_bounds: int,
-    tally_sums: int,
-    tally_counts: int,
+    ids: Int32s,
+    multiples: Floats,
+    bounds: Int64s,
+    tally_sums: Floats,
+    tally_counts: Floats,
     n_texts: int,
     group: int,
 ) -> None:
     """Fill a zeroed tally. A token is `group` ids: its own, then those of its contexts."""
-    ids, multiples = pointer(token_ids, np.int32), pointer(token_counts, np.float64)
-    bounds, width = pointer(text_bounds, np.int64), rows.n_classes
-    last = bounds[n_texts] * group - 1
+    width, last = rows.n_classes, bounds[n_texts] * group - 1
     for text in range(n_texts):
-        sums = tail(pointer(tally_sums, np.float64), 4 * width * text)
+        sums = tail(tally_sums, 4 * width * text)
         weighted, naive = tail(sums, WEIGHTED * width), tail(sums, NAIVE * width)
         fit = tail(sums, FIT * width)
         n = total_weight = read = 0.0
         for token in range(bounds[text], bounds[text + 1]):
-            own = ids[token * group]
-            far, near = (
-                ids[min(token * group + 2 * _AHEAD, last)],
-                ids[min(token * group + _AHEAD, last)],
-            )
-            prefetch(address(rows.bounds, far))
-            prefetch(address(rows.values, rows.bounds[max(near, 0)]))
-            prefetch(address(rows.classes, rows.bounds[max(near, 0)]))
-            if rows.is_fitted:
-                prefetch(address(rows.weights, far))
-                prefetch(address(rows.correction_of, far))
-            count = multiples[token] if token_counts else 1.0
+            place = token * group
+            prefetch(address(_record(rows, ids[min(place + 2 * _AHEAD, last)]), 0))
+            _prefetch_row(rows, _record(rows, ids[min(place + _AHEAD, last)]))
+            count = multiples[token] if address(multiples, 0) else 1.0
             read += count
-            if own < 0 or count == 0:
+            if ids[place] < 0 or count == 0:
                 continue
-            weight = count * rows.weights[own] if rows.is_fitted else count
+            own = _record(rows, ids[place])
+            weight = count * pointer(address(own, OWN_WEIGHT), np.float64)[0]
             n += count
             total_weight += weight
-            for k in range(token * group, (token + 1) * group):
-                if ids[k] >= 0:
-                    _add_row(rows, ids[k], count, fit)
-                    if rows.is_fitted:
-                        _add_row(rows, ids[k], weight, weighted)
-            if rows.is_fitted and rows.correction_of[own] >= 0:
-                correction = tail(rows.corrections, rows.correction_of[own] * width)
+            for k in range(place, place + group):
+                _add_row(rows, _record(rows, ids[k]), count, fit)
+                if rows.is_fitted:
+                    _add_row(rows, _record(rows, ids[k]), weight, weighted)
+            if own[CORRECTION] >= 0:
+                correction = tail(rows.corrections, own[CORRECTION])
                 for column in range(width):
                     weighted[column] += weight * correction[column]
         for column in range(width):
             naive[column] = fit[column] + n * rows.base[column]
             own_part = weighted[column] if rows.is_fitted else fit[column]
             weighted[column] = own_part + total_weight * rows.fitted_base[column]
-        counts = tail(pointer(tally_counts, np.float64), 4 * text)
+        counts = tail(tally_counts, 4 * text)
         counts[N], counts[WEIGHT], counts[READ] = n, total_weight, read

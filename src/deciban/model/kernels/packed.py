@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from deciban.text.compiled import Int8s, Int16s, Int32s, Int64s, Keys, Struct, UInt16s, inline, routine
+from deciban.text.compiled import (
+    Int8s,
+    Int16s,
+    Int32s,
+    Int64s,
+    Keys,
+    Struct,
+    UInt16s,
+    inline,
+    routine,
+)
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
 from deciban.text.vectors import bits, greatest, load, lowest_bit, store, widen
 
@@ -57,7 +67,11 @@ def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s, s
     with the length and highest value, then (class, value) pairs. Both outputs go by `stride`.
     """
     buckets, n_buckets, regions = table.buckets, table.n_buckets, table.regions
-    sparse, dense, region_shift = address(table.sparse, 0), address(table.dense, 1), table.region_shift
+    sparse, dense, region_shift = (
+        address(table.sparse, 0),
+        address(table.dense, 1),
+        table.region_shift,
+    )
     last_sparse, last_dense = table.last_sparse, table.last_dense
     for k in range(count):
         bucket = _bucket(keys[k], n_buckets)

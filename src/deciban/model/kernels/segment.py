@@ -3,7 +3,7 @@
 import numpy as np
 
 from deciban.model.kernels.chain import LINE, NOTHING, SENTENCE, SPACE, Chain, label_words
-from deciban.model.kernels.lexicon import Words, Work, factor_of, locate_words
+from deciban.model.kernels.lexicon import Words, Work, factor_of, locate_words, top_of
 from deciban.model.kernels.packed import LANES, add_rows
 from deciban.model.packed import STEP
 from deciban.text.alphabet import Alphabet
@@ -80,15 +80,7 @@ def _best_entry(reader: Reader, word: int) -> int:
     for lane in range(LANES):
         factor[lane] = 0
     add_rows(work.gatherer, tail(work.rows, word * lexicon.shards), lexicon.shards, factor)
-    return _highest(factor, lexicon.handicaps)
-
-
-@inline
-def _highest(factor: Int16s, handicaps: Int16s) -> int:
-    top = np.int16(-32768)
-    for lane in range(LANES):
-        top = max(top, np.int16(factor[lane] + handicaps[lane]))
-    return top
+    return top_of(factor, lexicon.handicaps)
 
 
 @routine
@@ -98,7 +90,7 @@ def _add_factors(reader: Reader, word: int, slot: int) -> None:
     top, is_word = _best_entry(reader, word), True
     if top < lexicon.rare_below:
         is_word = factor_of(lexicon, reader.work, word, top, True)
-        top = _highest(factor, lexicon.handicaps)
+        top = top_of(factor, lexicon.handicaps)
     row, n_classes, step = (
         tail(chain.factors, slot * chain.width),
         chain.n_classes,
@@ -111,7 +103,7 @@ def _add_factors(reader: Reader, word: int, slot: int) -> None:
         for column in range(n_classes):
             row[column] += np.float32(np.int16(factor[column] - top)) * step
     if chain.width > n_classes:
-        lead = _highest(factor, reader.outsiders) - top - reader.outsider_margin
+        lead = top_of(factor, reader.outsiders) - top - reader.outsider_margin
         row[n_classes] += (max(lead, -lexicon.cap) if is_word else lexicon.cap) * step
     chain.size[slot] += is_word
 
