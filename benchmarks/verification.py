@@ -219,7 +219,7 @@ def main():
     parser.add_argument("--cross-validate", action="store_true")
     parser.add_argument("--background", action="store_true")
     args = parser.parse_args()
-    warnings.filterwarnings("ignore", ".* far from the background")
+    warnings.filterwarnings("ignore", ".*(far from the|empty or repeated) background")
     with threadpool_limits(1):
         if args.background:
             background(args.data / "c50")

@@ -37,7 +37,7 @@ class Verifier(ClassifierMixin, BaseEstimator):
     max_background : int, default 1000
         The most texts to keep, from 16 to 5,000. More are sampled, evenly over the authors.
     random_state : int or None, default 0
-        Seeds that sample, the problems made from a background, and the intervals.
+        Seeds that sample, and the problems made for calibration.
 
     Attributes
     ----------
@@ -131,7 +131,7 @@ class Verifier(ClassifierMixin, BaseEstimator):
         if not 0 < level < 1:
             raise ValueError(f"level is {level!r}; it must lie between 0 and 1, such as 0.95")
         texts, (problem,) = problems.indexed([problems.checked(known, questioned)])
-        return weighing.explain(self._fitted, texts, problem, level, self.random_state)
+        return weighing.explain(self._fitted, texts, problem, level)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. It holds token counts, and no texts, authors' names or code."""

@@ -91,7 +91,7 @@ def _meaning(result: Verification) -> str:
 def _bound(result: Verification) -> str:
     if result.cautions or not result.bounded:
         return ""
-    return "The ratio is at the most that this background supports; more authors would raise that."
+    return "The ratio is at the most that this background supports; a larger one may allow more."
 
 
 def _basis(background: BackgroundSummary) -> str:

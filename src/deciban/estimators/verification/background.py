@@ -75,8 +75,8 @@ class Background:
         texts = [*problem.known, problem.questioned]
         own = texts if self.n_authors >= _AUTHORS_TO_SPARE else problem.known
         return ~(
-            np.isin(self._authors, provenance.authors[own])
-            | np.isin(self._groups, provenance.groups[texts])
+            (self._authors[:, None] == provenance.authors[own]).any(axis=1)
+            | (self._groups[:, None] == provenance.groups[texts]).any(axis=1)
         )
 
     def compare(

@@ -49,20 +49,20 @@ class Calibration:
 
 
 def fit_calibration(
-    scores: Floats, words: Floats, same: Flags, weights: Floats, cases: tuple[int, int]
+    scores: Floats, words: Floats, same: Flags, cases: tuple[int, int]
 ) -> Calibration:
     """Fit the map by minimising Cllr.
 
     Parameters
     ----------
-    scores, same, weights : ndarray of shape (n,)
+    scores, same : ndarray of shape (n,)
     words : ndarray of shape (2, n)
         The lengths of the known and of the questioned side.
     cases : (int, int)
         How many independent different-author and same-author cases the rows amount to.
     """
     # Each kind weighs the same, so that the result is a ratio and holds no prior.
-    balanced = weights / np.where(same, weights[same].sum(), weights[~same].sum()) * min(cases)
+    balanced = min(cases) / np.where(same, same.sum(), (~same).sum())
     # Platt's targets allow for one unseen counterexample, which keeps separable data finite.
     target = np.where(same, 1 - 1 / (cases[1] + 2), 1 / (cases[0] + 2))
     centre, width = np.array([_SLOPE, _OFFSET, _SEPARATION, _LOG_HALF_LENGTH]).T

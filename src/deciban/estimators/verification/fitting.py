@@ -1,5 +1,6 @@
 """Building a background and calibrating it on held-out problems, whole and cut short."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,8 +22,8 @@ from deciban.model.verification import BackgroundSummary
 from deciban.training.snippets import excerpts
 
 _FOLDS = 5
-# Of a problem as given, with its questioned text cut, with its known side cut, and with both.
-_VERSION_WEIGHTS = (3.0, 1.0, 1.0, 1.0)
+# Each problem is posed whole, and then with the known side, the questioned text or both cut short.
+_CUTS = ((False, True), (True, False), (True, True))
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def fit(corpus: Corpus, kinds: Sequence[str], random: np.random.Generator) -> Fi
         language,
         counts.familiarity[sample[typical]],
         counts.words[sample],
-        shared[:: len(_VERSION_WEIGHTS)][corpus.same],
+        shared[::2][corpus.same],
     )
     calibration, held_out, bounds = _calibrate(corpus, scores, side_lengths(versions, counts.words))
     n_words = int(counts.words[sample].sum())
@@ -85,18 +86,16 @@ def fit(corpus: Corpus, kinds: Sequence[str], random: np.random.Generator) -> Fi
 def _versions(problems: Sequence[Problem], needed: Sequence[int]) -> Iterator[Problem]:
     """Pose each problem whole and cut short, on the `needed` texts followed by their snippets."""
     row_of, cut = {text: row for row, text in enumerate(needed)}, len(needed)
-    for problem in problems:
+    for problem, (cut_known, cut_questioned) in zip(problems, itertools.cycle(_CUTS)):
         known, questioned = [row_of[text] for text in problem.known], row_of[problem.questioned]
-        for side in (known, [known[0] + cut]):
-            yield Problem(side, questioned)
-            yield Problem(side, questioned + cut)
+        yield Problem(known, questioned)
+        yield Problem([known[0] + cut] if cut_known else known, questioned + cut * cut_questioned)
 
 
 def _calibrate(
     corpus: Corpus, scores: Floats, words: Floats
 ) -> tuple[Calibration, Floats, tuple[float, float]]:
     """Return the calibration, each problem's log ratio from the other folds', and the bounds."""
-    n_versions = len(_VERSION_WEIGHTS)
     questioned = np.array([problem.questioned for problem in corpus.problems])
     known_authors = corpus.authors[[problem.known[0] for problem in corpus.problems]]
     # Problems that reuse a questioned text, or a handful of authors, are not so many cases.
@@ -107,16 +106,14 @@ def _calibrate(
     cases = n_different, n_same
 
     def fit_on(problems: Ids) -> Calibration:
-        rows = (problems[:, None] * n_versions + np.arange(n_versions)).ravel()
-        same = np.repeat(corpus.same[problems], n_versions)
-        weights = np.tile(_VERSION_WEIGHTS, len(problems))
-        return fit_calibration(scores[rows], words[:, rows], same, weights, cases)
+        rows = np.concatenate([2 * problems, 2 * problems + 1])
+        return fit_calibration(scores[rows], words[:, rows], corpus.same[rows // 2], cases)
 
     everything = np.arange(len(questioned))
     folds = known_authors if len(np.unique(known_authors)) >= _FOLDS else everything
     held_out = np.empty(len(everything))
     for train, test in GroupKFold(min(_FOLDS, len(everything))).split(everything, groups=folds):
-        whole = test * n_versions
+        whole = 2 * test
         held_out[test] = fit_on(train).log_ratios(scores[whole], *words[:, whole])
     bounds = supported_bounds(held_out, corpus.same, cases)
     return fit_on(everything), held_out.clip(*bounds), bounds

@@ -20,7 +20,8 @@ Ids = NDArray[np.int64]
 MAX_CHARACTERS = 5_000_000
 
 _MAX_KNOWN = 8
-_MIN_PAIRS = 200
+# Texts are questioned this many times in all, and each at most this often.
+_QUESTIONS, _ROUNDS = 600, 4
 # A large background is sampled this many texts of an author at a time, to show how authors vary.
 _RUN = 4
 
@@ -171,8 +172,10 @@ def _pose(
     sample: Ids, authors: Ids, groups: Ids, random: np.random.Generator
 ) -> tuple[list[Problem], Flags]:
     """Question each text twice, against its own author and against as many texts of another."""
+    sources = np.unique([authors[sample], groups[sample]], axis=1)[0]
+    candidates = sample[np.bincount(sources)[authors[sample]] > 1]
     problems = []
-    for questioned in np.resize(sample, max(len(sample), _MIN_PAIRS)).tolist():
+    for questioned in np.tile(random.permutation(candidates), _ROUNDS)[:_QUESTIONS].tolist():
         allowed = sample[groups[sample] != groups[questioned]]
         is_own = authors[allowed] == authors[questioned]
         if is_own.all() or not is_own.any():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from deciban.estimators.verification.background import Provenance, known_weights, side_lengths
 from deciban.estimators.verification.cohort import Profiles
@@ -18,7 +19,6 @@ from deciban.text.index import UNKNOWN
 # Just inside the lowest grade of the verbal scale.
 _FAR = math.log(3)
 _BLOCKS = 16
-_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,7 @@ def weigh(fitted: Fitted, texts: Sequence[str], problems: Sequence[Problem]) -> 
     return Weighed(counts, provenance, unbounded, bounds, list(cautions))
 
 
-def explain(
-    fitted: Fitted, texts: Sequence[str], problem: Problem, level: float, seed: int | None
-) -> Verification:
+def explain(fitted: Fitted, texts: Sequence[str], problem: Problem, level: float) -> Verification:
     """Weigh one problem, with its interval and its tokens' shares."""
     background = fitted.background
     weighed = weigh(fitted, texts, [problem])
@@ -65,19 +63,25 @@ def explain(
     gain, baseline = fitted.calibration.line(known_words, questioned_words)
     used = background.open_to(problem, weighed.provenance)
 
-    random = np.random.default_rng(seed)
-    known = np.zeros((_RESAMPLES, len(background.rates)), np.float32)
-    for weight, row in zip(known_weights(counts.words[problem.known]), problem.known, strict=True):
-        known += np.float32(weight) * _resampled(fitted, texts[row], random)
-    questioned = _resampled(fitted, texts[problem.questioned], random)
-    draws = gain * background.cohort.scores(known, questioned, np.tile(used, (_RESAMPLES, 1)))
-    # Repeated blocks blur a profile and shift the draws, so only their spread is kept.
-    spread = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]) - np.median(draws)
-    low, high = ((unbounded + spread).clip(*weighed.bounds[0]) + 0.0).tolist()
+    (known,), (questioned,) = background.sides(counts, [problem])
+
+    # The block jackknife, for each side in turn. A bootstrap's repeated blocks would blur the
+    # profiles, and with them the score and its spread.
+    weights = known_weights(counts.words[problem.known]).astype(np.float32)
+    known_parts = np.zeros((_BLOCKS, len(known)), np.float32)
+    for weight, row in zip(weights, problem.known, strict=True):
+        known_parts += weight * _without_each_block(fitted, texts[row])
+    scores = background.cohort.scores(
+        np.vstack([known_parts, [known] * _BLOCKS]),
+        np.vstack([[questioned] * _BLOCKS, _without_each_block(fitted, texts[problem.questioned])]),
+        np.tile(used, (2 * _BLOCKS, 1)),
+    )
+    error = gain * math.sqrt((_BLOCKS - 1) * scores.reshape(2, _BLOCKS).var(axis=1).sum())
+    reach = error * stdtrit(_BLOCKS - 1, (1 + level) / 2) * np.array([-1, 1])
+    low, high = ((unbounded + reach).clip(*weighed.bounds[0]) + 0.0).tolist()
 
     # A bound shrinks every share alike, so that they still add up to the reported ratio.
     shrink = log_ratio / unbounded if unbounded else 1.0
-    (known,), (questioned,) = background.sides(counts, [problem])
     shares = shrink * gain * background.cohort.shares(known, questioned, used)
     return Verification(
         log_ratio=float(log_ratio),
@@ -115,13 +119,12 @@ def _limit(
     return limit, tuple(filter(None, [*language, *other]))
 
 
-def _resampled(fitted: Fitted, text: str, random: np.random.Generator) -> Profiles:
-    """Return profiles of a text rebuilt from its own blocks, drawn with replacement."""
+def _without_each_block(fitted: Fitted, text: str) -> Profiles:
+    """Return the profiles of a text with each of its blocks left out in turn."""
     reader = fitted.background.reader
     reading = reader.read(text)
     counts, totals = reader.tally(reading, reading.starts * _BLOCKS // len(text), _BLOCKS)
-    times = random.multinomial(_BLOCKS, [1 / _BLOCKS] * _BLOCKS, _RESAMPLES).astype(np.float32)
-    return fitted.background.profiles(times @ counts.astype(np.float32), times @ totals)
+    return fitted.background.profiles(counts.sum(axis=0) - counts, totals.sum(axis=0) - totals)
 
 
 def _token_shares(
@@ -135,7 +138,8 @@ def _token_shares(
     names = [(token, kind) for kind, table in reader.tables.items() for token in table.spellings]
     numbers = np.column_stack([shares, 1000 * np.transpose([*rates, fitted.background.rates])])
     order = np.argsort(-np.abs(shares), kind="stable")
-    return tuple(TokenShare(*names[column], *numbers[column].tolist()) for column in order)
+    rows = numbers.tolist()
+    return tuple(TokenShare(*names[column], *rows[column]) for column in order.tolist())
 
 
 def _highlights(fitted: Fitted, text: str, shares: Floats) -> Highlights:
