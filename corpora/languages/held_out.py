@@ -1,50 +1,52 @@
-"""Keep text back from training, and fit the discount and the typicality on it."""
+"""Keep text back from training, and fit the discount, typicality and stopping rule on it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logsumexp
 
 from corpora.languages.sources import Document, Floats
 from deciban.evidence import PowerLaw, fit_discount
 from deciban.model import Model, Typicality
 from deciban.model.table import FIT, READ, WEIGHTED, N
 from deciban.text import Texts
+from deciban.text.compiled import Flags
+from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
+from deciban.training.boundary import fit_boundaries
 
 # Other lines of the same page flatter a held-out line. So where a language has web text to spare,
 # these sources are held out whole.
 WHOLE_SOURCES = ("ud", "udhr")
 SAMPLED_SOURCES = ("hplt", "latinlibrary", "nusax", "oldi-seed", "tatoeba")
 SAMPLED_SHARE, MOST_SAMPLED = 0.1, 400
-# Snippets of each of these numbers of tokens, for each language.
-LENGTHS, SNIPPETS = (1, 2, 4, 8, 16, 32), 100
+# For each language: the snippets of each of these numbers of tokens, and the lines to stream.
+LENGTHS, SNIPPETS, STREAMS = (1, 2, 4, 8, 16, 32), 100, 40
+
+Lines = Sequence[Sequence[str]]
 
 
-def split(documents: Sequence[Document]) -> Iterator[tuple[Document, Document]]:
-    """Part each of one language's documents into lines to train on and lines to hold out."""
+def line_counts(documents: Sequence[Document]) -> Iterator[int]:
+    """Say how many lines to hold out from the top of each of one language's shuffled files."""
     has_web_text = any(document.source == "hplt" for document in documents)
     for document in documents:
-        count = 0
         if document.source in WHOLE_SOURCES and has_web_text:
-            count = len(document.lines)
-        elif document.source in SAMPLED_SOURCES:  # The files are already shuffled.
-            count = min(int(SAMPLED_SHARE * len(document.lines)), MOST_SAMPLED)
-        lines = document.lines
-        yield replace(document, lines=lines[count:]), replace(document, lines=lines[:count])
+            yield len(document.lines)
+        elif document.source in SAMPLED_SOURCES:
+            yield min(int(SAMPLED_SHARE * len(document.lines)), MOST_SAMPLED)
+        else:
+            yield 0
 
 
 def calibrate(model: Model, held_out: Mapping[str, Sequence[str]], weights: Floats) -> Model:
-    """Fit a model's discount and typicality. `weights` says how much each language counts."""
+    """Fit a model to lines that it has not seen. `weights` says how much each language counts."""
     random = np.random.default_rng(0)
-    texts, labels = [], []
-    for column, tag in enumerate(model.labels.tolist()):
-        lines = [model.tables[0].tokenizer.split(line) for line in held_out[tag]]
-        snippets = list(_snippets(lines, random))
-        texts += snippets
-        labels += [column] * len(snippets)
-    (tally,) = model.scorer.tally(Texts.of(texts))
+    lines = [_shuffled_tokens(held_out[tag], random) for tag in model.labels.tolist()]
+    snippets = [list(_snippets(own, random)) for own in lines]
+    labels = np.repeat(range(len(lines)), [len(own) for own in snippets])
+    (tally,) = model.scorer.tally(Texts.of([text for own in snippets for text in own]))
     discount = fit_discount(
-        PowerLaw(1, 0.3),
+        PowerLaw(1, 0.5),
         tally.sums[:, WEIGHTED],
         tally.counts[:, N],
         labels,
@@ -52,13 +54,39 @@ def calibrate(model: Model, held_out: Mapping[str, Sequence[str]], weights: Floa
         sample_weight=weights[labels],
     )
     fit = tally.sums[np.arange(len(labels)), FIT, labels]
-    typicality = Typicality.fit(fit, tally.counts[:, READ], labels, len(weights))
-    return replace(model, discounts=discount, typicality=typicality)
+    typicality = Typicality.fit(fit, tally.counts[:, READ], labels, len(lines))
+    model = replace(model, discounts=discount, typicality=typicality)
+
+    streams = [(line, label) for label, own in enumerate(lines) for line in own[:STREAMS]]
+    paths = [_running_odds(model, line, label) for line, label in streams]
+    importance = weights[[label for _, label in streams]]
+    return replace(model, boundaries=fit_boundaries(paths, importance))
 
 
-def _snippets(lines: Sequence[list[str]], random: np.random.Generator) -> Iterator[str]:
+def _shuffled_tokens(lines: Sequence[str], random: np.random.Generator) -> Lines:
+    vocabulary = Vocabulary(LANGUAGE_TOKENIZER)
+    encoded = vocabulary.encode(lines)
+    tokens = np.array(list(vocabulary.spellings), object)[encoded.ids]
+    split = [line.tolist() for line in np.split(tokens, encoded.bounds[1:-1]) if len(line)]
+    return [split[index] for index in random.permutation(len(split))]
+
+
+def _snippets(lines: Lines, random: np.random.Generator) -> Iterator[str]:
     for length in LENGTHS:
-        long_enough = [line for line in lines if len(line) >= length]
-        for index in random.permutation(len(long_enough))[:SNIPPETS]:
-            start = random.integers(len(long_enough[index]) - length + 1)
-            yield " ".join(long_enough[index][start : start + length])
+        # Each distinct run counts once, since people rarely ask for the language of "the".
+        runs = sorted(
+            {
+                " ".join(line[start : start + length])
+                for line in lines
+                for start in range(0, len(line) - length + 1, length)
+            }
+        )
+        yield from (runs[index] for index in random.permutation(len(runs))[:SNIPPETS])
+
+
+def _running_odds(model: Model, line: Sequence[str], label: int) -> tuple[Floats, Flags]:
+    """Return the leader's log odds against the rest after each token, and whether it is right."""
+    openings = [" ".join(line[: end + 1]) for end in range(min(len(line), LENGTHS[-1]))]
+    scores = model.scorer.log_scores(model.scorer.tally(Texts.of(openings)))
+    ranked = np.sort(scores, axis=1)
+    return ranked[:, -1] - logsumexp(ranked[:, :-1], axis=1), scores.argmax(axis=1) == label

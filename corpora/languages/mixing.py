@@ -49,15 +49,16 @@ def mix_sources(
 
 def add_loans(frequencies: sparse.csc_array, tags: Sequence[str]) -> sparse.csc_array:
     """Raise each borrower's frequencies to a share of its lender's."""
-    shares = np.zeros((len(tags), len(tags)))
+    columns = as_columns(frequencies)
     for loan in MANIFEST["loans"]:
-        borrowers = [tags.index(tag) for tag in loan.get("borrowers", tags)]
-        shares[tags.index(loan["lender"]), borrowers] = loan["share"]
-    for lender in np.flatnonzero(shares.any(axis=1)):
-        column = frequencies[:, [lender]]
-        copies = [(column.indices, column.data * share) for share in shares[lender]]
-        common = [(ids[copy >= RAREST_COPY], copy[copy >= RAREST_COPY]) for ids, copy in copies]
-        frequencies = frequencies.maximum(as_matrix(common, frequencies.shape[0]))
+        ids, lent = columns[tags.index(loan["lender"])]
+        copies = np.minimum(lent * loan["share"], loan.get("most", 1))
+        kept = copies >= loan.get("least", RAREST_COPY)
+        borrowers = loan.get("borrowers", tags)
+        borrowed = [
+            (ids[kept & (tag in borrowers)], copies[kept & (tag in borrowers)]) for tag in tags
+        ]
+        frequencies = frequencies.maximum(as_matrix(borrowed, frequencies.shape[0]))
     return frequencies
 
 

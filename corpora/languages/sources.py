@@ -23,6 +23,8 @@ Floats = NDArray[np.float64]
 
 _SCRIPT_PARTS = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "Kana"]}
 _SCRIPT_PARTS["Kore"] = ["Hani", "Hang"]
+# Social media has enough mashing to get these into wordfreq's lists. They are no language's words.
+_KEYBOARD_RUN = regex.compile("qwert|asdf|sdfg|dfgh|fghj|ghjk|hjkl|zxcv|xcvb|йцук|фыва")
 _SERBIAN_LATIN = str.maketrans(
     dict(zip("абвгдђежзијклмнопрстћуфхцчш", "abvgdđežzijklmnoprstćufhcčš", strict=True))
     | {"љ": "lj", "њ": "nj", "џ": "dž"}
@@ -103,7 +105,8 @@ def read_documents(data: Path, tag: str) -> Iterator[Document]:
         # Band i holds the words with a frequency of -i centibels.
         bands = wordfreq.read_cBpack(path)
         weights = np.repeat(10 ** (-np.arange(len(bands)) / 100), [len(band) for band in bands])
-        yield Document("wordfreq", tag, [word for band in bands for word in band], weights)
+        words = ["" if _KEYBOARD_RUN.search(word) else word for band in bands for word in band]
+        yield Document("wordfreq", tag, words, weights)
 
 
 def in_script(words: Spellings, script: str) -> NDArray[np.bool_]:

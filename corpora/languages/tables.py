@@ -1,7 +1,7 @@
 """Turn samples into a `Lexicon`, spending its bytes on the words that change most answers."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,19 +13,11 @@ from corpora.languages.mixing import add_loans, as_columns, as_matrix, mix_sourc
 from corpora.languages.sources import MANIFEST, Floats, Ids, Sample, depths
 from deciban.model import Lexicon
 from deciban.model.kernels.packed import LANES, MAX_SPARSE
-from deciban.model.packed import STEP, PackedRows
+from deciban.model.packed import PackedRows
 from deciban.training import LexiconSettings, Vocabulary
-from deciban.training.lexicon import pack_lexicon, word_entries
+from deciban.training.lexicon import mass_of_the_rest, pack_spellers, spelled, word_entries
 
-SETTINGS = LexiconSettings(
-    floor=1e-8,
-    max_words=100_000,
-    prune_below=1.5e-5,
-    per_word=8.6,
-    margin=7.0,
-    known_share=0.3,
-    rare_below=5.25,
-)
+SETTINGS = LexiconSettings(max_words=100_000, prune_below=1.5e-5)
 TABLE_BYTES = 63_700_000
 WORD_LOAD, SPELLING_LOAD = 0.92, 0.75
 # A word that another language uses this many times as often does not teach spelling.
@@ -34,12 +26,13 @@ FOREIGN_RATIO = 20
 SOLE_USER_NEED = 0.03
 # The nats that an n-gram must gain on a language's word list, however short the list is.
 LEAST_GAIN = 5.0
-# The most that a common word's best language leads those without an entry, in nats.
-COMMON_LEAD = 11.0
+# Nats added to the bar that an unknown word must clear not to be noise. Among so many Latin
+# spellers one likes almost any mashing, and a Han speller expects characters that it has not seen.
+NOISE_STRICTNESS, LENIENT = {"Latn": 1.0, "Hans": 1.0, "Hant": 1.0, "Jpan": 1.0}, -2.0
 # Looking a word up is far quicker than spelling it out. This is that gain's worth in nats.
 KNOWN_BONUS = 0.2
-
-_CHUNK = 20_000
+# A word that its spelling misplaces by more nats than this is more often a stray than a find.
+MOST_SAVED = 4.0
 
 
 def build_lexicon(
@@ -58,6 +51,8 @@ def build_lexicon(
     users = Counter(scripts.values())
     needs = weights * [1 if users[script] > 1 else SOLE_USER_NEED for script in scripts.values()]
     speller = _train_spelling(frequencies, groups, depths(samples, tags), vocabulary, needs)
+    strictness = [NOISE_STRICTNESS.get(script, LENIENT) for script in scripts.values()]
+    speller = replace(speller, noise_bias=speller.noise_bias + strictness)
     frequencies = add_loans(_pool_twins(frequencies, groups, speller, vocabulary), tags)
     return _add_words(speller, frequencies.tocsr(), vocabulary, weights)
 
@@ -91,21 +86,11 @@ def _train_spelling(
         replace(SETTINGS, prune_below=threshold).speller(vocabulary.spellings[ids], share)
         for ids, share, threshold in zip(lists, unseen, thresholds, strict=True)
     ]
-    no_words = word_entries(vocabulary.keys[:0], sparse.csr_array((0, len(lists))))
-    return pack_lexicon(vocabulary.tokenizer, no_words, spellers, SETTINGS, SPELLING_LOAD)
+    return pack_spellers(vocabulary.tokenizer, spellers, SETTINGS, SPELLING_LOAD)
 
 
 def _commonest(ids: Ids, values: Floats, count: int) -> Ids:
     return ids[np.argsort(-values, kind="stable")[: min(count, np.count_nonzero(values))]]
-
-
-def _spelled(
-    speller: Lexicon, vocabulary: Vocabulary, ids: NDArray[np.integer]
-) -> Iterator[tuple[NDArray[np.integer], NDArray[np.float32]]]:
-    """Yield the ids a chunk at a time, with every language's score for their spelling."""
-    for first in range(0, len(ids), _CHUNK):
-        chunk = ids[first : first + _CHUNK]
-        yield chunk, speller.spell(vocabulary.spellings[chunk])
 
 
 def _pool_twins(
@@ -115,7 +100,7 @@ def _pool_twins(
     for members, counts in groups:
         pooled = frequencies[:, members].sum(axis=1)
         ids = np.flatnonzero(pooled)
-        spelling = [scores[:, members] for _, scores in _spelled(speller, vocabulary, ids)]
+        spelling = [scores[:, members] for _, scores in spelled(speller, vocabulary, ids)]
         shares = twins.shares(counts.tocsr()[ids].toarray(), np.vstack(spelling))
         for member, share in zip(members, shares.T, strict=True):
             columns[member] = ids, pooled[ids] * share
@@ -126,13 +111,10 @@ def _add_words(
     speller: Lexicon, frequencies: sparse.csr_array, vocabulary: Vocabulary, weights: Floats
 ) -> Lexicon:
     ids = np.flatnonzero(np.diff(frequencies.indptr))
-    rows, gains = zip(
-        *(
-            _weigh(frequencies[chunk], spelling, weights)
-            for chunk, spelling in _spelled(speller, vocabulary, ids)
-        ),
-        strict=True,
-    )
+    rows, gains = [], []
+    for chunk, spelling in spelled(speller, vocabulary, ids):
+        rows.append(SETTINGS.entries(frequencies[chunk], spelling))
+        gains.append(_gains(frequencies[chunk], spelling, weights))
     entries, gain = sparse.vstack(rows, "csr"), np.concatenate(gains)
     lengths = np.diff(entries.indptr)
     cost = 4 / WORD_LOAD + np.select([lengths > MAX_SPARSE, lengths > 1], [LANES, 2 * lengths + 2])
@@ -145,31 +127,15 @@ def _add_words(
     return replace(speller, words=words)
 
 
-def _weigh(
-    frequencies: sparse.csr_array, spelling: NDArray[np.float32], weights: Floats
-) -> tuple[sparse.csr_array, Floats]:
-    """Return some words' entries, and the log loss that each saves over spelling it out."""
-    firsts, lengths = frequencies.indptr[:-1], np.diff(frequencies.indptr)
-    row, column = np.repeat(np.arange(len(lengths)), lengths), frequencies.indices
-    entries = np.log1p(frequencies.data / SETTINGS.floor)
-    spelled = spelling[row, column].astype(float)
-    scores = np.maximum(entries, spelled)
-    spelling[row, column] = -np.inf
-    others = np.exp(np.maximum(spelling, -60)).sum(axis=1, dtype=float)
+def _gains(frequencies: sparse.csr_array, spelling: NDArray[np.float32], weights: Floats) -> Floats:
+    """Return the expected log loss that knowing each word saves over spelling it out."""
+    row, column = frequencies.tocoo().coords
+    guessed = spelling[row, column].astype(float)
+    known = np.maximum(np.log1p(frequencies.data / SETTINGS.floor), guessed)
+    rest = mass_of_the_rest(spelling, row, column)
 
-    def log_posterior(own: Floats) -> Floats:
-        return own - np.log(others + np.add.reduceat(np.exp(own), firsts))[row]
+    def log_posterior(scores: Floats) -> Floats:
+        return scores - np.log(rest + np.bincount(row, np.exp(scores)))[row]
 
-    saved = log_posterior(scores) - log_posterior(np.maximum(spelled, -60)) + KNOWN_BONUS
-    gain = np.add.reduceat(weights[column] * frequencies.data * np.minimum(saved, 5), firsts)
-
-    # The scorer never spells out a common word. So measure its entries against the mean spelling
-    # score of the languages that lack it, in place of the fixed floor, and it needs no spelling.
-    best = np.maximum.reduceat(scores, firsts)
-    floor = np.log(others / np.maximum(spelling.shape[1] - lengths, 1))
-    floor = np.clip(floor, best - COMMON_LEAD, best - SETTINGS.rare_below)
-    is_common = np.maximum.reduceat(entries, firsts) >= SETTINGS.rare_below
-    entries = np.where(is_common[row], scores - floor[row], entries)
-    is_kept = entries >= STEP
-    places = row[is_kept], column[is_kept]
-    return sparse.csr_array((entries[is_kept], places), frequencies.shape), gain
+    saved = np.minimum(log_posterior(known) - log_posterior(guessed), MOST_SAVED) + KNOWN_BONUS
+    return np.bincount(row, weights[column] * frequencies.data * saved)

@@ -1,20 +1,26 @@
 """The trainer for the word model with a character n-gram fallback."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array, vstack
 
 from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model, Typicality
-from deciban.model.packed import MAX_CLASSES, Entries, PackedRows, quantize
+from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, quantize
 from deciban.text import Spellings, Tokenizer
-from deciban.text.compiled import Floats, Int64s, Keys
+from deciban.text.compiled import Float32s, Floats, Int64s, Keys
 from deciban.training.counts import Counts
 from deciban.training.speller import Speller, spelling_entries
+from deciban.training.vocabulary import Vocabulary
+
+_CHUNK = 20_000
+_HIGHEST_ENTRY = 127 * STEP
+# Spelling scores are raised to this, below which `exp` is slow and the result makes no difference.
+_NEGLIGIBLE = -60
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,9 @@ class LexiconSettings:
     ----------
     floor : float
         The frequency that a word's entry, log(1 + frequency / floor), is measured against.
+    deepening : float
+        A common word is never spelled out. Its floor drops instead, by up to so many nats, to the
+        mean spelling score of the classes that lack it.
     max_words : int
         The most words kept for each class.
     order, discounts, prune_below
@@ -32,23 +41,25 @@ class LexiconSettings:
     temper, per_word, per_letter : float
         A spelling score is ``temper * log P + per_word + per_letter * (letters + 1)``, plus the
         log of the share of the class's text that its words are expected to miss.
-    noise_per_word, noise_per_letter : float
-        How far under the class's usual spelling score a word must fall to be noise.
+    noise_ratio, noise_per_word : float
+        An unknown word is noise if its letters surprise the best speller `noise_ratio` times as
+        much as usual, less `noise_per_word` nats.
     """
 
-    floor: float = 5e-8
+    floor: float = 1e-8
+    deepening: float = 3.5
     max_words: int = 200_000
     order: int = 5
     discounts: tuple[float, ...] = (0.85, 1.25, 1.6)
     prune_below: float = 5e-6
     temper: float = 0.68
-    per_word: float = 5.0
+    per_word: float = 8.6
     per_letter: float = 0.63
-    noise_per_word: float = 3.0
-    noise_per_letter: float = 1.2
+    noise_ratio: float = 1.7
+    noise_per_word: float = 2.7
     margin: float = 8.0
-    known_share: float = 0.5
-    rare_below: float = 3.0
+    known_share: float = 0.3
+    rare_below: float = 5.25
     cap: float = 10.0
 
     def speller(self, words: Spellings, unseen: float | None = None) -> Speller:
@@ -59,19 +70,43 @@ class LexiconSettings:
 
     def biases(self, spellers: Sequence[Speller]) -> dict[str, Floats]:
         """Return the `Lexicon` attributes that have a value per class."""
-        usual = np.array([speller.mean_log_probability for speller in spellers])
+        usual, word_bias, letter_bias, n_words = (
+            np.array([getattr(speller, name) for speller in spellers])
+            for name in ("mean_log_probability", "word_bias", "letter_bias", "n_words")
+        )
+        # A speller knows a short list by heart, so new words surprise it more than its own did.
+        surprise = (self.per_letter - usual) * self.noise_ratio * (1 + 50 / n_words)
         return {
-            "word_bias": np.array([speller.word_bias for speller in spellers]),
-            "letter_bias": np.array([speller.letter_bias for speller in spellers]),
-            "noise_bias": np.full(len(spellers), -self.noise_per_word),
-            "noise_rate": usual - self.noise_per_letter,
+            "word_bias": word_bias,
+            "letter_bias": letter_bias,
+            "noise_bias": word_bias + self.noise_per_word,
+            # A letter never seen scores `letter_bias`, and a word of such letters is always noise.
+            "noise_rate": np.maximum(self.per_letter - surprise, letter_bias + 2),
         }
+
+    def entries(self, frequencies: csr_array, spelling: Float32s) -> csr_array:
+        """Return words' entries in nats. Both arguments have shape (n_words, n_classes)."""
+        row, column = frequencies.tocoo().coords
+        ratios = frequencies.data / self.floor
+        scores = np.maximum(np.log(ratios), spelling[row, column])
+        best = np.zeros(len(spelling))
+        np.maximum.at(best, row, np.log1p(ratios))
+        lift = np.minimum(self.lift(spelling, row, column), _HIGHEST_ENTRY - best)
+        values = np.where(best[row] >= self.rare_below, scores + lift[row], np.log1p(ratios))
+        kept = values >= STEP
+        return csr_array((values[kept], (row[kept], column[kept])), frequencies.shape)
+
+    def lift(self, spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
+        """Return how far each word's floor drops if it is common, given where it has entries."""
+        n_lacking = spelling.shape[1] - np.bincount(row, minlength=len(spelling))
+        mean = mass_of_the_rest(spelling, row, column) / np.maximum(n_lacking, 1)
+        return np.clip(-np.log(mean), 0, self.deepening)
 
 
 def train_lexicon(
     counts: Counts,
     settings: LexiconSettings = LexiconSettings(),
-    discount: Any = PowerLaw(0.92, 0.62),  # noqa: B008
+    discount: Any = PowerLaw(0.85, 0.4),  # noqa: B008
 ) -> Model:
     """Train a model of languages, with a uniform prior, from counts of single words.
 
@@ -83,8 +118,14 @@ def train_lexicon(
     >>> train_lexicon(counts).predict(["la cosa", "things"]).tolist()
     ['it', 'en']
     """
-    words, spellers = _estimate(counts, settings, 0)
-    lexicon = pack_lexicon(counts.tokenizer, words, spellers, settings)
+    frequencies, spellers = _estimate(counts, settings, 0)
+    speller = pack_spellers(counts.tokenizer, spellers, settings)
+    parts = [
+        settings.entries(frequencies[ids], spelling)
+        for ids, spelling in spelled(speller, counts.vocabulary, np.arange(frequencies.shape[0]))
+    ]
+    words = word_entries(counts.vocabulary.keys, vstack(parts))
+    lexicon = replace(speller, words=PackedRows.pack(words))
     about = {"lexicon_settings": dataclasses.asdict(settings)}
     return Model(counts.labels, [lexicon], discount, of_languages=True, about=about)
 
@@ -104,7 +145,11 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
     if repeated := set(labels) & set(model.labels.tolist()):
         raise ValueError(f"the model already has {sorted(repeated)}; choose another tag")
     settings = LexiconSettings(**model.about.get("lexicon_settings", {}))
-    words, spellers = _estimate(counts, settings, lexicon.n_classes)
+    entries, spellers = _estimate(counts, settings, lexicon.n_classes)
+    entries.data = np.log1p(entries.data / settings.floor)
+    lifts = _lifts_in(lexicon, counts.vocabulary, settings)
+    entries.data += np.repeat(lifts, np.diff(entries.indptr))
+    words = word_entries(counts.vocabulary.keys, entries, lexicon.n_classes)
     spelling = Entries.of(
         np.concatenate([speller.keys for speller in spellers]),
         lexicon.n_classes + np.repeat(range(len(labels)), [len(each.keys) for each in spellers]),
@@ -139,20 +184,16 @@ def word_entries(keys: Keys, log_factors: Any, first_class: int = 0) -> Entries:
     return Entries.of(keys[matrix.row[kept]], matrix.col[kept] + first_class, values[kept])
 
 
-def pack_lexicon(
-    tokenizer: Tokenizer,
-    words: Entries,
-    spellers: Sequence[Speller],
-    settings: LexiconSettings,
-    load: float = 0.25,
-    usefulness: Floats | None = None,
+def pack_spellers(
+    tokenizer: Tokenizer, spellers: Sequence[Speller], settings: LexiconSettings, load: float = 0.25
 ) -> Lexicon:
-    """Pack word entries and a speller for each class. See `PackedRows.pack` for the rest."""
-    spelling, spelling_usefulness = spelling_entries(spellers)
+    """Return a lexicon with a speller for each class and no words yet. See `PackedRows.pack`."""
+    spelling, usefulness = spelling_entries(spellers)
+    no_words = word_entries(np.empty(0, np.uint64), csr_array((0, len(spellers))))
     return Lexicon(
         tokenizer,
-        PackedRows.pack(words, load, usefulness),
-        PackedRows.pack(spelling, load, spelling_usefulness),
+        PackedRows.pack(no_words),
+        PackedRows.pack(spelling, load, usefulness),
         settings.order,
         margin=settings.margin,
         known_share=settings.known_share,
@@ -162,9 +203,38 @@ def pack_lexicon(
     )
 
 
+def spelled(
+    lexicon: Lexicon, vocabulary: Vocabulary, ids: Int64s
+) -> Iterator[tuple[Int64s, Float32s]]:
+    """Yield word ids a chunk at a time, with every class's score for their spelling."""
+    for first in range(0, len(ids), _CHUNK):
+        chunk = ids[first : first + _CHUNK]
+        yield chunk, np.maximum(lexicon.spell(vocabulary.spellings[chunk]), _NEGLIGIBLE)
+
+
+def mass_of_the_rest(spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
+    """Sum the exponentials of each row's spelling scores, but for those at the places given."""
+    masses = np.exp(spelling)
+    masses[row, column] = np.exp(_NEGLIGIBLE)
+    return masses.sum(axis=1, dtype=float)
+
+
+def _lifts_in(lexicon: Lexicon, vocabulary: Vocabulary, settings: LexiconSettings) -> Floats:
+    """Recover how far a lexicon lowered each word's floor, so that new entries match the old."""
+    never_spelling = replace(lexicon, margin=0, known_share=0)
+    lifts = []
+    for ids, spelling in spelled(lexicon, vocabulary, np.arange(len(vocabulary))):
+        tokens = lexicon.tokenizer.tokenize(" ".join(vocabulary.spellings[ids]))
+        entries = never_spelling.factors(tokens).naive
+        is_common = entries.max(axis=1) >= lexicon.rare_below
+        lifts.append(settings.lift(spelling, *entries.nonzero()) * is_common)
+    return np.concatenate(lifts)
+
+
 def _estimate(
     counts: Counts, settings: LexiconSettings, first_class: int
-) -> tuple[Entries, list[Speller]]:
+) -> tuple[csr_array, list[Speller]]:
+    """Return the frequencies of the words to keep, and each class's speller."""
     labels = counts.labels.tolist()
     if first_class + len(labels) > MAX_CLASSES:
         raise ValueError(f"a lexicon holds {MAX_CLASSES} classes, not {first_class + len(labels)}")
@@ -172,15 +242,13 @@ def _estimate(
     spellers = []
     for column, label in enumerate(labels):
         own = slice(*by_class.indptr[column : column + 2])
-        rows: Int64s = by_class.indices[own]
+        rows, amounts = by_class.indices[own], by_class.data[own]
         if not len(rows):
             raise ValueError(f"the texts of {label!r} have no words to learn from")
-        ranking = np.lexsort((counts.vocabulary.keys[rows], -by_class.data[own]))
-        spellers.append(
-            settings.speller(counts.vocabulary.spellings[rows[ranking[: settings.max_words]]])
-        )
-        by_class.data[own] = np.log1p(
-            by_class.data[own] / by_class.data[own].sum() / settings.floor
-        )
-        by_class.data[own][ranking[settings.max_words :]] = 0
-    return word_entries(counts.vocabulary.keys, by_class, first_class), spellers
+        ranking = np.lexsort((counts.vocabulary.keys[rows], -amounts))
+        commonest = rows[ranking[: settings.max_words]]
+        spellers.append(settings.speller(counts.vocabulary.spellings[commonest]))
+        amounts /= amounts.sum()
+        amounts[ranking[settings.max_words :]] = 0
+    by_class.eliminate_zeros()
+    return by_class.tocsr(), spellers

@@ -17,7 +17,7 @@ from deciban.text.tokens import windows_of
 from deciban.training.chain import Chain, kneser_ney
 
 # The probability that smoothing leaves for a letter is spread as if there were this many.
-_LETTERS = 3000
+_LETTERS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Speller:
     keys, suffix_keys, values, usefulness : ndarray of shape (n_grams,)
         A single letter's suffix key is 0. Usefulness is the gain in log probability per letter.
     mean_log_probability : float
-        Per letter, over the words that it was trained on.
+        Per letter, over the `n_words` words that it was trained on.
     """
 
     keys: Keys
@@ -42,6 +42,7 @@ class Speller:
     word_bias: float
     letter_bias: float
     mean_log_probability: float
+    n_words: int
 
     @classmethod
     def train(
@@ -87,6 +88,7 @@ class Speller:
             mean_log_probability=float(
                 np.average(np.log(estimates.probabilities[whole]), weights=chain.counts[whole])
             ),
+            n_words=len(words),
         )
 
     def rescaled(self, scale: float, per_word: float, per_letter: float) -> "Speller":
@@ -104,6 +106,7 @@ class Speller:
             scale * self.word_bias + per_word,
             rounded,
             scale * self.mean_log_probability + per_letter,
+            self.n_words,
         )
 
 

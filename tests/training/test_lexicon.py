@@ -1,0 +1,117 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+import deciban
+from deciban.model.packed import MAX_CLASSES, STEP
+from deciban.training import (
+    LANGUAGE_TOKENIZER,
+    Counts,
+    LexiconSettings,
+    add_languages,
+    compile_model,
+    train_lexicon,
+)
+
+TEXTS = {
+    "en": "the weather is getting warmer and the children are playing in the garden every evening",
+    "it": "il tempo sta diventando caldo e i bambini giocano in giardino tutte le sere della estate",
+    "fi": "sää lämpenee ja lapset leikkivät puutarhassa joka ilta kesällä kun aurinko paistaa",
+}
+# The score is then the plain log probability, plus the log of `unseen`.
+UNTEMPERED = {"temper": 1, "per_word": 0, "per_letter": 0}
+
+
+def counts_of(*tags):
+    return Counts(LANGUAGE_TOKENIZER).update([TEXTS[tag] for tag in tags], tags)
+
+
+def entries_of(model, word):
+    lexicon = model.tables[0]
+    return lexicon.factors(lexicon.tokenizer.tokenize(word)).naive[0]
+
+
+def test_an_entry_is_the_log_of_the_frequency_over_the_floor():
+    counts = Counts(LANGUAGE_TOKENIZER).add_frequencies("en", {"in": 1, "the": 3})
+    counts = counts.add_frequencies("it", {"in": 1, "il": 9})
+    model = train_lexicon(counts, LexiconSettings(floor=1e-5, deepening=0))
+    assert entries_of(model, "in") == pytest.approx(np.log([25_000, 10_000]), abs=STEP / 2)
+    assert entries_of(model, "the") == pytest.approx([math.log(75_000), 0], abs=STEP / 2)
+
+
+def test_only_a_common_word_has_its_floor_lowered_to_the_spelling_of_the_rest():
+    frequencies = csr_array([[1e-5, 0, 0], [1e-5, 0, 0], [1e-5, 0, 0], [1e-7, 0, 0]])
+    spelling = np.float32([[0, -2, -2], [0, -9, -9], [0, 3, 3], [0, -2, -2]])
+    entries = LexiconSettings().entries(frequencies, spelling).toarray()
+    common = math.log(1000)
+    assert entries[:, 0] == pytest.approx([common + 2, common + 3.5, common, math.log(11)])
+    assert not entries[:, 1:].any()
+
+
+@pytest.mark.parametrize("prune_below", [0, 0.02])
+def test_spelling_probabilities_sum_to_one(prune_below):
+    words = ["".join(word) for n in range(1, 15) for word in itertools.product("ab", repeat=n)]
+    counts = Counts().update([" ".join(words[:30])], ["x"])
+    settings = LexiconSettings(order=3, prune_below=prune_below, **UNTEMPERED)
+    total = np.exp(train_lexicon(counts, settings).tables[0].spell(words)).sum()
+    # A short list's `unseen` is a half. The empty word, other letters and rounding take the rest.
+    assert total / 0.5 == pytest.approx(0.95, abs=0.1)
+
+
+def test_unknown_words_go_by_their_spelling_and_other_scripts_to_nobody():
+    model = train_lexicon(counts_of(*TEXTS))
+    texts = ["weathering", "giardinetto", "lämpenevät", "привет мир"]
+    assert model.predict(texts).tolist() == ["en", "it", "fi", "und"]
+
+
+def test_only_the_commonest_words_are_kept():
+    counts = Counts(LANGUAGE_TOKENIZER).add_frequencies("en", {"one": 5, "two": 3, "six": 1})
+    assert (
+        train_lexicon(counts, LexiconSettings(max_words=2)).describe()["tables"][0]["tokens"] == 2
+    )
+
+
+def test_training_leaves_the_counts_alone_and_repeats_to_the_byte(tmp_path):
+    counts = counts_of(*TEXTS)
+    for name in "ab":
+        train_lexicon(counts).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert counts.matrix.sum() == sum(len(text.split()) for text in TEXTS.values())
+
+
+def test_added_languages_are_told_apart_and_survive_saving(tmp_path):
+    model = add_languages(train_lexicon(counts_of("en")), counts_of("it"))
+    add_languages(model, counts_of("fi"), prior_weight=2).save(tmp_path / "model")
+    model = deciban.load(tmp_path / "model")
+    assert model.predict(list(TEXTS.values())).tolist() == list(TEXTS)
+    assert model.predict(["giardinetto", "lämpenevät"]).tolist() == ["it", "fi"]
+    assert model.prior == pytest.approx([0.25, 0.25, 0.5])
+
+
+def test_a_word_as_frequent_in_an_added_language_favours_neither():
+    def with_word(tag, filler):
+        words = {"zwölfköpfig": 1} | dict.fromkeys(filler.split(), 2000)
+        return Counts(LANGUAGE_TOKENIZER).add_frequencies(tag, words)
+
+    model = train_lexicon(with_word("de", "der die das") + counts_of("it"))
+    old, _, new = entries_of(add_languages(model, with_word("gsw", "de di es")), "zwölfköpfig")
+    assert old > math.log(1 / 6001 / 1e-8) + 1  # its floor was lowered
+    assert new == pytest.approx(old, abs=STEP)
+
+
+def test_what_cannot_be_trained_or_added_is_named():
+    model = train_lexicon(counts_of("en"))
+    with pytest.raises(ValueError, match=r"already has \['en'\]"):
+        add_languages(model, counts_of("en"))
+    with pytest.raises(ValueError, match="own tokeniser"):
+        add_languages(model, Counts().update(["ciao"], ["it"]))
+    with pytest.raises(ValueError, match="only a lexicon"):
+        add_languages(compile_model(counts_of("en", "fi")), counts_of("it"))
+    with pytest.raises(ValueError, match="'xx' have no words"):
+        train_lexicon(Counts(LANGUAGE_TOKENIZER).update(["word", "123"], ["en", "xx"]))
+    tags = [f"x{number}" for number in range(MAX_CLASSES)]
+    with pytest.raises(ValueError, match=f"holds {MAX_CLASSES} classes"):
+        add_languages(model, Counts(LANGUAGE_TOKENIZER).update(["word"] * len(tags), tags))
