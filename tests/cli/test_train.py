@@ -61,12 +61,13 @@ def test_options_reach_the_model():
     ("content", "output", "message"),
     [
         ("text,label\na,x\nb,x\n", "m.deciban", "every text has the label 'x'"),
+        ("text,label\na,x\n,y\n", "m.deciban", "every text of the class 'y' is empty"),
         ("text,label\na,x\nb,\n", "m.deciban", "line 3: the label is missing"),
         ("text,label\n" + "".join(f"a,{n}\n" for n in range(2000)), "m.deciban", "id column"),
         ("text,label\na,x\nb,y\n", "bad.csv", "both an input and the output"),
         ("text,label\na,x\nb,y\n", "no/m.deciban", "does not exist"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_nothing_is_written_from_bad_input(capsys, content, output, message):
     Path("bad.csv").write_text(content)

@@ -75,11 +75,14 @@ def _batches(texts: list[str], files: list[Path], reading: Reading) -> Iterator[
             texts = [line for text in texts for line in text.splitlines() or [""]]
         yield Batch("arguments", range(len(texts)), {"text": texts}, {"text": texts}, unit="")
     for file in files:
+        batch = None
         for batch in read(file, reading):
             if len(files) > 1 and isinstance(batch.found["text"], Block):
                 origin = {"file": [batch.source] * len(batch)}
                 batch = replace(batch, columns={**origin, **batch.columns})
             yield batch
+        if batch is None and file != sources.STDIN:
+            note(f"{sources.name_of(file)} is empty")
 
 
 def _answer(model: Model, top: int | None, batch: Batch) -> tuple[Batch, Answers]:

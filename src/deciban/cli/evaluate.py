@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if args.html:
         from deciban.report import evaluation_html
 
-        title = f"{Path(args.model).name} on {', '.join(map(sources.name_of, args.data))}"
+        title = f"{Path(args.model).name} on {', '.join(sources.typed(path.name) for path in args.data)}"
         write_text(args.html, evaluation_html(evaluation, title=title))
     if args.json:
         print_json(evaluation.to_dict())

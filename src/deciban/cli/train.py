@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from deciban.cli import options, sources
 from deciban.cli.console import Progress, note
-from deciban.cli.labelled import add_data_argument, add_label_options, read_examples
+from deciban.cli.labelled import Example, add_data_argument, add_label_options, read_examples
 from deciban.cli.output import check_destination
 from deciban.report.escaping import printable
 from deciban.report.wording import counted
@@ -65,26 +65,40 @@ def run(args: argparse.Namespace) -> None:
     )
     sizes: Counter[str] = Counter()
     with Progress("counting") as bar:
-
-        def examples() -> Iterator[tuple[str, str, str | None]]:
-            for text, label, group, _ in read_examples(args.data, args):
-                sizes[label] += 1
-                bar.advance(1)
-                yield text, label, group
-            if len(sizes) < 2:
-                raise ValueError(
-                    f"every text has the label {next(iter(sizes))!r}; training needs two classes "
-                    "or more, from a label column or a folder for each"
-                )
-            bar.rename("fitting")
-
-        model = classifier.fit_stream(examples()).model_
+        model = classifier.fit_stream(_checked(read_examples(args.data, args), sizes, bar)).model_
     options.with_prior(model, args.prior).save(args.output)
     shown = [f"{printable(label)} {size:,}" for label, size in sizes.most_common(_CLASSES_SHOWN)]
     note(
         f"wrote {args.output}: {counted(sizes.total(), 'text')} in {len(sizes):,} classes "
         f"({', '.join(shown)}{', ...' * (len(sizes) > len(shown))})"
     )
+
+
+def _checked(
+    examples: Iterator[Example], sizes: Counter[str], bar: Progress
+) -> Iterator[tuple[str, str, str | None]]:
+    """Count each class's texts into `sizes`, and stop before fitting if nothing can be learned."""
+    blanks: Counter[str] = Counter()
+    first_blank = ""
+    for text, label, group, place in examples:
+        sizes[label] += 1
+        if not text or text.isspace():
+            blanks[label] += 1
+            first_blank = first_blank or place
+        bar.advance(1)
+        yield text, label, group
+    if len(sizes) < 2:
+        raise ValueError(
+            f"every text has the label {next(iter(sizes))!r}; training needs two classes or more, "
+            "from a label column or a folder for each"
+        )
+    if hollow := [label for label in blanks if blanks[label] == sizes[label]]:
+        raise ValueError(
+            f"every text of the class {hollow[0]!r} is empty; check --text-column, or remove them"
+        )
+    if blanks:
+        note(f"{counted(blanks.total(), 'text')} with nothing to count, from {first_blank}")
+    bar.rename("fitting")
 
 
 def _tokenizers(args: argparse.Namespace) -> list[Tokenizer]:
