@@ -51,8 +51,8 @@ class TextClassifier(ModelBacked):
     weights : bool, default="auto"
         Whether to fit token weights and corrections.
     discount : str, Discount, callable, list or None, default="auto"
-        A kind to fit: "power_law" (the default), "root" or "equicorrelated". Or a fixed discount
-        from `deciban.evidence`, or one for each table. None leaves the evidence whole.
+        A kind to fit: "power_law", "equicorrelated" or "root". By default, the better of the first
+        two. Or a fixed discount from `deciban.evidence`, one for each table, or None for none.
     textbook : bool, default=False
         Make every "auto" mean multinomial naive Bayes: single words counted in full, Laplace's
         rule, no weights and no discount.
@@ -300,7 +300,7 @@ class TextClassifier(ModelBacked):
         model = with_prior(self._tuning.model(counts), self.prior)
         if self.rejection and model.typicality is None:
             raise ValueError(
-                f"rejection={self.rejection} needs text to hold out: give two or more texts, or "
-                "some thousands of words, for each class"
+                f"rejection={self.rejection} needs two or more texts or groups for each class, to "
+                "learn how much a class varies; give more, or leave rejection at 0"
             )
         return model.with_rejection(self.rejection)

@@ -10,9 +10,9 @@ import numpy as np
 from deciban.evidence import Discount, as_discount
 from deciban.model import Model
 from deciban.text import Tokenizer
+from deciban.training.calibration import FAMILIES
 from deciban.training.corpus import DEFAULT_RECIPES, Recipe
 from deciban.training.smoothing import Additive
-from deciban.training.tuning import FAMILIES
 
 _PER_TABLE = "repeats", "smoothing", "min_count", "thinning", "thinning_seed"
 _FOR_ALL_TABLES = "max_tokens", "keep_spellings"
@@ -95,7 +95,7 @@ def _recipes(tokenizer: Any, textbook: bool, token_lists: bool, is_matrix: bool)
 
 def _discount(discount: Any, textbook: bool, n_tables: int) -> str | tuple[Discount, ...]:
     if _is_auto(discount):
-        discount = None if textbook else "power_law"
+        return (as_discount(None),) * n_tables if textbook else "best"
     if not isinstance(discount, str):
         return tuple(map(as_discount, _per_table(discount, "discount", n_tables)))
     if discount not in FAMILIES:

@@ -1,22 +1,58 @@
-"""Fitting a power-law discount for each table, all at once, to held-out scores."""
+"""Fitting a discount for each table, all at once, to held-out scores.
+
+`deciban.evidence.fit_discount` fits one discount of any kind. Here the kinds are few, so that the
+tables' discounts and the blend of their parts can move together, under priors.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
-from deciban.evidence import PowerLaw
+from deciban.evidence import Discount, Equicorrelated, PowerLaw, Root
 from deciban.text.compiled import Floats, Int64s
 
 #: One over the square root of n. Held-out text of very different kinds asks for about this much.
 USUAL = PowerLaw(1, 0.5)
 
-# Scales are fitted at this n, where they hardly depend on the exponent.
+# A discount's size is fitted at this n, where it hardly depends on the shape.
 _PIVOT = 100
-# Standard deviations of the priors, which matter only when there are few texts.
-_LOG_SCALE_SPREAD, _EXPONENT_SPREAD, _BLEND_SPREAD = 1.0, 0.15, 0.4
+_NUDGE = 1e-4
+
+
+class Prior(NamedTuple):
+    """A parameter's normal prior, which matters only when there are few texts, and its range."""
+
+    guess: float
+    spread: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Family:
+    """Discounts made from a scale and one parameter of shape."""
+
+    make: Callable[[float, float], Discount]
+    shape: Prior
+
+    def at_pivot(self, size: float, shape: float) -> Discount:
+        """Return the discount that is `size` for a text of middling length."""
+        return self.make(size / self.make(1, shape)(_PIVOT).item(), shape)
+
+
+#: The kinds of discount that can be fitted.
+FAMILIES = {
+    "power_law": Family(PowerLaw, Prior(USUAL.b, 0.15, _NUDGE, 1 - _NUDGE)),
+    "equicorrelated": Family(
+        lambda scale, log_rho: Equicorrelated(math.exp(log_rho), scale),
+        Prior(math.log(0.01), 1.2, -15, -_NUDGE),
+    ),
+    "root": Family(lambda scale, _: Root(1 / scale), Prior(0, 1, 0, 0)),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +74,22 @@ class Cases:
     n_groups: int
 
 
-@dataclass(frozen=True)
-class Blend:
-    """The first guess at how much of an optional part of the scores to use, and the most."""
+class Calibration(NamedTuple):
+    """A discount for each table, how much of each optional part to add, and the loss."""
 
-    guess: float
-    limit: float
+    discounts: list[Discount]
+    amounts: Floats
+    loss: float
 
 
-def fit_power_laws(
-    cases: Cases, sums: Floats, n: Floats, blends: Sequence[Blend] = ()
-) -> tuple[list[PowerLaw], Floats]:
+def calibrate(
+    family: Family,
+    cases: Cases,
+    sums: Floats,
+    n: Floats,
+    blends: Sequence[Prior] = (),
+    is_flattering: bool = False,
+) -> Calibration:
     """Minimise the log loss of ``log prior + sum over tables of d(n) * blended sums``.
 
     One more mistake than was seen is allowed for, as the rule of succession asks. So a few
@@ -59,66 +100,74 @@ def fit_power_laws(
     sums : ndarray of shape (1 + n_blends, n_tables, n_cases, n_classes)
         Summed log factors, and then each part that may be added to them.
     n : ndarray of shape (n_tables, n_cases)
-
-    Returns
-    -------
-    discounts : list of PowerLaw
-    amounts : ndarray of shape (n_blends,)
-        How much of each optional part to add.
+    blends : sequence of Prior
+        For the amount of each optional part.
+    is_flattering : bool
+        Whether the cases are easier than new text will be. They may then argue for less
+        confidence than `USUAL`, but not for more.
     """
-    n_tables, rows = len(n), np.arange(len(cases.labels))
-    parts = (sums - sums.mean(axis=3, keepdims=True)).astype(np.float32)
-    lengths = np.log(np.maximum(n, 1) / _PIVOT)
-    usual = math.log(USUAL(_PIVOT).item() / n_tables)
-    guess = np.array([*[usual] * n_tables, *[USUAL.b] * n_tables, *(b.guess for b in blends)])
-    spread = np.repeat(
-        [_LOG_SCALE_SPREAD, _EXPONENT_SPREAD, _BLEND_SPREAD], [n_tables, n_tables, len(blends)]
+    n_tables, usual = len(n), USUAL(_PIVOT).item()
+    shape = family.shape
+    if is_flattering:
+        shape = shape._replace(low=shape.guess, high=shape.guess)
+    size = Prior(math.log(usual / n_tables), 1.0, -20, 5)
+    loss = _Loss(family, cases, sums, n, [*[size] * n_tables, *[shape] * n_tables, *blends])
+    options = {"ftol": 1e-6, "gtol": 1e-5, "maxiter": 50}
+    best = minimize(
+        loss, loss.guess, jac=True, method="L-BFGS-B", bounds=loss.bounds, options=options
     )
-    doubt, total = 1 / (cases.n_groups + 2), cases.importance.sum()
+    log_sizes, shapes, amounts = np.split(best.x, [n_tables, 2 * n_tables])
+    sizes = np.exp(log_sizes)
+    if is_flattering:
+        sizes *= min(1, usual / sizes.sum())
+    discounts = list(map(family.at_pivot, sizes.tolist(), shapes.tolist()))
+    return Calibration(discounts, amounts, best.fun)
 
-    def terms(x: Floats) -> tuple[Floats, Floats, Floats]:
-        scales, exponents, amounts = np.split(x, [n_tables, 2 * n_tables])
-        discounts = np.exp(scales[:, None] - exponents[:, None] * lengths).astype(np.float32)
-        blended = np.tensordot(np.append(1, amounts).astype(np.float32), parts, 1)
-        scores = np.einsum("te,tec->ec", discounts, blended) + cases.log_prior.astype(np.float32)
-        return discounts, blended, scores
 
-    others = terms(guess)[2]
-    others[rows, cases.labels] = -np.inf
-    rivals = others.argmax(axis=1)
+class _Loss:
+    """The penalised log loss and its gradient, by log sizes, then shapes, then amounts."""
 
-    def loss(x: Floats) -> tuple[float, Floats]:
-        discounts, blended, scores = terms(x)
+    def __init__(
+        self, family: Family, cases: Cases, sums: Floats, n: Floats, priors: list[Prior]
+    ) -> None:
+        self._family, self._cases, self._n = family, cases, np.maximum(n, 1)
+        self._parts = (sums - sums.mean(axis=3, keepdims=True)).astype(np.float32)
+        self.guess, self._spread, *limits = np.array(priors, float).T
+        self.bounds = list(zip(*limits, strict=True))
+        self._rows = np.arange(len(cases.labels))
+        others = self._terms(self.guess)[2]
+        others[self._rows, cases.labels] = -np.inf
+        self._rivals = others.argmax(axis=1)
+
+    def __call__(self, x: Floats) -> tuple[float, Floats]:
+        cases, n_tables = self._cases, len(self._n)
+        truth, rival = (self._rows, cases.labels), (self._rows, self._rivals)
+        doubt, total = 1 / (cases.n_groups + 2), cases.importance.sum()
+        discounts, blended, scores = self._terms(x)
         scores -= scores.max(axis=1, keepdims=True)
         errors = np.exp(np.maximum(scores, -60))
         normaliser = errors.sum(axis=1)
-        expected = (1 - doubt) * scores[rows, cases.labels] + doubt * scores[rows, rivals]
+        losses = np.log(normaliser) - (1 - doubt) * scores[truth] - doubt * scores[rival]
         errors /= normaliser[:, None]
-        errors[rows, cases.labels] -= 1 - doubt
-        errors[rows, rivals] -= doubt
-        stakes = discounts * cases.importance
-        by_scale = np.einsum("ec,tec->te", errors, blended) * stakes
-        by_amount = (np.einsum("ec,ptec->pte", errors, parts[1:]) * stakes).sum(axis=(1, 2))
-        slopes = np.concatenate([by_scale.sum(1), -(by_scale * lengths).sum(1), by_amount])
-        distance = (x - guess) / spread
-        value = cases.importance @ (np.log(normaliser) - expected) + distance @ distance / 2
-        return value / total, (slopes + distance / spread) / total
+        errors[truth] -= 1 - doubt
+        errors[rival] -= doubt
 
-    bounds = [(-20, 5)] * n_tables + [(0, 1)] * n_tables + [(0, b.limit) for b in blends]
-    options = {"ftol": 1e-6, "gtol": 1e-5, "maxiter": 50}
-    best = minimize(loss, guess, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    scales, exponents, amounts = np.split(best, [n_tables, 2 * n_tables])
-    pairs = zip(scales.tolist(), exponents.tolist(), strict=True)
-    return [PowerLaw(math.exp(scale) * _PIVOT**b, b) for scale, b in pairs], amounts
+        stakes, shapes = discounts * cases.importance, x[n_tables : 2 * n_tables]
+        by_size = np.einsum("ec,tec->te", errors, blended) * stakes
+        bend = np.log(self._curves(shapes + _NUDGE / 2) / self._curves(shapes - _NUDGE / 2))
+        by_amount = (np.einsum("ec,ptec->pte", errors, self._parts[1:]) * stakes).sum(axis=(1, 2))
+        slopes = np.concatenate([by_size.sum(1), (by_size * bend).sum(1) / _NUDGE, by_amount])
+        distance = (x - self.guess) / self._spread
+        value = cases.importance @ losses + distance @ distance / 2
+        return value / total, (slopes + distance / self._spread) / total
 
+    def _curves(self, shapes: Floats) -> Floats:
+        pairs = zip(shapes.tolist(), self._n, strict=True)
+        return np.array([self._family.at_pivot(1, shape)(n) for shape, n in pairs])
 
-def no_bolder_than_usual(discounts: list[PowerLaw]) -> list[PowerLaw]:
-    """Hold discounts to `USUAL` in all, for when the held-out text was easier than new text is.
-
-    >>> no_bolder_than_usual([PowerLaw(1, 0.25), PowerLaw(1, 0.25)])
-    [PowerLaw(a=0.5, b=0.5), PowerLaw(a=0.5, b=0.5)]
-    """
-    scales = [discount(_PIVOT).item() for discount in discounts]
-    shrink = min(1, USUAL(_PIVOT).item() / sum(scales))
-    exponents = [max(discount.b, USUAL.b) for discount in discounts]
-    return [PowerLaw(shrink * s * _PIVOT**b, b) for s, b in zip(scales, exponents, strict=True)]
+    def _terms(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        log_sizes, shapes, amounts = np.split(x, [len(self._n), 2 * len(self._n)])
+        discounts = (np.exp(log_sizes)[:, None] * self._curves(shapes)).astype(np.float32)
+        blended = np.tensordot(np.append(1, amounts).astype(np.float32), self._parts, 1)
+        scores = np.einsum("te,tec->ec", discounts, blended)
+        return discounts, blended, scores + self._cases.log_prior.astype(np.float32)

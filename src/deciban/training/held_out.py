@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, vstack
 
 from deciban.model import NgramTable
 from deciban.model.ngrams import count_tokens
-from deciban.text.compiled import Floats, Int64s
+from deciban.text.compiled import Flags, Float32s, Floats, Int64s
 from deciban.training.corpus import Recipe
 from deciban.training.counts import Counts
 from deciban.training.sample import Sample
@@ -32,12 +32,12 @@ class FoldCounts:
     """
 
     def __init__(self, recipe: Recipe, counts: Counts, sample: Sample, unit: float) -> None:
-        self.recipe, self.counts, self.unit = recipe, counts, unit
+        self.recipe, self.counts, self.unit, self._sample = recipe, counts, unit, sample
         self.matrix = _padded(counts.matrix)
         self.sizes = counts.vocabulary.sizes
         self.passages = self.bags(sample.passages)
         self._row_of = np.repeat(np.arange(self.matrix.shape[0]), np.diff(self.matrix.indptr))
-        self._folds = [self._count(sample, sample.folds == fold) for fold in range(sample.n_folds)]
+        self._folds = [self._count(sample.folds == fold) for fold in range(sample.n_folds)]
 
     def bags(self, texts: Sequence[str]) -> csr_array:
         """Return what each known token counts for in each text. Entries may repeat in a row."""
@@ -46,31 +46,41 @@ class FoldCounts:
         parts = [self._bags(texts[a:b]) for a, b in itertools.pairwise(cuts)]
         return vstack(parts or [self._bags([])], "csr")
 
-    def without(self, folds: Collection[int]) -> tuple[Floats, Floats]:
-        """Return the counts outside some folds, and each token's total, 0 if it is too rare."""
+    def size_of(self, is_inside: Flags) -> float:
+        """Return the summed counts of some passages."""
+        return float(self.passages.sum(axis=1) @ (self._sample.weights * is_inside))
+
+    def without(self, folds: Collection[int], more: Flags | None = None) -> tuple[Floats, Floats]:
+        """Return the counts outside some folds, and each token's total, 0 if it is too rare.
+
+        `more` marks further passages to take out.
+        """
+        parts = [self._folds[fold] for fold in folds] + (
+            [] if more is None else [self._count(more)]
+        )
         data = self.matrix.data.copy()
-        for fold in folds:
-            entries, amounts = self._folds[fold]
-            data[entries] -= amounts
-        data[data < 1e-6 * self.matrix.data] = 0  # what rounding leaves of a count
+        for entries, amounts in parts:
+            rest = data[entries] - amounts
+            data[entries] = rest * (rest > 1e-6 * amounts)  # less is what rounding leaves
         totals = np.bincount(self._row_of, data, self.matrix.shape[0])
         return data, totals * (totals >= self.recipe.least_total(self.unit))
 
-    def factors(self, data: Floats, totals: Floats) -> tuple[Floats, Floats]:
+    def factors(self, data: Floats, totals: Floats) -> tuple[Float32s, Floats]:
         """Smooth the result of `without`: return a value for each entry, and each class's base."""
-        lengths, is_known = np.diff(self.matrix.indptr), totals > 0
-        entries = np.flatnonzero(np.repeat(is_known, lengths))
-        bounds = np.append(0, np.cumsum(lengths[is_known])).astype(self.matrix.indices.dtype)
-        shape = len(bounds) - 1, self.matrix.shape[1]
+        is_known = totals > 0
+        entries = np.flatnonzero((data > 0) & is_known[self._row_of])
+        lengths = np.bincount(self._row_of[entries], minlength=len(totals))[is_known]
+        bounds = np.append(0, np.cumsum(lengths)).astype(self.matrix.indices.dtype)
+        shape = len(lengths), self.matrix.shape[1]
         known = csr_array((data[entries], self.matrix.indices[entries], bounds), shape)
         smoothed = self.recipe.smoother.independent(known)
-        values = np.zeros(len(data))
+        values = np.zeros(len(data), np.float32)
         values[entries] = smoothed.values
         return values, smoothed.base
 
-    def table(self, fold: int) -> tuple[NgramTable, Floats]:
-        """Compile the counts outside a fold. Also return each token's total, as `without` does."""
-        data, totals = self.without([fold])
+    def table(self, folds: Collection[int], more: Flags | None = None) -> tuple[NgramTable, Floats]:
+        """Compile the counts that `without` leaves. Also return each token's total."""
+        data, totals = self.without(folds, more)
         matrix = csr_array((data, self.matrix.indices, self.matrix.indptr), self.matrix.shape)
         counts = self.counts
         rest = Counts.from_matrix(
@@ -87,9 +97,9 @@ class FoldCounts:
         rows = np.searchsorted(kept, bounds).astype(np.int32)
         return csr_array((data, ids[kept], rows), (len(texts), self.matrix.shape[0]))
 
-    def _count(self, sample: Sample, is_inside: np.ndarray) -> tuple[Int64s, Floats]:
+    def _count(self, is_inside: Flags) -> tuple[Int64s, Floats]:
         """Return the entries of `matrix` to which some passages add, and how much."""
-        rows, n_classes = np.flatnonzero(is_inside), self.matrix.shape[1]
+        sample, rows, n_classes = self._sample, np.flatnonzero(is_inside), self.matrix.shape[1]
         places = sample.labels[rows].astype(np.int32), np.arange(len(rows), dtype=np.int32)
         members = csr_array((sample.weights[rows], places), (n_classes, len(rows)))
         own = (members @ self.passages[rows]).T.tocsr().tocoo()

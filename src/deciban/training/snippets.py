@@ -20,7 +20,7 @@ PASSAGE = 6000
 SHORTEST, LONGEST = 30, 1200
 
 _GAP = re.compile(rf"[\s{TOKEN_BREAK}]")
-_LONGEST_WORD = 40
+_WORD, _LONGEST_WORD = 5, 40
 
 
 def as_texts(strings: Sequence[str], tokenizer: Tokenizer) -> Texts:
@@ -47,7 +47,7 @@ def tiles(text: str, random: np.random.Generator) -> Iterator[str]:
     """Cut the whole of a text into snippets whose lengths are uniform on a log scale."""
     start = 0
     while start < len(text):
-        end = _gap(text, start + _length(LONGEST, random))
+        end = _gap(text, start + _length(SHORTEST, LONGEST, random))
         yield _between(text, start, end)
         start = end
 
@@ -56,7 +56,7 @@ def excerpts(text: str, random: np.random.Generator) -> list[str]:
     """Return two openings of a text and one stretch from anywhere in it, of random lengths."""
     if len(text) <= SHORTEST:
         return [text] * 3
-    lengths = [_length(len(text), random) for _ in range(3)]
+    lengths = [_length(least, len(text), random) for least in (_WORD, SHORTEST, SHORTEST)]
     starts = 0, 0, _gap(text, int(random.random() * (len(text) - lengths[2])))
     return [
         _between(text, start, _gap(text, start + length))
@@ -64,8 +64,8 @@ def excerpts(text: str, random: np.random.Generator) -> list[str]:
     ]
 
 
-def _length(longest: int, random: np.random.Generator) -> int:
-    return int(SHORTEST * math.pow(longest / SHORTEST, random.random()))
+def _length(shortest: int, longest: int, random: np.random.Generator) -> int:
+    return int(shortest * math.pow(longest / shortest, random.random()))
 
 
 def _gap(text: str, offset: int) -> int:

@@ -12,23 +12,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import vstack
 
+from deciban.evidence import PowerLaw
 from deciban.model import NgramTable
 from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Int64s, Keys, address_of
-from deciban.training.calibration import Blend, Cases, fit_power_laws
+from deciban.training.calibration import FAMILIES, Cases, Prior, calibrate
 from deciban.training.descent import LANES, UNSEEN, Problem, visit
 from deciban.training.held_out import FoldCounts
 from deciban.training.sample import Sample
 
 _OCTAVES = 10
 _N_BANDS = 1 + 16 * _OCTAVES
-_BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, 0.8, 0.9
+_BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, 1.2, 0.9
 _EPOCHS = 3
-_SNIPPET_IMPORTANCE = 0.15
+_SNIPPET_IMPORTANCE = 0.2
 # Only tokens in this many texts get a correction for each class, up to a number of values in all.
 _CORRECTED_FROM, _MAX_CORRECTIONS = 20, 1 << 23
 # Examples times classes, for the fits that hold every score in memory.
 _CELLS, _MAX_CASES = 1 << 20, 5000
-_OFFSETS, _WEIGHTS, _CORRECTIONS = Blend(1.0, 1.5), Blend(0.7, 1.0), Blend(0.7, 1.5)
+# How much of each fitted part is used. More than all of a weight's fall would make it negative.
+_OFFSETS = Prior(1.0, 0.4, 0, 1.5)
+_WEIGHTS, _CORRECTIONS = Prior(0.7, 0.4, 0, 1), Prior(0.7, 0.4, 0, 1.5)
+_POWER_LAW = FAMILIES["power_law"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +108,7 @@ def fit_weights(
         n.append(scores[0][1])
     cases = descent.cases(np.concatenate(examples))
     sums, blends = np.concatenate(parts, axis=1)[:, None], (_WEIGHTS, _CORRECTIONS)
-    amounts = fit_power_laws(cases, sums, np.concatenate(n)[None], blends)[1].tolist()
+    amounts = calibrate(_POWER_LAW, cases, sums, np.concatenate(n)[None], blends).amounts.tolist()
     return final.blended(*amounts), [weights.blended(*amounts) for weights in blind]
 
 
@@ -167,7 +171,7 @@ class _Descent:
         self._anchor(fit_offsets=False)
         self._load(self._shared)
         problem.band_rate = _BAND_RATE
-        self._learn(everything)
+        self._learn(everything, 0)
         problem.band_rate = 0
         self._shared = replace(self._shared, bands=problem.band_weights)
         _, n, total_weight = self.score(self.some(self.folds >= 0), self._shared)
@@ -187,8 +191,9 @@ class _Descent:
         problem.correction_squares = np.zeros(len(self._shared.corrected), np.float32)
         problem.has_corrections = True
         examples = self._usable()
-        for _ in range(_EPOCHS):
-            self._learn(examples[self.folds[examples] != hidden])
+        examples = examples[self.folds[examples] != hidden]
+        for epoch in range(_EPOCHS):
+            self._learn(examples, epoch)
         corrections = problem.corrections[:-LANES].reshape(-1, problem.n_classes)
         return replace(self._shared, tokens=problem.weights, corrections=corrections)
 
@@ -230,12 +235,18 @@ class _Descent:
         offsets = _centring(sums, total_weight, cases.labels)
         shift = total_weight[:, None] * offsets
         parts, blends = ([sums, shift], [_OFFSETS]) if fit_offsets else ([sums + shift], [])
-        (discount,), amounts = fit_power_laws(cases, np.array(parts)[:, None], n[None], blends)
+        (discount,), amounts, _ = calibrate(
+            _POWER_LAW, cases, np.array(parts)[:, None], n[None], blends
+        )
+        assert isinstance(discount, PowerLaw)
         self._shared = replace(self._shared, offsets=offsets * amounts.prod())
         self._problem.scale, self._problem.exponent = discount.a, discount.b
 
-    def _learn(self, examples: Int64s) -> None:
-        order, totals = self._random.permutation(examples), np.empty((len(examples), 2))
+    def _learn(self, examples: Int64s, epoch: int) -> None:
+        """Visit every passage, and this epoch's share of the snippets."""
+        is_due = (examples < len(self._sample.passages)) | (examples % _EPOCHS == epoch)
+        order = self._random.permutation(examples[is_due])
+        totals = np.empty((len(order), 2))
         visit(self._problem, address_of(order), len(order), 0, address_of(totals))
 
     def _usable(self) -> Int64s:
