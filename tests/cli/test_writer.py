@@ -44,7 +44,7 @@ def test_plain_rows_are_rounded_but_never_to_certainty():
 
 def test_formulas_stay_text_and_numbers_are_left_alone():
     formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "  =1", "\r=1"]
-    plain = ["-5", "+1.5e-3", "-1,5", "007", "a=b", "a\rb", 'say "hi", go']
+    plain = ["-", "-5", "+1.5e-3", "-1,5", "007", "a=b", "a\rb", 'say "hi", go']
     header, *rows = parsed(written("csv", {"=h": formulas + plain}, labels=["=x", "und"]))
     assert header == ["'=h", "label", "probability"]
     assert rows == [[cell, "'=x", "0.75"] for cell in ["'" + f for f in formulas] + plain]

@@ -39,8 +39,9 @@ def run(args: argparse.Namespace) -> None:
     if args.html:
         from deciban.report import evaluation_html
 
-        title = f"{Path(args.model).name} on {', '.join(sources.typed(path.name) for path in args.data)}"
-        write_text(args.html, evaluation_html(evaluation, title=title))
+        # Pages get shared, so they name files without their folders.
+        title = f"{Path(args.model).name} on {', '.join(path.name for path in args.data)}"
+        write_text(args.html, evaluation_html(evaluation, title=sources.typed(title)))
     if args.json:
         print_json(evaluation.to_dict())
     else:

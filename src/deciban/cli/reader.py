@@ -161,7 +161,7 @@ def _read_parquet(path: Path, wanted: dict[str, str]) -> Iterator[Batch]:
             _check_text_type(arrow, schema, positions["text"], wanted["text"], source)
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             row_bytes = max((g.total_byte_size // (g.num_rows or 1) for g in groups), default=0)
-            size = min(BLOCK_LINES, 1 + 4 * BLOCK_BYTES // (1 + row_bytes))
+            size = min(BLOCK_LINES, 1 + 8 * BLOCK_BYTES // (1 + row_bytes))
             empty = [arrow.RecordBatch.from_pylist([], schema)]
             first = 1
             for rows in file.iter_batches(size) if file.metadata.num_rows else empty:

@@ -10,7 +10,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,8 +32,8 @@ SUFFIXES = {
 COMPRESSED = (".gz", ".xz")
 UNREADABLE = (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
 ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".bz2", ".zst")
-BLOCK_BYTES = 1 << 20
-# Results take memory by the row, and a megabyte can hold a million empty lines.
+BLOCK_BYTES = 1 << 19
+# Results take memory by the row, and a block could hold half a million empty lines.
 BLOCK_LINES = 1 << 14
 
 # What operating systems, editors and Spark leave in folders.
@@ -168,6 +168,11 @@ def _chunks(path: Path) -> Iterator[bytes]:
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
         read = stream.read1
+        if sys.platform == "linux":
+            import fcntl
+
+            with suppress(OSError):  # a pipe holds 64 kB by default, which makes for small blocks
+                fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
         # Going by content lets standard input be compressed too.
         start = stream.peek(6) if isinstance(stream, io.BufferedReader) else b""
         if start.startswith((b"\x1f\x8b", b"\xfd7zXZ\0")):

@@ -22,7 +22,7 @@ from deciban.report.escaping import defused, printable
 Fields = dict[str, NDArray[Any]]
 
 _STEPS = 10_000
-_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠]")
+_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
 _ROW_GROUP_BYTES = 16 << 20
 
