@@ -170,6 +170,8 @@ class NgramTable:
                 object.__setattr__(self, name, checked(name, getattr(self, name), dtype, shape))
         check_bounds("bounds", self.bounds, len(self.values))
         check_range("classes", self.classes, 0, n_classes - 1)
+        for name in ("values", "base"):  # beyond this, a long text's sums would lose the prior
+            check_range(name, getattr(self, name), -1e4, 1e4)
         if self.weights is not None:
             check_range("weights", self.weights, 0, np.inf)
         if self.corrected is not None:

@@ -253,7 +253,7 @@ class Counts:
             check_bounds("bounds", bounds, len(data))
             check_range("columns", columns, 0, len(labels) - 1)
             for values in (n_texts, data):
-                check_range("counts", values, 0, np.inf)
+                check_range("counts", values, 0, 1e24)
             if not isinstance(tokenizer, Tokenizer) or storable_labels(labels) != sorted(labels):
                 raise ValueError("it lacks a tokeniser or sorted labels")
             matrix = csr_array((data, columns, bounds), (len(keys), len(labels)))

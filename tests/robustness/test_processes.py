@@ -1,0 +1,122 @@
+"""Threads, child processes, and installs where nothing can be written."""
+
+import multiprocessing
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from operator import methodcaller
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import deciban
+from deciban.model import storage
+
+from . import samples
+
+TEXTS = [*samples.corpus(3, 4, seed=1)[0], "Wo ist der Bahnhof?", "", "taxi " * 14_000]
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+def _everything(model, text):
+    short = text[:500]
+    return (
+        model.classify(text),
+        model.predict_proba([text, short]).tolist(),
+        model.explain(short).share.tolist(),
+        model.stream().feed(short).finish(),
+        list(model.segment(short)),
+    )
+
+
+@pytest.mark.parametrize("make", [samples.fitted_model, samples.lexicon_model])
+def test_many_threads_share_a_model_from_its_first_use(make):
+    model = make()
+    expected = [_everything(model, text) for text in TEXTS]
+    fresh, start = pickle.loads(pickle.dumps(model)), threading.Barrier(16)
+
+    def work(first):
+        start.wait()
+        rows = np.roll(np.arange(len(TEXTS)), first).tolist()
+        return all(_everything(fresh, TEXTS[row]) == expected[row] for row in rows[:8])
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(16) as pool:
+            assert all(pool.map(work, range(16)))
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_threads_score_as_one_does():
+    model, texts = deciban.load("languages"), TEXTS[:-1] * 1000
+    np.testing.assert_array_equal(model.predict(texts, n_jobs=2), model.predict(texts))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_child_process_scores_as_its_parent_does(method):
+    models = [deciban.load("languages"), samples.fitted_model()]
+    score = methodcaller("predict_proba", TEXTS, n_jobs=2)
+    expected = list(map(score, models))
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        for found, wanted in zip(pool.map_async(score, models).get(300), expected, strict=True):
+            np.testing.assert_array_equal(found, wanted)
+
+
+def test_a_child_forked_while_a_thread_loads_the_model_can_load_it(monkeypatch):
+    reading, forked, read = threading.Event(), threading.Event(), storage._read
+
+    def read_slowly(path):
+        if not reading.is_set():
+            reading.set()
+            forked.wait()
+        return read(path)
+
+    monkeypatch.setattr(storage, "_bundled", {})
+    monkeypatch.setattr(storage, "_read", read_slowly)
+    loader = threading.Thread(target=deciban.load)
+    loader.start()
+    reading.wait()
+    child = multiprocessing.get_context("fork").Process(target=deciban.load, daemon=True)
+    child.start()
+    forked.set()
+    loader.join()
+    child.join(100)
+    assert child.exitcode == 0
+
+
+SPLIT = """
+import logging, resource, sys, deciban
+logging.basicConfig()
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]), resource.RLIM_INFINITY))
+from deciban.text import Texts
+print(deciban.__file__, list(Texts.of(["compiled"])))
+"""
+
+
+@pytest.mark.parametrize("obstacle", ["read-only", "full disk"])
+def test_kernels_run_where_they_cannot_be_cached(tmp_path, obstacle):
+    """Permissions do not stop root, so a file stands wherever a cache folder would be made."""
+    package, home = tmp_path / "deciban", tmp_path / "home"
+    ignore = shutil.ignore_patterns("__pycache__", "models")
+    shutil.copytree(Path(deciban.__file__).parent, package, ignore=ignore)
+    home.touch()
+    if obstacle == "read-only":
+        for module in list(package.rglob("__init__.py")):
+            module.with_name("__pycache__").touch()
+    child = subprocess.run(
+        [sys.executable, "-Bc", SPLIT, "0" if obstacle == "full disk" else "-1"],
+        env={"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert child.stdout == f"{package / '__init__.py'} ['compiled']\n", child.stderr
+    assert ("NUMBA_CACHE_DIR" in child.stderr) == (obstacle == "read-only")
+    assert not list(package.rglob("*.nbc"))
