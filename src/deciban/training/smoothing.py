@@ -51,7 +51,7 @@ class Additive:
 
 @dataclass(frozen=True)
 class Interpolated:
-    """Mix each class's frequencies with those of the pooled classes, which get the share `pooled`."""
+    """Mix each class's frequencies with those of all classes, which get the share `pooled`."""
 
     pooled: float = 0.5
 
