@@ -321,7 +321,7 @@ class NgramTable:
             return count_tokens(tokens.keys, tokens.bounds, self.repeats, before)
         is_kept = self._kept(tokens, position)
         counts = count_tokens(tokens.keys * is_kept, tokens.bounds, self.repeats, before)
-        return is_kept * (1.0 if counts is None else counts)
+        return np.where(is_kept, 1.0 if counts is None else counts, 0.0)
 
     def _kept(self, tokens: Tokens, position: int) -> Flags:
         if self.thinning == 1:

@@ -144,7 +144,7 @@ class PackedRows:
         best = np.maximum.reduceat(entries.values, firsts) if len(firsts) else entries.values
         n_buckets = int(len(lengths) / (SLOTS * load)) + 1
         rows, bucket, slot, fingerprint = _place(
-            entries.keys, n_buckets, best * 1.0 if usefulness is None else usefulness
+            entries.keys, n_buckets, best.astype(float) if usefulness is None else usefulness
         )
         lengths, firsts, best = lengths[rows], firsts[rows], best[rows]
         pairs = _pairs(entries.classes, entries.values)

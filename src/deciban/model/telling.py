@@ -34,7 +34,7 @@ def telling_tokens(model: "Model", label: Any, against: Any, n: int) -> list[Tel
     pair = np.flatnonzero(model.candidates)[[column_of(c, model.classes) for c in (label, against)]]
     if label == against or n < 1:
         raise ValueError(f"expected two classes and n >= 1, got {label!r}, {against!r} and {n}")
-    found = []
+    found: list[TellingToken] = []
     for place, (table, discount) in enumerate(zip(model.tables, model.discounts, strict=True)):
         if not isinstance(table, NgramTable) or table.spellings is None:
             continue

@@ -1,29 +1,27 @@
-"""How kernels are declared, cached and handed their data.
+"""How kernels are declared, compiled and cached.
 
-A kernel is a Numba function that releases the GIL and allocates nothing. Its arrays come in a
-`Struct`, which costs one pointer to pass however many arrays it holds. Kernels do not check
-indices: whoever fills a struct answers for them.
+A kernel is a Numba function that releases the GIL and allocates nothing. It is compiled once, for
+the types in its annotations, and so is each routine that it calls.
 """
 
 import contextlib
 import functools
 import logging
-import operator
 import typing
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import imputils
-from numba.core.typing.templates import AttributeTemplate
+from numba.core import codegen, compiler, cpu_options, imputils
+from numba.core.typing import templates
 from numpy.typing import NDArray
 
-from deciban.text.intrinsics import Pointer
+from deciban.text.structs import Struct, address_of, check_array, element_of, numba_type
+
+__all__ = ["Struct", "address_of"]
 
 Bytes = NDArray[np.uint8]
 Int8s = NDArray[np.int8]
@@ -37,112 +35,131 @@ Float32s = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64}
+# Sums may be reordered, which lets loops be vectorised.
+_FAST_MATH = {"reassoc", "nsz", "nnan"}
 _dispatchers: list[Any] = []  # machine code lives only as long as its dispatcher
-_OPTIONS = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "fastmath": {"reassoc", "nsz", "nnan"},
-}
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, on first use, and cache it where there is room to.
 
-    An argument declared as an array must be a contiguous one of that type, or None.
+    An array must be contiguous and of its declared type, or None if that is declared. The result's
+    ``unchecked()`` returns the compiled function itself.
     """
     # Numba would miss an edit to a callee in another file, so the cache's name covers them all.
     function.__qualname__ += f"_{_source_stamp()}"
-    hints = _argument_hints(function)
-    arrays = [(place, _element(hint)) for place, hint in enumerate(hints) if _element(hint)]
+    hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
+    arrays = [(place, element_of(hint)) for place, hint in enumerate(hints) if element_of(hint)]
 
     @functools.cache
     def compiled() -> Callable[..., Any]:
-        return _cached_dispatcher(function).compile(tuple(map(_numba_type, hints)))
+        return _cached_dispatcher(function).compile(_signature(function).args)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         for place, element in arrays:
             if arguments[place] is not None:
-                _check_array(f"argument {place} of {function.__name__}", arguments[place], element)
+                check_array("a kernel's argument", arguments[place], element)
         return compiled()(*arguments)
 
     call.unchecked = compiled  # type: ignore[attr-defined]
     return typing.cast(_Function, call)
 
 
+def routine(function: _Function, *attributes: str, fast_math: bool = True) -> _Function:
+    """Let kernels call a function. To Python it stays as it is."""
+    signature = _signature(function)
+
+    @functools.cache
+    def compiled(context: Any) -> Any:
+        flags = compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model = False, "numpy"
+        flags.fastmath = cpu_options.FastMathOptions(_FAST_MATH if fast_math else False)
+        library = _Unfinished(context.codegen(), function.__name__)
+        library.attributes = attributes
+        shape = signature.args, signature.return_type
+        return compiler.compile_extra(context.typing_context, context, function, *shape, flags, {}, library)
+
+    template = templates.make_concrete_template(function.__name__, function, [signature])
+    templates.infer_global(function, numba.types.Function(template))
+
+    @imputils.lower_builtin(function, *signature.args)
+    def call(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        result = compiled(numba.core.registry.cpu_target.target_context)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, arguments)
+
+    return function
+
+
+def inline(function: _Function) -> _Function:
+    """Declare a small `routine` that is compiled into each of its callers."""
+    return routine(function, "alwaysinline")
+
+
+def rare(function: _Function) -> _Function:
+    """Declare a `routine` that most texts never need, which is compiled for size."""
+    return routine(function, "noinline", "optsize")
+
+
+def exact(function: _Function) -> _Function:
+    """Declare a `routine` whose floating-point operations must keep their order."""
+    return routine(function, fast_math=False)
+
+
+class _Unfinished(codegen.JITCodeLibrary):
+    """Holds a routine's code for linking.
+
+    Numba's own library optimises it and makes machine code, and does both again at every level of
+    calls. Leaving that to the kernel halves the wait on the first run.
+    """
+
+    attributes: tuple[str, ...] = ()
+
+    def add_ir_module(self, module: Any) -> None:
+        for defined in filter(lambda each: not each.is_declaration, module.functions):
+            for attribute in self.attributes:
+                defined.attributes.add(attribute)
+        super().add_ir_module(module)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _signature(function: Callable[..., Any]) -> Any:
+    *arguments, result = map(numba_type, function.__annotations__.values())
+    return result(*arguments)
+
+
 def _cached_dispatcher(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    options = {"_nrt": False, "no_cfunc_wrapper": True, "fastmath": _FAST_MATH}
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     _dispatchers.append(dispatcher)
+    remedy = "Later runs reuse the result."
     try:
         dispatcher.enable_caching()
     except RuntimeError:
         remedy = "Set NUMBA_CACHE_DIR to a writable folder to keep the result."
-    else:
-        remedy = "Later runs reuse the result."
-        # A full disk should cost the next run its head start, and not cost this run its answer.
-        cache = dispatcher._cache
-        cache.save_overload = _ignoring_disk()(cache.save_overload)
-    _announce_compiling(dispatcher, remedy)
-    return dispatcher
-
-
-def _argument_hints(function: Callable[..., Any]) -> list[Any]:
-    return [hint for name, hint in function.__annotations__.items() if name != "return"]
-
-
-def _check_array(name: str, array: NDArray[Any], element: Any) -> None:
-    if array.dtype != element or not array.flags.c_contiguous:
-        raise TypeError(f"{name} must be a contiguous array of {element.__name__}")
-
-
-def routine(function: _Function, **options: Any) -> _Function:
-    """Compile a function that only kernels call, once, for the types that it declares."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS | options)(function)
-    declared, resolve = (
-        tuple(map(_numba_type, _argument_hints(function))),
-        dispatcher.get_call_template,
-    )
-    # Left alone, Numba compiles again for every constant and integer width that a caller passes.
-    dispatcher.get_call_template = lambda arguments, keywords: resolve(declared, {})
-    return dispatcher
-
-
-def inline(function: _Function) -> _Function:
-    """Compile a small `routine` into each of its callers."""
-    return routine(function, forceinline=True)
-
-
-def exact(function: _Function) -> _Function:
-    """Compile a `routine` whose floating-point operations must keep their order."""
-    return routine(function, fastmath=False)
-
-
-@contextlib.contextmanager
-def _ignoring_disk() -> Iterator[None]:
-    with contextlib.suppress(OSError):
-        yield
-
-
-@functools.cache
-def _source_stamp() -> str:
-    package = Path(__file__).parent.parent
-    stamp = 0
-    for path in sorted([*package.glob("text/*.py"), *package.glob("model/kernels/*.py")]):
-        stamp = zlib.crc32(path.read_bytes(), stamp)
-    return f"{stamp:08x}"
-
-
-def _announce_compiling(dispatcher: Any, remedy: str) -> None:
-    """Explain the pause the first time that the cache has no answer."""
-    compile_afresh = dispatcher._compiler.compile
+    cache = dispatcher._cache
+    compile_afresh, save = dispatcher._compiler.compile, cache.save_overload
 
     def compile_aloud(*signature: Any) -> Any:
         _announce(remedy)
         return compile_afresh(*signature)
 
-    dispatcher._compiler.compile = compile_aloud
+    def save_if_possible(*overload: Any) -> None:
+        # A full disk should cost the next run its head start, and not cost this run its answer.
+        with contextlib.suppress(OSError):
+            save(*overload)
+
+    dispatcher._compiler.compile, cache.save_overload = compile_aloud, save_if_possible
+    # Before reading its cache Numba imports its whole compiler and SciPy, which kernels do not use.
+    cache.load_overload = getattr(cache, "_load_overload", cache.load_overload)
+    return dispatcher
 
 
 @functools.cache
@@ -153,116 +170,10 @@ def _announce(remedy: str) -> None:
     )
 
 
-class Struct:
-    """Arrays, numbers and other structs that a kernel reads and writes by name.
-
-    Subclasses declare fields by annotation. A field that is never set is zero.
-    """
-
-    _numba_type_: ClassVar["_StructType"]
-    _fields: ClassVar[dict[str, Any]]
-
-    def __init_subclass__(cls) -> None:
-        cls._fields = dict(cls.__annotations__)
-        members = tuple((name, _numba_type(hint)) for name, hint in cls._fields.items())
-        cls._numba_type_ = _StructType(cls.__name__, members)
-        for slot, (name, hint) in enumerate(cls._fields.items()):
-            field = _number_field if hint in (int, float) else _reference_field
-            setattr(cls, name, field(slot, name, hint))
-
-    def __init__(self, **values: Any) -> None:
-        slots = np.zeros(len(self._fields), np.int64)
-        self._int = slots.data
-        self._float = slots.view(np.float64).data
-        self._address = address_of(slots)
-        for name, value in values.items():
-            setattr(self, name, value)
-
-    def __reduce__(self) -> Any:
-        raise TypeError("a struct holds addresses, which mean nothing to another process")
-
-
-def address_of(array: NDArray[Any]) -> int:
-    """Return where an array's data start in memory."""
-    return array.__array_interface__["data"][0]
-
-
-def _number_field(slot: int, name: str, hint: Any) -> property:
-    slots = operator.attrgetter(f"_{hint.__name__}")
-
-    def write(self: Struct, value: Any) -> None:
-        slots(self)[slot] = hint(value)
-
-    return property(lambda self: slots(self)[slot], write)
-
-
-def _reference_field(slot: int, name: str, hint: Any) -> property:
-    element = _element(hint)
-
-    def write(self: Struct, value: Any) -> None:
-        if element is None:
-            self._int[slot] = value._address
-        else:
-            _check_array(name, value, element)
-            self._int[slot] = address_of(value)
-        setattr(self, f"_held_{name}", value)
-
-    return property(operator.attrgetter(f"_held_{name}"), write)
-
-
-def _element(hint: Any) -> Any:
-    """Return the scalar type of an array annotation, or None for another kind."""
-    arguments = typing.get_args(hint)
-    if not arguments:
-        return None
-    return (typing.get_args(arguments[-1]) or arguments)[0]
-
-
-def _numba_type(hint: Any) -> Any:
-    if hint in _SCALARS:
-        return _SCALARS[hint]
-    element = _element(hint)
-    return hint._numba_type_ if element is None else Pointer(numba.from_dtype(element))
-
-
-class _StructType(types.Type):
-    def __init__(self, name: str, members: tuple[tuple[str, Any], ...]) -> None:
-        self.members = dict(members)
-        super().__init__(name=f"{name}_{zlib.crc32(repr(members).encode()):08x}")
-
-
-extending.register_model(_StructType)(extending.models.OpaqueModel)
-
-
-@extending.infer_getattr
-class _StructAttributes(AttributeTemplate):
-    key = _StructType
-
-    def generic_resolve(self, struct: _StructType, name: str) -> Any:
-        return struct.members.get(name)
-
-
-def _slot(context: Any, builder: Any, struct: _StructType, value: Any, name: str) -> Any:
-    position = ir.IntType(64)(8 * list(struct.members).index(name))
-    member = context.get_value_type(struct.members[name])
-    return builder.bitcast(builder.gep(value, [position]), member.as_pointer())
-
-
-@imputils.lower_getattr_generic(_StructType)
-def _read_member(context: Any, builder: Any, struct: _StructType, value: Any, name: str) -> Any:
-    return builder.load(_slot(context, builder, struct, value, name))
-
-
-@imputils.lower_setattr_generic(_StructType)
-def _write_member(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    struct, given = signature.args
-    value = context.cast(builder, arguments[1], given, struct.members[name])
-    builder.store(value, _slot(context, builder, struct, arguments[0], name))
-
-
-@extending.unbox(_StructType)
-def _unbox_struct(struct: _StructType, instance: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(instance, "_address")
-    pointer = c.pyapi.long_as_voidptr(address)
-    c.pyapi.decref(address)
-    return extending.NativeValue(pointer)
+@functools.cache
+def _source_stamp() -> str:
+    package = Path(__file__).parent.parent
+    stamp = 0
+    for path in sorted([*package.glob("text/*.py"), *package.glob("model/kernels/*.py")]):
+        stamp = zlib.crc32(path.read_bytes(), stamp)
+    return f"{stamp:08x}"

@@ -1,14 +1,20 @@
 """The few operations that kernels need and Numba's Python does not offer."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+from numba.extending import NativeValue, models, register_model, unbox
 
 _I8, _I32, _I64 = (ir.IntType(bits) for bits in (8, 32, 64))
 _ADDRESS = _I8.as_pointer()
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation by a function from its arguments' types to a signature and its code."""
+    return extending.intrinsic(prefer_literal=True)(definition)
 
 
 class Pointer(types.CPointer):

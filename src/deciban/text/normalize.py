@@ -15,7 +15,7 @@ from deciban.text.alphabet import (
     SLOW,
     Alphabet,
 )
-from deciban.text.compiled import Int32s, Int64s, inline, routine
+from deciban.text.compiled import Int32s, Int64s, inline, rare, routine
 from deciban.text.intrinsics import pointer
 from deciban.text.vectors import bits, load, lowest_bit, ramp, store, widen
 
@@ -147,7 +147,7 @@ def _normalize_slowly(
     return count, after
 
 
-@routine
+@rare
 def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
     """Add one char to text that is composed and in canonical order, and keep it so."""
     if char & DROPPED:
@@ -207,7 +207,7 @@ def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
     return kept
 
 
-@routine
+@rare
 def _compose(alphabet: Alphabet, first: int, second: int) -> int:
     """Return the char that two code points merge into, or 0."""
     if 0x1100 <= first < 0x1113 and 0x1161 <= second < 0x1176:
@@ -222,7 +222,7 @@ def _compose(alphabet: Alphabet, first: int, second: int) -> int:
     return merged << SHIFT | alphabet.chars[first] & ((1 << SHIFT) - 1)
 
 
-@routine
+@rare
 def _search(keys: Int64s, count: int, key: int) -> int:
     low = 0
     while count > 1:
@@ -232,7 +232,7 @@ def _search(keys: Int64s, count: int, key: int) -> int:
     return low if keys[low] == key else -1
 
 
-@routine
+@rare
 def _read_entity(alphabet: Alphabet, codes: Int32s, start: int, length: int) -> tuple[int, int]:
     """Read what follows an ampersand. Return the code point meant and where to go on."""
     is_number = start < length and codes[start] == _HASH

@@ -46,7 +46,8 @@ _GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD9
 _HALF = np.uint64(32)
 
 
-def _extend(key: np.uint64, unit: np.uint64) -> np.uint64:
+@inline
+def extend(key: np.uint64, unit: np.uint64) -> np.uint64:
     """Return the key of an n-gram with one more unit on its *left*. The empty n-gram is 0.
 
     Saved models hold these keys, so this function and `MULTIPLIERS` can never change.
@@ -56,9 +57,8 @@ def _extend(key: np.uint64, unit: np.uint64) -> np.uint64:
     return mixed ^ mixed >> _HALF
 
 
-extend = inline(_extend)
 #: The same arithmetic, on arrays outside a kernel.
-extend_keys = cast(Callable[[Any, Any], Keys], _extend)
+extend_keys = cast(Callable[[Any, Any], Keys], extend)
 
 #: The key of a word is the sum of its code points, each times the multiplier for its position.
 MULTIPLIERS = extend_keys(np.arange(1, MAX_TOKEN + 1, dtype=np.uint64), _GOLDEN) | np.uint64(1)

@@ -141,7 +141,7 @@ def _as_column(texts: Any) -> Iterable[Any]:
         return _arrow_column(texts)
     if isinstance(texts, Mapping) or not isinstance(texts, Iterable):
         raise TypeError(f"expected a collection of texts, got {type(texts).__name__}")
-    return texts.tolist() if hasattr(texts, "iloc") else texts
+    return texts.tolist() if hasattr(texts, "tolist") else texts
 
 
 def _only_column(table: Any) -> Any:

@@ -173,9 +173,8 @@ class Tokenizer:
         mode = WORDS if self.unit == "word" else spaces
         layout = texts.layout[row:]
         count = scan_texts(self.alphabet, scanner, layout, len(layout), mode)
-        keys, begin, stop = (
-            array[: scanner.n_units].copy() for array in (scanner.keys, scanner.begin, scanner.stop)
-        )
+        found = slice(scanner.n_units)
+        keys, begin, stop = scanner.keys[found].copy(), scanner.begin[found].copy(), scanner.stop[found].copy()
         start, end = NO_UNITS.start, NO_UNITS.end
         if offsets:
             start = scanner.origin[begin].astype(np.int64)

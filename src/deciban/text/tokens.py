@@ -7,7 +7,7 @@ import numpy as np
 
 from deciban.text.alphabet import SHIFT
 from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, kernel
-from deciban.text.intrinsics import address
+from deciban.text.intrinsics import address, tail
 from deciban.text.scanner import MULTIPLIERS, extend
 from deciban.text.texts import TOKEN_BREAK, from_code_points
 
@@ -256,10 +256,10 @@ def _spell(
     bounds: Int64s,
     n_tokens: int,
     of_words: bool,
-    codes: Int32s,
+    target: Int32s | None,
 ) -> int:
-    """Write the bounds of the spellings and, unless `codes` is None, the spellings too."""
-    count = 0
+    """Write the bounds of the spellings and, unless `target` is None, the spellings too."""
+    count, codes = 0, tail(target, 0)
     for token in range(n_tokens):
         last = lasts[token]
         for unit in range(last - sizes[token] + 1, last + 1):

@@ -14,7 +14,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-_intrinsic = extending.intrinsic(prefer_literal=True)
+from deciban.text.intrinsics import intrinsic
+
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 #: Row m lists the set bits of the byte m, lowest first. It turns a mask into positions.
@@ -68,8 +69,8 @@ def _test(method: Any, sign: str) -> Callable[..., Any]:
     return lambda builder, left, right: method(builder, sign, left, right)
 
 
-def _greater(test: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda builder, left, right: builder.select(test(builder, left, right), left, right)
+def _greater(method: Any) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(method(builder, ">", a, b), a, b)
 
 
 _Builder = ir.IRBuilder
@@ -96,12 +97,10 @@ def maximum(left: Any, right: Any) -> Any:
     raise NotImplementedError("only kernels have vectors")
 
 
-_define(
-    maximum, *(_greater(_test(by, ">")) for by in (_Builder.icmp_signed, _Builder.fcmp_ordered))
-)
+_define(maximum, _greater(_Builder.icmp_signed), _greater(_Builder.fcmp_ordered))
 
 
-@_intrinsic
+@intrinsic
 def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Return ``array[index:index + lanes]``. `lanes` must be a constant."""
     vector = _Vector(array.dtype, lanes.literal_value)
@@ -115,7 +114,7 @@ def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return vector(array, types.int64, lanes), generate
 
 
-@_intrinsic
+@intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector to an array of the same type, from `index` on."""
 
@@ -130,14 +129,14 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     )
 
 
-@_intrinsic
+@intrinsic
 def ramp(typing: Any, lanes: Any) -> Any:
     """Return the int32 vector 0, 1, 2, ... `lanes` must be a constant."""
     vector = _Vector(types.int32, lanes.literal_value)
     return vector(lanes), lambda context, *_: context.get_value_type(vector)([*range(vector.lanes)])
 
 
-@_intrinsic
+@intrinsic
 def widen(typing: Any, vector: Any, element: Any) -> Any:
     """Convert integer lanes to a wider NumPy integer or to a float. Unsigned ones stay positive."""
     wider = _Vector(element.instance_type, vector.lanes)
@@ -155,7 +154,7 @@ def widen(typing: Any, vector: Any, element: Any) -> Any:
     return wider(vector, element), generate
 
 
-@_intrinsic
+@intrinsic
 def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
     """View each lane's bits as another NumPy type of the same size."""
     other = _Vector(element.instance_type, vector.lanes)
@@ -166,7 +165,7 @@ def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
     return other(vector, element), generate
 
 
-@_intrinsic
+@intrinsic
 def where(typing: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
     """Choose each lane from a vector, or else from a second vector or a scalar."""
 
@@ -177,7 +176,7 @@ def where(typing: Any, mask: Any, if_true: Any, if_false: Any) -> Any:
     return if_true(mask, if_true, if_false), generate
 
 
-@_intrinsic
+@intrinsic
 def bits(typing: Any, mask: Any) -> Any:
     """Return up to 64 truth values as the bits of an integer, the first lane lowest."""
 
@@ -188,7 +187,7 @@ def bits(typing: Any, mask: Any) -> Any:
 
 
 def _reduction(on_integers: str, on_floats: str) -> Any:
-    @_intrinsic
+    @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             is_float = isinstance(vector.element, types.Float)
@@ -209,7 +208,7 @@ def _reduction(on_integers: str, on_floats: str) -> Any:
 total, greatest = _reduction("add", ""), _reduction("smax", "fmax")
 
 
-@_intrinsic
+@intrinsic
 def lowest_bit(typing: Any, mask: Any) -> Any:
     """Return the position of an integer's lowest set bit, or 64."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
@@ -217,7 +216,7 @@ def lowest_bit(typing: Any, mask: Any) -> Any:
     )
 
 
-@_intrinsic
+@intrinsic
 def count_bits(typing: Any, mask: Any) -> Any:
     """Return how many of an integer's bits are set."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(*values)

@@ -62,7 +62,7 @@ class Chain:
 
     def by_context(self, values: Floats) -> Floats:
         """Sum values over the n-grams that share each context."""
-        return np.bincount(self.context, values, len(self.context_keys))
+        return np.asarray(np.bincount(self.context, values, len(self.context_keys)), float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,8 +95,9 @@ class Counts:
         check_counting(repeats, 1, None)
         if not (isinstance(max_tokens, numbers.Integral) and 2 <= int(max_tokens) < 2**30):
             raise ValueError(f"max_tokens must be between 2 and 2**30, got {max_tokens!r}")
-        self.vocabulary = Vocabulary(tokenizer or Tokenizer())
-        self.repeats, self.max_tokens = repeats, max_tokens
+        self.vocabulary: Vocabulary = Vocabulary(tokenizer or Tokenizer())
+        self.repeats: Repeats = repeats
+        self.max_tokens: int = max_tokens
         self._texts: dict[Any, float] = {}
         # (label, ids, counts). A token may appear in several parts until they are summed.
         self._parts: list[tuple[Any, Int32s, Floats]] = []

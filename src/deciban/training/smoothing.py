@@ -24,7 +24,7 @@ class LogProbabilities(NamedTuple):
 class Pooled(NamedTuple):
     """A Markov model of all classes together."""
 
-    index: KeyIndex
+    grams: KeyIndex
     estimates: Estimates
 
 
@@ -70,7 +70,7 @@ class Interpolated:
         """Return one class's log gains and back-offs over the pooled Kneser-Ney model."""
         counts = chain.counts * chain.is_whole
         totals = chain.by_context(counts)
-        background = pooled.estimates.probabilities[pooled.index.find(chain.keys)]
+        background = pooled.estimates.probabilities[pooled.grams.find(chain.keys)]
         rates = counts / np.where(totals > 0, totals, 1)[chain.context]
         return self._gains(rates, background), math.log(self.pooled) * (totals > 0)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deciban.text.compiled import Floats, Int32s, kernel
-from deciban.text.intrinsics import address, prefetch
+from deciban.text.intrinsics import address, prefetch, tail
 
 _NO_IDS = np.empty(0, np.int32)
 
@@ -34,12 +34,12 @@ class Sums:
 
 
 @kernel
-def _add_up(ids: Int32s, sums: Floats, new_ids: Int32s, amounts: Floats, count: int) -> int:
+def _add_up(ids: Int32s, sums: Floats, new_ids: Int32s, amounts: Floats | None, count: int) -> int:
     """Add each amount, or 1, to its id's sum. List the ids whose sums leave 0, and count them."""
-    n_new = 0
+    n_new, given = 0, tail(amounts, 0)
     for i in range(count):
         prefetch(address(sums, ids[min(i + 16, count - 1)]))
-        amount = amounts[i] if address(amounts, 0) else 1.0
+        amount = given[i] if address(given, 0) else 1.0
         new_ids[n_new] = ids[i]
         n_new += (sums[ids[i]] == 0) & (amount > 0)
         sums[ids[i]] += amount

@@ -65,7 +65,7 @@ def _add_row(rows: Rows, record: Int64s, scale: float, sums: Floats) -> None:
 def tally_rows(
     rows: Rows,
     ids: Int32s,
-    multiples: Floats,
+    token_counts: Floats | None,
     bounds: Int64s,
     tally_sums: Floats,
     tally_counts: Floats,
@@ -73,6 +73,7 @@ def tally_rows(
     group: int,
 ) -> None:
     """Fill a zeroed tally. A token is `group` ids: its own, then those of its contexts."""
+    multiples = tail(token_counts, 0)
     width, last = rows.n_classes, bounds[n_texts] * group - 1
     for text in range(n_texts):
         sums = tail(tally_sums, 4 * width * text)

@@ -56,7 +56,7 @@ def prefetch_buckets(table: Packed, keys: Keys, count: int) -> None:
 
 @inline
 def _bucket(key: np.uint64, n_buckets: int) -> int:
-    return np.int64(key >> np.uint64(32)) * n_buckets >> 32
+    return int(np.int64(key >> np.uint64(32))) * n_buckets >> 32
 
 
 @routine
