@@ -22,6 +22,13 @@ UNSPACED = regex.compile(
 )
 IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 VOWEL_POINT = regex.compile(r"[\u0640\u064b-\u0652\u0670]|(?=\p{Mn})[\u0591-\u05c7]")
+# Word processors put these in, so they say nothing about the writer.
+TYPEWRITTEN = {
+    **dict.fromkeys("‘’‚‛", "'"),
+    **dict.fromkeys("“”„‟", '"'),
+    **dict.fromkeys("‐‑‒–—", "-"),
+    "…": "...",
+}
 HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
 COMPOSING_JAMO = [*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)]
 
@@ -49,6 +56,8 @@ def kind_of(char: str) -> Kind:
 def decompose(char: str) -> str:
     """Apply NFKD to letters and look-alikes of one character, so that ™ does not become TM."""
     compatible = unicodedata.normalize("NFKD", char)
+    if plain := TYPEWRITTEN.get(char, TYPEWRITTEN.get(compatible)):
+        return plain
     is_letter = unicodedata.category(char)[0] in "LM" and compatible[0] != " "
     if len(compatible) == 1 or (is_letter and len(compatible) <= MAX_EXPANSION):
         return compatible

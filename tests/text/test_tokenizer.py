@@ -17,7 +17,29 @@ LETTERS = "abeiIİıoßẞſéÅåǰệếơưαΆάΐᾳςΣЖйёєऩक़�
 MARKS = "\u0301\u0323\u0302\u0308\u0331\u031b\u093c\u094d\u0bbe\u3099\u1161\u11a8"
 prose = st.text(LETTERS + MARKS + "  .,'", max_size=30)
 FRAGMENTS = [
-    *["ab", "cé", "中", "あ", "1", "42", ".", ",", "@", ":", "/", "<", ">", "=", "&", ";", "#", "-", "\n", "́", "\xad"],
+    *[
+        "ab",
+        "cé",
+        "中",
+        "あ",
+        "1",
+        "42",
+        ".",
+        ",",
+        "@",
+        ":",
+        "/",
+        "<",
+        ">",
+        "=",
+        "&",
+        ";",
+        "#",
+        "-",
+        "\n",
+        "́",
+        "\xad",
+    ],
     *[" ", " ", "<p>", "<a href='x y'>", "<!--", "-->", "<script>", "</script>", "&amp;", "&#233;"],
     *["&lt;", "http://", "www.", ".com", "aaa", "\x1b[0m", "ﬁ", "😀"],
 ]
@@ -90,6 +112,7 @@ def test_noise_is_not_evidence(noise):
         ("<<Bonjour à tous>>", "bonjour à tous"),
         ("use <script> with care", "use with care"),
         ("The end.Then more", "the end then more"),
+        ("Hola…me voy...ya", "hola me voy ya"),
         ("e.g. at 5km: go", "e g at km go"),
         ("caf&eacute; caf&#233; caf&#xE9; R&D &bogus;", "café café café r d bogus"),
         ("看https://example.com/x很好", "看 很 好"),
@@ -114,6 +137,11 @@ def test_case_and_invisible_characters_make_no_difference(text):
 def test_normalising_agrees_with_unicodedata(text):
     tokenizer = Tokenizer(pretokenized=True, keep_case=True)
     assert tokenizer.split(["x" + text]) == [unicodedata.normalize("NFKC", "x" + text)]
+
+
+def test_typography_makes_no_difference():
+    split = Tokenizer(keep_punctuation=True).split
+    assert split("“It’s late” – so…") == split('"It\'s late" - so...')
 
 
 def test_offsets_index_the_callers_string():

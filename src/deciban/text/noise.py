@@ -191,7 +191,7 @@ def _blank_address(chars: Int32s, done: int, suspect: int, count: int) -> int:
         else:
             changes = 0
             is_mention |= char >> SHIFT == _AT and _in_address(after)
-            if char >> SHIFT == _DOT and _is_ascii_letter(after):
+            if char >> SHIFT == _DOT and last == i and _is_ascii_letter(after):
                 last_dot = i
     if is_ascii and last_dot > start + (chars[end] >> SHIFT != _SLASH):
         is_site = last - last_dot == 3 or _spells(chars, start, _WWW, 4)

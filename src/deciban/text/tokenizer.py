@@ -34,8 +34,8 @@ PATTERN_SECONDS = 30
 class Tokenizer:
     """How text is cut into tokens.
 
-    Text is always normalised first: NFC and NFD, full-width and mathematical letters, soft
-    hyphens and zero-width characters make no difference.
+    Text is always normalised first: NFC and NFD, full-width and mathematical letters, curly
+    quotes and long dashes, soft hyphens and zero-width characters make no difference.
 
     Parameters
     ----------
@@ -174,7 +174,11 @@ class Tokenizer:
         layout = texts.layout[row:]
         count = scan_texts(self.alphabet, scanner, layout, len(layout), mode)
         found = slice(scanner.n_units)
-        keys, begin, stop = scanner.keys[found].copy(), scanner.begin[found].copy(), scanner.stop[found].copy()
+        keys, begin, stop = (
+            scanner.keys[found].copy(),
+            scanner.begin[found].copy(),
+            scanner.stop[found].copy(),
+        )
         start, end = NO_UNITS.start, NO_UNITS.end
         if offsets:
             start = scanner.origin[begin].astype(np.int64)
