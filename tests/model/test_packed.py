@@ -3,7 +3,9 @@ import pytest
 
 from deciban import Tokenizer
 from deciban.model import Lexicon
+from deciban.model.ngrams import markov_keys
 from deciban.model.packed import STEP, Entries, PackedRows
+from deciban.training.lexicon import LexiconSettings, pack_spellers
 
 
 def lexicon_of(words, values, load):
@@ -28,3 +30,26 @@ def test_rows_of_every_length_come_back(load, least_kept):
     assert (found == values).all(axis=1).mean() >= least_kept
     strangers = Tokenizer().tokenize(" ".join(f"x{word}" for word in words))
     assert lexicon.factors(strangers).naive.any(axis=1).mean() < 0.001
+
+
+@pytest.mark.parametrize("order", [1, 3, 5])
+def test_a_spelling_score_is_the_sum_of_its_ngrams(order):
+    """Forty classes share their short n-grams, so those rows are dense and hold their suffixes."""
+    random = np.random.default_rng(0)
+    settings = LexiconSettings(order=order)
+
+    def spellings(count):
+        words = {"".join(random.choice([*"abcde"], random.integers(1, 9))) for _ in range(count)}
+        return Tokenizer().tokenize(" ".join(sorted(words))).spellings()
+
+    spellers = [settings.speller(spellings(300)) for _ in range(40)]
+    probes = list(spellings(30))
+    scores = pack_spellers(Tokenizer(), spellers, settings).spell(probes)
+    values = dict(zip(spellers[7].keys.tolist(), spellers[7].values, strict=True))
+    for word, score in zip(probes, scores[:, 7], strict=True):
+        windows = (
+            Tokenizer("char", (1, order), conditioned=True).tokenize(f"{word} ").windows(order)
+        )
+        terms = [values.get(key, 0) for key in markov_keys(windows)[0].ravel().tolist()]
+        biases = spellers[7].word_bias + spellers[7].letter_bias * (len(word) + 1)
+        assert score == pytest.approx(sum(terms) + biases, abs=STEP * np.sqrt(len(terms)))

@@ -19,10 +19,10 @@ def read(model, text, size, error=1e-3):
 def test_where_chunks_are_cut_changes_nothing(model, pages, error):
     text = "la the in en " * 6 + pages["es"][:700]
     whole, at_once = read(model, text, len(text), error)
-    assert whole[:5] == pytest.approx(model.classify(text)[:5])
+    assert whole == model.classify(text)
     for size in (3, 50):
         verdict, stream = read(model, text, size, error)
-        assert verdict[:5] == pytest.approx(whole[:5])
+        assert verdict == whole
         assert stream.stopped_at == at_once.stopped_at
 
 

@@ -1,5 +1,6 @@
 """The exact table: full-precision log factors for word or character n-grams."""
 
+import copy
 import dataclasses
 import numbers
 from dataclasses import KW_ONLY, dataclass
@@ -201,13 +202,19 @@ class NgramTable:
 
         `ids` are rows of this table, or -1. `counts` are taken as they are; None means all 1.
         """
+        return self._add(Tally.zeros(len(bounds) - 1, self.n_classes), ids, counts, bounds, True)
+
+    def _add(
+        self, tally: Tally, ids: Any, counts: Floats | None, bounds: Int64s, finish: bool
+    ) -> Tally:
         ids, bounds = np.ascontiguousarray(ids, np.int32), np.ascontiguousarray(bounds, np.int64)
         check_bounds("bounds", bounds, len(ids))
         check_range("ids", ids, UNKNOWN, len(self.keys) - 1)
         counts = None if counts is None else checked("counts", counts, np.float64, (len(ids),))
-        tally = Tally.zeros(len(bounds) - 1, self.n_classes)
         group = ids.shape[1] if ids.ndim > 1 else 1
-        tally_rows(self._rows, ids, counts, bounds, tally.sums, tally.counts, len(tally), group)
+        tally_rows(
+            self._rows, ids, counts, bounds, tally.sums, tally.counts, len(tally), group, finish
+        )
         return tally
 
     def reader(self) -> "_Reader":
@@ -337,13 +344,14 @@ class NgramTable:
 class _Reader:
     def __init__(self, table: NgramTable) -> None:
         self._table = table
+        # Adding on to one unfinished tally keeps even the rounding the same wherever runs are cut.
         self._total = Tally.zeros(1, table.n_classes)
         self._position = 0
         self._seen = KeyIndex()
         self._times = np.zeros(1, np.int64)  # by id in `_seen`; the last stays 0, for UNKNOWN
 
     def advance(self, tokens: Tokens) -> None:
-        self._total = self.tally(tokens)
+        self._table._add(self._total, *self._weigh(tokens), tokens.bounds, False)
         if self._table.repeats != "full":
             is_kept = self._table._kept(tokens, self._position)
             if len(self._seen) > MAX_REMEMBERED:
@@ -356,13 +364,14 @@ class _Reader:
         self._position += len(tokens)
 
     def tally(self, pending: Tokens) -> Tally:
-        return self._total + self._tally(pending, pending.bounds)
+        return self._table._add(
+            copy.deepcopy(self._total), *self._weigh(pending), pending.bounds, True
+        )
 
     def running(self, pending: Tokens) -> Tally:
-        each = self._tally(pending, np.arange(len(pending) + 1))
-        return self._total + Tally(each.sums.cumsum(axis=0), each.counts.cumsum(axis=0))
+        each = self._table.tally_ids(*self._weigh(pending), np.arange(len(pending) + 1))
+        return self.tally(pending[:0]) + Tally(each.sums.cumsum(axis=0), each.counts.cumsum(axis=0))
 
-    def _tally(self, tokens: Tokens, bounds: Int64s) -> Tally:
+    def _weigh(self, tokens: Tokens) -> tuple[Int32s, Floats | None]:
         before = self._times[self._seen.find(tokens.keys)]
-        counts = self._table._counts(tokens, self._position, before)
-        return self._table.tally_ids(self._table._ids(tokens), counts, bounds)
+        return self._table._ids(tokens), self._table._counts(tokens, self._position, before)

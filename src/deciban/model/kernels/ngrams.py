@@ -71,15 +71,20 @@ def tally_rows(
     tally_counts: Floats,
     n_texts: int,
     group: int,
+    finish: bool,
 ) -> None:
-    """Fill a zeroed tally. A token is `group` ids: its own, then those of its contexts."""
+    """Add tokens to an unfinished tally, which lacks the terms that `finish` adds for each class.
+
+    A token is `group` ids: its own, then those of its contexts.
+    """
     multiples = tail(token_counts, 0)
     width, last = rows.n_classes, bounds[n_texts] * group - 1
     for text in range(n_texts):
         sums = tail(tally_sums, 4 * width * text)
         weighted, naive = tail(sums, WEIGHTED * width), tail(sums, NAIVE * width)
         fit = tail(sums, FIT * width)
-        n = total_weight = read = 0.0
+        counts = tail(tally_counts, 4 * text)
+        n, total_weight, read = counts[N], counts[WEIGHT], counts[READ]
         for token in range(bounds[text], bounds[text + 1]):
             place = token * group
             prefetch(address(_record(rows, ids[min(place + 2 * _AHEAD, last)]), 0))
@@ -100,9 +105,8 @@ def tally_rows(
                 correction = tail(rows.corrections, own[CORRECTION])
                 for column in range(width):
                     weighted[column] += weight * correction[column]
-        for column in range(width):
+        for column in range(width if finish else 0):
             naive[column] = fit[column] + n * rows.base[column]
             own_part = weighted[column] if rows.is_fitted else fit[column]
             weighted[column] = own_part + total_weight * rows.fitted_base[column]
-        counts = tail(tally_counts, 4 * text)
         counts[N], counts[WEIGHT], counts[READ] = n, total_weight, read
