@@ -26,7 +26,8 @@ from deciban.text.compiled import Flags, Floats
 if TYPE_CHECKING:
     from deciban.model.comparison import Comparison
     from deciban.model.explanation import Explanation
-    from deciban.model.segmentation import Segmentation, Segmenter
+    from deciban.model.segmentation import Segmentation
+    from deciban.model.segmenter import Segmenter
     from deciban.model.stream import Stream
     from deciban.model.telling import TellingToken
 
@@ -211,12 +212,12 @@ class Model:
         probability of a change between any two words.
         """
         if switch is None:
-            return self._segmenter.segment(text)
-        return self._segmenter.with_switch(switch).segment(text)
+            return self._segmenter.segment(text, self)
+        return self._segmenter.with_switch(switch).segment(text, self)
 
     @cached_property
     def _segmenter(self) -> "Segmenter":
-        from deciban.model.segmentation import Segmenter
+        from deciban.model.segmenter import Segmenter
 
         return Segmenter(self)
 

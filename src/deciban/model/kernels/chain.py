@@ -10,15 +10,20 @@ import numpy as np
 
 from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Struct, inline, routine
 from deciban.text.intrinsics import tail
+from deciban.text.vectors import load, store
 
 #: What stands between a word and the one before it, from the weakest break to the strongest.
 NOTHING, SPACE, CLAUSE, SENTENCE, LINE = range(5)
-#: A habit is a chance of switching at each kind of break, then these two.
-INSERTION, CHANCE = 5, 6
-HABIT = 7
+#: A text follows one of so many *habits*, which are worked out side by side as a vector.
+HABITS = 4
+#: The rows of `Chain.habits` are the chances of a switch at each kind of break, then these.
+BORROWING, CHANCE = 5, 6
 
-# No word rules a member out, so that no product of likelihoods can reach zero.
-_LEAST_LOG_LIKELIHOOD = -60.0
+# At each word, any state is reached with this chance. So a long text may change its habit and,
+# with a floor under the likelihoods too, no product underflows.
+_DRIFT, _LEAST_LOG_LIKELIHOOD = np.float32(1e-9), np.float32(-40)
+_ONE, _NEVER = np.float32(1), np.float32(-1e30)
+_SHORT_TEXT = 12
 
 
 class Chain(Struct):
@@ -29,10 +34,9 @@ class Chain(Struct):
     log_prior: Float32s
     entry_cost: Float32s  # by column
     break_cost: Float32s  # by kind of break
-    least_odds: float  # that a member needs against each other member
+    length_cost: float  # added to each, times the log of the text's length
     keeps_all: int  # every class is a member
-    habits: Floats
-    n_habits: int
+    habits: Float32s
     discounts: Floats  # by number of words
 
     room: int
@@ -48,14 +52,34 @@ class Chain(Struct):
     members: Int32s  # the column of each
     counts: Int32s
     sureness: Floats
-    backward: Floats
+    backward: Float32s  # by member and habit
+    by_habit: Float32s
     totals: Float32s  # by member and column
     owner: Int32s  # by word
     run_start: Int32s
-    likelihoods: Floats  # by word and member
-    forward: Floats
-    posterior: Floats
-    spans: Floats  # end, column and probability of each
+    likelihoods: Float32s  # by word and member
+    forward: Float32s  # by word, member and habit
+    certainty: Float32s  # by word, the posterior of its owner
+    span_end: Int32s
+    span_column: Int32s
+    span_probability: Floats
+
+
+@inline
+def _enrol_all(chain: Chain) -> int:
+    for column in range(chain.n_classes):
+        chain.members[column] = chain.place[column] = column
+    return chain.n_classes
+
+
+@inline
+def _has_strays(chain: Chain, n_words: int) -> bool:
+    """Say whether any word is likelier in none of the classes than in the best of them."""
+    count = 0
+    if chain.width > chain.n_classes:
+        for word in range(n_words):
+            count += chain.factors[word * chain.width + chain.n_classes] > 0
+    return count > 0
 
 
 @routine
@@ -65,11 +89,13 @@ def _find_members(chain: Chain, n_words: int) -> int:
     entry_cost, run_start = chain.entry_cost, chain.run_start
     for column in range(width):
         scores[column], since[column], chain.place[column] = chain.log_prior[column], 0, -1
+    # A longer text has more stretches that look like another class by chance.
+    toll = np.float32(chain.length_cost * math.log(max(n_words / _SHORT_TEXT, 1.0)))
     top = np.float32(0)
     for word in range(n_words):
         row, weight = tail(chain.factors, word * width), chain.weight[word]
-        offer = -chain.break_cost[chain.breaks[word]] if word else np.float32(-1e30)
-        highest = np.float32(-1e30)
+        offer = -toll - chain.break_cost[chain.breaks[word]] if word else _NEVER
+        highest = _NEVER
         for column in range(width):
             stay, enter = scores[column] - top, offer - entry_cost[column]
             since[column] = np.int32(word) if enter > stay else since[column]
@@ -81,10 +107,7 @@ def _find_members(chain: Chain, n_words: int) -> int:
             leader = min(leader, np.int32(column) if scores[column] == top else np.int32(width))
         owner[word], run_start[word] = leader, since[leader]
 
-    n_members = chain.n_classes if chain.keeps_all else 0
-    for column in range(n_members):
-        chain.members[column] = chain.place[column] = column
-    end = n_words
+    n_members, end = _enrol_all(chain) if chain.keeps_all else 0, n_words
     while end:
         column, start = owner[end - 1], run_start[end - 1]
         if chain.place[column] < 0:
@@ -92,6 +115,9 @@ def _find_members(chain: Chain, n_words: int) -> int:
             n_members += 1
         for word in range(start, end):
             owner[word] = chain.place[column]
+            if width > chain.n_classes:  # "None of them" is too vague to compete word by word.
+                is_stray = column == chain.n_classes
+                chain.factors[word * width + chain.n_classes] = 1e3 if is_stray else -1e3
         end = start
     return n_members
 
@@ -106,55 +132,30 @@ def _pool(chain: Chain, n_words: int, n_members: int) -> None:
         chain.counts[member] = 0
     for word in range(n_words):
         member = chain.owner[word]
-        total, row = tail(chain.totals, member * width), tail(chain.factors, word * width)
+        sums, row = tail(chain.totals, member * width), tail(chain.factors, word * width)
         chain.counts[member] += chain.size[word]
         for column in range(width):
-            total[column] += row[column]
-
-
-@routine
-def _merge_members(chain: Chain, n_words: int, n_members: int) -> int:
-    """Merge members that the discounted odds cannot tell apart, and return how many are left.
-
-    Among hundreds of sentences in one language, some will look more like its near twin.
-    """
-    width, members, counts, totals = chain.width, chain.members, chain.counts, chain.totals
-    _pool(chain, n_words, n_members)
-    while n_members > 1:
-        weakest, loser, winner = chain.least_odds, -1, -1
-        for member in range(n_members):
-            total, discount = tail(totals, member * width), chain.discounts[counts[member]]
-            for rival in range(n_members):
-                odds = discount * (total[members[member]] - total[members[rival]])
-                if rival != member and odds < weakest:
-                    weakest, loser, winner = odds, member, rival
-        if loser < 0:
-            break
-        n_members -= 1
-        counts[winner] += counts[loser]
-        for column in range(width):
-            totals[winner * width + column] += totals[loser * width + column]
-            totals[loser * width + column] = totals[n_members * width + column]
-        chain.place[members[n_members]] = loser
-        chain.place[members[loser]] = -1
-        members[loser], counts[loser] = members[n_members], counts[n_members]
-    return n_members
+            sums[column] += row[column]
 
 
 @routine
 def _rename_members(chain: Chain, n_members: int) -> None:
-    """Give each member the likeliest class for its pooled words that no other member has."""
+    """Give each member the likeliest class for its pooled words that no other member has.
+
+    The chain takes words as independent, which suits finding where a class changes. Choosing
+    between near twins, and saying how sure that choice is, needs the discount.
+    """
     place, scores = chain.place, chain.scores
     for member in range(n_members):
         best = chain.members[member]
         if best == chain.n_classes or not chain.counts[member]:
             continue
-        total = tail(chain.totals, member * chain.width)
+        sums = tail(chain.totals, member * chain.width)
         discount = np.float32(chain.discounts[chain.counts[member]])
         place[best] = -1
         for column in range(chain.n_classes):
-            score = chain.log_prior[column] + discount * total[column]
-            scores[column] = score if place[column] < 0 else np.float32(-1e30)
+            score = chain.log_prior[column] + discount * sums[column]
+            scores[column] = score if place[column] < 0 else _NEVER
         for column in range(chain.n_classes):
             best = column if scores[column] > scores[best] else best
         mass = 0.0
@@ -165,102 +166,91 @@ def _rename_members(chain: Chain, n_members: int) -> None:
 
 
 @inline
-def _blend(own: float, total: float, chance: float, per_other: float) -> float:
-    """Return what is left of `own` when each member passes `chance` of its part to the rest."""
-    return own * (1 - chance) + (total - own) * (chance * per_other)
+def _total(by_habit: Float32s) -> float:
+    return (by_habit[0] + by_habit[1]) + (by_habit[2] + by_habit[3])
 
 
-@routine
-def _forward(chain: Chain, n_words: int, n_members: int, habit: Floats, uses_prior: bool) -> float:
-    """Write the belief before each word, and return the log likelihood of the text."""
-    per_other, insertion, forward = 1 / (n_members - 1), habit[INSERTION], chain.forward
-    total = 0.0
-    for member in range(n_members):
-        log_prior = max(chain.log_prior[chain.members[member]], _LEAST_LOG_LIKELIHOOD)
-        forward[member] = math.exp(log_prior) if uses_prior else 1.0
-        total += forward[member]
-    log_likelihood = -math.log(total)
-    for word in range(n_words):
-        likelihoods = tail(chain.likelihoods, word * n_members)
-        belief, following = tail(forward, word * n_members), tail(forward, (word + 1) * n_members)
-        total = 0.0
-        for member in range(n_members):
-            following[member] = belief[member] * _blend(
-                likelihoods[member], 1.0, insertion, per_other
-            )
-            total += following[member]
-        switch, scale = habit[chain.breaks[min(word + 1, n_words - 1)]], 1.0
-        if total < 1e-50:
-            log_likelihood += math.log(total)
-            scale = 1 / total
-        for member in range(n_members):
-            following[member] = _blend(following[member], total, switch, per_other) * scale
-        total *= scale
-    return log_likelihood + math.log(total)
-
-
-@routine
-def _backward(
-    chain: Chain, n_words: int, n_members: int, habit: Floats, old: float, new: float
-) -> None:
-    """Mix each word's posterior under a habit into `posterior`, in the proportions given."""
-    per_other, insertion, backward = 1 / (n_members - 1), habit[INSERTION], chain.backward
-    for member in range(n_members):
-        backward[member] = 1.0
-    for word in range(n_words - 1, -1, -1):
-        first = word * n_members
-        likelihoods, belief = tail(chain.likelihoods, first), tail(chain.forward, first)
-        posterior = tail(chain.posterior, first)
-        context = mass = total = 0.0
-        for member in range(n_members):
-            belief[member] *= backward[member]
-            context += belief[member]
-        for member in range(n_members):
-            own = likelihoods[member]
-            belief[member] = own * _blend(belief[member], context, insertion, per_other)
-            mass += belief[member]
-            backward[member] *= _blend(own, 1.0, insertion, per_other)
-            total += backward[member]
-        switch, share = habit[chain.breaks[word]], new / mass
-        scale = 1 / total if total < 1e-50 else 1.0
-        for member in range(n_members):
-            posterior[member] = posterior[member] * old + belief[member] * share
-            backward[member] = _blend(backward[member], total, switch, per_other) * scale
-
-
-@routine
-def _share_words(chain: Chain, n_words: int, n_members: int) -> None:
-    """Write each word's posterior, averaged over the habits by how well each fits, and `owner`."""
+@inline
+def _read_likelihoods(chain: Chain, n_words: int, n_members: int) -> None:
+    """Write each word's likelihood under each member, scaled to add up to 1."""
     members = chain.members
     for word in range(n_words):
-        row, first = tail(chain.factors, word * chain.width), word * n_members
-        likelihoods, weight = tail(chain.likelihoods, first), chain.weight[word]
-        top, total = row[members[0]], 0.0
+        row, weight = tail(chain.factors, word * chain.width), chain.weight[word]
+        likelihoods = tail(chain.likelihoods, word * n_members)
+        top, mass = row[members[0]], np.float32(0)
         for member in range(n_members):
             top = max(top, row[members[member]])
         for member in range(n_members):
-            power = max(weight * (row[members[member]] - top), np.float32(_LEAST_LOG_LIKELIHOOD))
+            power = max(weight * (row[members[member]] - top), _LEAST_LOG_LIKELIHOOD)
             likelihoods[member] = math.exp(power)
-            total += likelihoods[member]
+            mass += likelihoods[member]
         for member in range(n_members):
-            likelihoods[member] *= 1 / total
-            chain.posterior[first + member] = 0.0
+            likelihoods[member] /= mass
 
-    so_far = -1e300
-    for index in range(chain.n_habits):
-        habit = tail(chain.habits, index * HABIT)
-        # The prior says which class a text is in, but not which of a mixture's comes first.
-        fit = _forward(chain, n_words, n_members, habit, index == 0) + math.log(habit[CHANCE])
-        new = 1 / (1 + math.exp(min(so_far - fit, 50.0)))
-        if new > 1e-6:
-            _backward(chain, n_words, n_members, habit, 1 - new, new)
-            so_far = fit - math.log(new)
 
-    for word in range(n_words):
-        posterior, best = tail(chain.posterior, word * n_members), 0
+@inline
+def _step(
+    chain: Chain, word: int, kind: int, n_members: int, before: Float32s, after: Float32s
+) -> None:
+    """Carry a belief over a word and then a break. The chain is the same in both directions.
+
+    In a stretch of one member, a word is either its own or borrowed from any other.
+    """
+    per_other = _ONE / np.float32(n_members - 1)
+    likelihoods, by_habit = chain.likelihoods, chain.by_habit
+    borrowing = load(chain.habits, BORROWING * HABITS, HABITS)
+    sums = borrowing * np.float32(0)
+    for member in range(n_members):
+        own = likelihoods[word * n_members + member]
+        emitted = borrowing * ((_ONE - own) * per_other - own) + own
+        belief = load(before, member * HABITS, HABITS) * emitted
+        store(after, member * HABITS, belief)
+        sums = sums + belief
+    store(by_habit, 0, sums)
+    switch, scale = load(chain.habits, kind * HABITS, HABITS), _ONE / np.float32(_total(by_habit))
+    for member in range(n_members):
+        belief = load(after, member * HABITS, HABITS)
+        moved = belief + switch * ((sums - belief) * per_other - belief)
+        store(after, member * HABITS, moved * scale + _DRIFT)
+
+
+@inline
+def _share_words(chain: Chain, n_words: int, n_members: int) -> None:
+    """Write each word's `owner` and `certainty`, by forward-backward over members and habits."""
+    forward, backward, stride = chain.forward, chain.backward, n_members * HABITS
+    _read_likelihoods(chain, n_words, n_members)
+    top, mass = _NEVER, np.float32(0)
+    for member in range(n_members):
+        top = max(top, chain.log_prior[chain.members[member]])
+    for member in range(n_members):
+        chain.scores[member] = math.exp(chain.log_prior[chain.members[member]] - top)
+        mass += chain.scores[member]
+    for member in range(n_members):
+        for habit in range(HABITS):
+            # The prior says which class a text is in, but not which of a mixture's comes first.
+            is_steady = chain.habits[BORROWING * HABITS + habit] == 0
+            first = chain.scores[member] / mass if is_steady else 1 / n_members
+            forward[member * HABITS + habit] = first * chain.habits[CHANCE * HABITS + habit]
+            backward[member * HABITS + habit] = 1
+    for word in range(n_words - 1):
+        before = tail(forward, word * stride)
+        _step(chain, word, chain.breaks[word + 1], n_members, before, tail(before, stride))
+
+    borrowing = load(chain.habits, BORROWING * HABITS, HABITS)
+    per_other, by_habit = _ONE / np.float32(n_members - 1), chain.by_habit
+    for word in range(n_words - 1, -1, -1):
+        before, sums = tail(forward, word * stride), borrowing * np.float32(0)
+        for place in range(0, stride, HABITS):
+            sums = sums + load(before, place, HABITS) * load(backward, place, HABITS)
+        best, top, mass = 0, np.float32(0), np.float32(0)
         for member in range(n_members):
-            best = member if posterior[member] > posterior[best] else best
-        chain.owner[word] = best
+            place = member * HABITS
+            context = load(before, place, HABITS) * load(backward, place, HABITS)
+            store(by_habit, 0, context + borrowing * ((sums - context) * per_other - context))
+            chance = np.float32(_total(by_habit)) * chain.likelihoods[word * n_members + member]
+            best, top, mass = member if chance > top else best, max(top, chance), mass + chance
+        chain.owner[word], chain.certainty[word] = best, top / mass
+        _step(chain, word, chain.breaks[word], n_members, backward, backward)
 
 
 @routine
@@ -268,31 +258,34 @@ def label_words(chain: Chain, n_words: int, length: int) -> int:
     """Write the spans of a text of `length` characters, and return their number."""
     if not n_words:
         return 0
-    n_members = _find_members(chain, n_words)
+    if chain.keeps_all and not _has_strays(chain, n_words):
+        n_members = _enrol_all(chain)
+    else:
+        n_members = _find_members(chain, n_words)
     for member in range(n_members):
         chain.sureness[member] = 1.0
-    if n_members > 1 and not chain.keeps_all:
-        n_members = _merge_members(chain, n_words, n_members)
-        _rename_members(chain, n_members)
-    owner, spans = chain.owner, chain.spans
-    if n_members > 1:
+    owner = chain.owner
+    if n_members == 2:  # The usual case is compiled on its own, without loops over members.
+        _share_words(chain, n_words, 2)
+    elif n_members > 2:
         _share_words(chain, n_words, n_members)
     else:
         for word in range(n_words):
-            owner[word], chain.posterior[word] = 0, 1.0
+            owner[word], chain.certainty[word] = 0, 1.0
     if not chain.keeps_all:
         _pool(chain, n_words, n_members)
         _rename_members(chain, n_members)
 
     n_spans = first = 0
-    total = 0.0
+    certainty = 0.0
     for word in range(n_words):
         member, is_last = owner[word], word + 1 == n_words
-        total += chain.posterior[word * n_members + member]
+        certainty += chain.certainty[word]
         if is_last or owner[word + 1] != member:
-            span = tail(spans, 3 * n_spans)
-            span[0], span[1] = length if is_last else chain.cuts[word + 1], chain.members[member]
-            span[2] = min(chain.sureness[member] * total / (word + 1 - first), 1.0)
-            span[2] *= chain.members[member] < chain.n_classes
-            n_spans, first, total = n_spans + 1, word + 1, 0.0
+            column = chain.members[member]
+            mean = chain.sureness[member] * certainty / (word + 1 - first)
+            chain.span_end[n_spans] = length if is_last else chain.cuts[word + 1]
+            chain.span_column[n_spans] = column
+            chain.span_probability[n_spans] = min(mean, 1.0) if column < chain.n_classes else 0.0
+            n_spans, first, certainty = n_spans + 1, word + 1, 0.0
     return n_spans

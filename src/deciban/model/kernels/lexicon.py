@@ -51,7 +51,8 @@ MAX_SPELLING_ORDER = 8
 EXCLUDED = -16_000
 
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
-_STRETCH, _DISSENT_MARGIN, _DISSENT_PER_WORD = 8, 96, 16
+# Its length divides a block, so that a stream finds the same stretches.
+_STRETCH, _DISSENT_MARGIN, _DISSENT_PER_WORD = 4, 56, 4
 _NONE = np.uint64(0)
 _MASK = 64  # lanes whose truth values fit an integer
 _PLACES, _HALF_ROW, _MAX_FACTOR = MAX_SPELLED + 2, LANES // 2, 255

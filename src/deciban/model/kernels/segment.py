@@ -4,18 +4,21 @@ import numpy as np
 
 from deciban.model.kernels.chain import LINE, NOTHING, SENTENCE, SPACE, Chain, label_words
 from deciban.model.kernels.lexicon import Words, Work, factor_of, locate_words, top_of
-from deciban.model.kernels.packed import LANES, add_rows
 from deciban.model.packed import STEP
 from deciban.text.alphabet import Alphabet
-from deciban.text.compiled import Bytes, Int16s, Int32s, Struct, inline, kernel, routine
-from deciban.text.intrinsics import pointer, str_layout, tail
+from deciban.text.compiled import Bytes, Int16s, Int32s, Int64s, Struct, inline, kernel, routine
+from deciban.text.intrinsics import str_layout, tail
 from deciban.text.scanner import Scanner, read_chars, split_words
 
 #: Roles of code points, besides the kinds of break. Those from `ROLES` up have none.
 CLOSER, OPENER, JOINER, MARK, CAPITAL, PLAIN = range(5, 11)
 ROLES = 0x20000
 
+# Words are located so many at a time.
 _GROUP = 64
+# Spelling out a rare word that is known makes a difference only where there is no context.
+_FEW_WORDS = 4
+_OPEN_TAG, _CLOSE_TAG, _SLASH, _LAST_ASCII = ord("<"), ord(">"), ord("/"), 127
 
 
 class Reader(Struct):
@@ -39,57 +42,73 @@ def _role(roles: Bytes, code: int) -> int:
     return roles[min(code, ROLES - 1)]
 
 
-@routine
-def _read_break(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, end: int) -> bool:
-    """Note the strongest break in the gap before a word, and where to cut it.
-
-    The cut follows the break and its spaces, so an opening quote or a number goes with the words
-    after it. Return False if the word is only the rest of the one before.
-    """
-    if _role(roles, codes[end]) == MARK or first > end:
-        return False
-    if first + 1 == end and _role(roles, codes[first]) == JOINER:
-        return False
-    kind, cut, place = NOTHING, end, first
-    while place < end:
-        role = _role(roles, codes[place])
+@inline
+def _skip(roles: Bytes, codes: Int32s, place: int, end: int, lowest: int, highest: int) -> int:
+    """Return the first place whose role is outside a range, or `end`."""
+    while place < end and lowest <= _role(roles, codes[place]) <= highest:
         place += 1
-        if role > LINE:
-            continue
-        is_ascii, stop = codes[place - 1] < 128, place
-        while role > SPACE and stop < end and _role(roles, codes[stop]) == CLOSER:
-            stop += 1
-        spaced = stop
-        while stop < end and _role(roles, codes[stop]) == SPACE:
-            stop += 1
-        is_inside = role != SPACE and role != LINE and is_ascii and stop == spaced  # as in 3.5
-        if not is_inside and role >= kind and _role(roles, codes[stop]) != MARK:
-            kind, cut = role, stop
-        place = stop
-    if kind == NOTHING:
-        while cut > first and _role(roles, codes[cut - 1]) == OPENER:
-            cut -= 1
-    chain.breaks[word], chain.cuts[word] = kind, cut
+    return place
+
+
+@inline
+def _read_break(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, end: int) -> bool:
+    """Note the break in the gap before a word, or return False if it continues the last word."""
+    alone = _role(roles, codes[first]) if first + 1 == end else PLAIN
+    if alone == JOINER or _role(roles, codes[end]) == MARK or first > end:
+        return False
+    if alone == SPACE:
+        chain.breaks[word], chain.cuts[word] = SPACE, end
+    else:
+        _read_gap(chain, word, roles, codes, first, end)
     return True
 
 
 @routine
-def _best_entry(reader: Reader, word: int) -> int:
-    """Return the highest entry that a candidate has for a located word."""
-    lexicon, work, factor = reader.lexicon, reader.work, reader.work.factor
-    for lane in range(LANES):
-        factor[lane] = 0
-    add_rows(work.gatherer, tail(work.rows, word * lexicon.shards), lexicon.shards, factor)
-    return top_of(factor, lexicon.handicaps)
+def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, end: int) -> None:
+    """Note the strongest break in the gap before a word, and where to cut it.
+
+    The cut follows the break, its closing quotes and its spaces, so an opening quote or a number
+    goes with the words after it. It never falls inside a tag.
+    """
+    kind, cut, place, tag_end = NOTHING, end, first, first
+    while place < end:
+        code, role, stop = codes[place], _role(roles, codes[place]), place + 1
+        if code == _OPEN_TAG:
+            tag_end = max(tag_end, place)
+            while tag_end < end and codes[tag_end] != _CLOSE_TAG:
+                tag_end += 1
+            if tag_end < end:
+                stop = _skip(roles, codes, tag_end + 1, end, SPACE, SPACE)
+                is_closing = codes[place + 1] == _SLASH
+                cut = stop if is_closing else place if kind == NOTHING else cut
+                kind = max(kind, SPACE)
+        elif role == CLOSER and place == cut and code > _LAST_ASCII:  # French spaces its quotes.
+            stop = _skip(roles, codes, stop, end, SPACE, SPACE)
+            cut = stop if stop > place + 1 else cut
+        elif role <= LINE:
+            is_break = role in (SPACE, LINE)
+            if not is_break:
+                quoted = _skip(roles, codes, stop, end, CLOSER, JOINER)
+                is_spaced = _role(roles, codes[quoted]) == SPACE or codes[quoted] == _OPEN_TAG
+                stop = quoted if is_spaced else _skip(roles, codes, stop, end, CLOSER, CLOSER)
+                is_break = is_spaced or code > _LAST_ASCII  # not so in 3.5
+            stop = _skip(roles, codes, stop, end, SPACE, SPACE)
+            if is_break and role >= kind and _role(roles, codes[stop]) != MARK:
+                kind, cut = role, stop
+        place = stop
+    while kind == NOTHING and cut > first and _role(roles, codes[cut - 1]) == OPENER:
+        cut -= 1
+    chain.breaks[word], chain.cuts[word] = max(kind, SPACE if first < end else NOTHING), cut
 
 
 @routine
-def _add_factors(reader: Reader, word: int, slot: int) -> None:
+def _add_factors(reader: Reader, word: int, slot: int, spells_rare: bool) -> None:
     """Add a located word's factors, measured from its best candidate's, to a row of the chain."""
-    lexicon, chain, factor = reader.lexicon, reader.chain, reader.work.factor
-    top, is_word = _best_entry(reader, word), True
-    if top < lexicon.rare_below:
-        is_word = factor_of(lexicon, reader.work, word, top, True)
+    lexicon, chain, work, factor = reader.lexicon, reader.chain, reader.work, reader.work.factor
+    is_word = factor_of(lexicon, work, word, 1, False)
+    top = top_of(factor, lexicon.handicaps)
+    if top < (lexicon.rare_below if spells_rare else 1):
+        is_word = factor_of(lexicon, work, word, top, True)
         top = top_of(factor, lexicon.handicaps)
     row, n_classes, step = (
         tail(chain.factors, slot * chain.width),
@@ -112,7 +131,7 @@ def _add_factors(reader: Reader, word: int, slot: int) -> None:
 def segment_text(reader: Reader, text: int) -> int:
     """Write the spans of the str with a given ``id``, and return their number.
 
-    If the chain lacks room, return minus the number of words instead.
+    The str must fit one `PIECE`. If the chain lacks room, return minus the number of words instead.
     """
     scanner, chain, roles = reader.scanner, reader.chain, reader.roles
     start, length, width = str_layout(text)
@@ -140,18 +159,16 @@ def segment_text(reader: Reader, text: int) -> int:
             )
             chain.weight[slot] = reader.name_weight if is_name else reader.word_weight
             chain.size[slot] = 0
-        _add_factors(reader, word, slot)
+        _add_factors(reader, word, slot, n_words <= _FEW_WORDS)
         gap = end
     return label_words(chain, slot + 1, length)
 
 
 @kernel
 def read_breaks(
-    chain: Chain, code_roles: int, text: int, word_starts: int, word_ends: int, n_words: int
+    chain: Chain, roles: Bytes, codes: Int32s, starts: Int64s, ends: Int64s, n_words: int
 ) -> int:
     """Note the breaks in an array of code points, and return the number of whole words."""
-    roles, codes = pointer(code_roles, np.uint8), pointer(text, np.int32)
-    starts, ends = pointer(word_starts, np.int64), pointer(word_ends, np.int64)
     count = min(n_words, 1)
     for word in range(1, n_words):
         count += _read_break(chain, count, roles, codes, ends[word - 1], starts[word])
