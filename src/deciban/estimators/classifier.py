@@ -93,6 +93,8 @@ class TextClassifier(ModelBacked):
     # With metadata routing on, groups given to a search reach the folds here without being asked.
     __metadata_request__fit: ClassVar = {"groups": True}
 
+    _model: Model | None
+
     def __init__(
         self,
         tokenizer: Any = "auto",
@@ -206,14 +208,15 @@ class TextClassifier(ModelBacked):
 
     def _forget(self) -> None:
         for name in ("_counts", "classes_", "n_features_in_"):
-            vars(self).pop(name, None)
+            if hasattr(self, name):
+                delattr(self, name)
 
     def _start(self, token_lists: bool, n_columns: int | None = None) -> None:
         """Check the parameters, and begin with nothing counted."""
         self._settings = Settings.of(self.get_params(deep=False), token_lists, bool(n_columns))
         self._counts = CorpusCounts(self._settings.recipes)
         self._reservoir = Reservoir(self.sample_size)
-        self._model: Model | None = None
+        self._model = None
         self._tuning: Tuning | None = None
         self._tuned_for: dict[Any, float] = {}
         self._declared: NDArray[Any] | None = None

@@ -64,8 +64,8 @@ def read_weights(sample_weight: Any, n_texts: int) -> Floats:
     """Return a weight for each text, 1 by default."""
     if sample_weight is None:
         return np.ones(n_texts)
-    if np.ndim(sample_weight) > 1:
-        raise ValueError(f"sample_weight must be 1-D, got shape {np.shape(sample_weight)}")
+    if len(shape := getattr(sample_weight, "shape", ())) > 1:
+        raise ValueError(f"sample_weight must be 1-D, got shape {shape}")
     weights = _column(sample_weight, "sample_weight", n_texts).astype(np.float64)
     is_valid = np.isfinite(weights) & (weights >= 0)
     if not is_valid.all():

@@ -68,13 +68,15 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
             )
         if not (isinstance(self.cv, int | np.integer) and self.cv >= 2):
             raise ValueError(f"cv must be a number of folds, 2 or more, got {self.cv!r}")
-        is_trained_here = isinstance(classifier, TextClassifier)
-        self.classifier_ = classifier.fit(*((X, y, sample_weight, groups) * is_trained_here))
+        arguments = (X, y, sample_weight, groups) if isinstance(classifier, TextClassifier) else ()
+        self.classifier_ = classifier.fit(*arguments)
         self.classes_ = classifier.classes_
-        vars(self).pop("n_features_in_", None)
-        if hasattr(classifier, "n_features_in_"):
-            self.n_features_in_ = classifier.n_features_in_
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns, if the fit was on a count matrix."""
+        return self.classifier_.n_features_in_
 
     def transform(self, X: Any) -> Floats:
         """Return the evidence in new texts, of shape (n_texts, n_classes)."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from deciban.evidence import Discount, Equicorrelated, PowerLaw, Root
-from deciban.text.compiled import Floats, Int64s
+from deciban.text.compiled import Float32s, Floats, Int64s
 
 #: One over the square root of n. Held-out text of very different kinds asks for about this much.
 USUAL = PowerLaw(1, 0.5)
@@ -165,7 +165,7 @@ class _Loss:
         pairs = zip(shapes.tolist(), self._n, strict=True)
         return np.array([self._family.at_pivot(1, shape)(n) for shape, n in pairs])
 
-    def _terms(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+    def _terms(self, x: Floats) -> tuple[Float32s, Float32s, Float32s]:
         log_sizes, shapes, amounts = np.split(x, [len(self._n), 2 * len(self._n)])
         discounts = (np.exp(log_sizes)[:, None] * self._curves(shapes)).astype(np.float32)
         blended = np.tensordot(np.append(1, amounts).astype(np.float32), self._parts, 1)

@@ -1,7 +1,7 @@
 """The counts of a labelled corpus for every table of a model, gathered in one pass."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -112,7 +112,7 @@ class CorpusCounts:
         return sum(self._weights.values()) / self._n_counted if self._n_counted else 1.0
 
     def update(
-        self, texts: Any, labels: Sequence[Any], weights: Any = None, n_jobs: int | None = 1
+        self, texts: Any, labels: Collection[Any], weights: Any = None, n_jobs: int | None = 1
     ) -> Self:
         """Count a batch of texts, in place."""
         batch = Texts.of(texts)

@@ -62,7 +62,7 @@ class FoldCounts:
         for entries, amounts in parts:
             rest = data[entries] - amounts
             data[entries] = rest * (rest > 1e-6 * amounts)  # less is what rounding leaves
-        totals = np.bincount(self._row_of, data, self.matrix.shape[0])
+        totals = np.asarray(np.bincount(self._row_of, data, self.matrix.shape[0]), np.float64)
         return data, totals * (totals >= self.recipe.least_total(self.unit))
 
     def factors(self, data: Floats, totals: Floats) -> tuple[Float32s, Floats]:

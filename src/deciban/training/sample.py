@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -64,8 +64,8 @@ class Reservoir:
     def add(
         self,
         texts: Any,
-        labels: Sequence[Any],
-        groups: Sequence[Any] | None = None,
+        labels: Collection[Any],
+        groups: Collection[Any] | None = None,
         weights: Any = None,
         part: int = 0,
     ) -> Self:
@@ -96,7 +96,7 @@ class Reservoir:
         self._trim()
         return self
 
-    def sample(self, classes: Sequence[Any]) -> "Sample":
+    def sample(self, classes: Collection[Any]) -> "Sample":
         """Return what is kept, with each label as its place among `classes`."""
         self._trim()
         column = {label: place for place, label in enumerate(_plain(classes))}

@@ -49,7 +49,7 @@ class Trial:
             owners.append(own_rows)
             shares.append(own_shares)
         self._sums, self._counts = np.concatenate(sums, axis=1), np.concatenate(counts, axis=1)
-        self._fits, rows, share = map(np.concatenate, (fits, owners, shares))
+        self._fits, rows, share = np.vstack(fits), np.concatenate(owners), np.concatenate(shares)
         self._is_whole = share > _EXCERPT_SHARE
         n_groups = len(np.unique(sample.groups[rows]))
         importance = sample.importance[rows] * share
@@ -67,7 +67,8 @@ class Trial:
 
     def fit_boundaries(self, discounts: Sequence[Discount]) -> Floats:
         """Read each held-out passage as a stream, and see where it would have been safe to stop."""
-        sample, paths = self._sample, []
+        sample = self._sample
+        paths: list[tuple[Floats, Flags]] = []
         for rows, tables in zip(self._rows, self._tables, strict=True):
             model = Model(
                 range(sample.n_classes), tables, list(discounts), np.exp(sample.log_prior)

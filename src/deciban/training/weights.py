@@ -76,7 +76,9 @@ class Weights:
             weights=weights[is_kept],
             offsets=self.offsets,
             corrected=(np.cumsum(is_kept) - 1)[corrected],
-            corrections=self.corrections[is_corrected] / weights[corrected, None],
+            corrections=(self.corrections[is_corrected] / weights[corrected, None]).astype(
+                np.float32
+            ),
         )
 
 
@@ -287,5 +289,5 @@ def _centring(sums: Floats, total_weight: Floats, labels: Int64s) -> Floats:
     shares = np.divide(
         1, weight_by_class, np.zeros(len(weight_by_class)), where=weight_by_class > 0
     )
-    means = shares[labels] @ sums / max(np.count_nonzero(shares), 1)
+    means = shares[labels] @ sums / max(int(np.count_nonzero(shares)), 1)
     return means.mean() - means

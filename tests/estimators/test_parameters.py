@@ -1,0 +1,225 @@
+"""Inputs, settings, errors and partial fits."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.metrics import log_loss
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+from deciban import TextClassifier, Tokenizer
+from deciban.evidence import Equicorrelated, PowerLaw, Root, Threshold, abstention_costs
+from deciban.training import Additive, KneserNey
+
+CONTAINERS = {
+    "generator": iter,
+    "tuple": tuple,
+    "numpy": np.array,
+    "objects": lambda texts: np.array(texts, object)[:, None],
+    "pandas": lambda texts: pd.Series(texts, index=np.arange(len(texts))[::-1]),
+    "pandas frame": lambda texts: pd.DataFrame({"text": texts}),
+    "polars": pl.Series,
+    "polars frame": lambda texts: pl.DataFrame({"text": texts}),
+    "arrow": lambda texts: pa.chunked_array([texts[:3], texts[3:]]),
+}
+
+
+@pytest.fixture(scope="module")
+def expected(small):
+    return (
+        TextClassifier()
+        .fit(small.texts, small.labels, groups=small.groups)
+        .predict_proba(small.texts)
+    )
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_every_container_gives_the_same_model(small, expected, name):
+    wrap = CONTAINERS[name]
+    column = wrap if name in ("generator", "tuple", "pandas", "polars", "arrow") else list
+    labels, groups = column(small.labels.tolist()), column(small.groups.tolist())
+    classifier = TextClassifier().fit(wrap(small.texts), labels, groups=groups)
+    np.testing.assert_allclose(classifier.predict_proba(wrap(small.texts)), expected)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([7, -1], np.int8),
+        np.array([True, False]),
+        np.array([2.0, 1.0]),
+        np.array(["und", "007"]),
+        np.array(["b", "a"], object),
+    ],
+)
+def test_labels_keep_their_type(labels):
+    classifier = TextClassifier().fit(["red red", "blue blue"], labels)
+    answers = classifier.predict(["red", "blue"])
+    assert answers.dtype == classifier.classes_.dtype == labels.dtype
+    assert answers.tolist() == labels.tolist()
+    assert classifier.decision_function(["red", "blue"]).round(9).tolist() > [0, 0]
+
+
+def test_no_texts_give_no_rows(fitted):
+    assert fitted.predict([]).shape == (0,)
+    assert fitted.predict_proba([]).shape == fitted.predict_log_proba([]).shape == (0, 4)
+
+
+@pytest.mark.parametrize("on_matrix", [False, True])
+def test_textbook_is_multinomial_naive_bayes(train, unseen, on_matrix):
+    weights = np.random.default_rng(0).random(len(train.texts))
+    vectorizer = CountVectorizer().fit(train.texts)
+    old, new = vectorizer.transform(train.texts), vectorizer.transform(unseen.texts)
+    theirs = MultinomialNB(alpha=0.3).fit(old, train.labels, weights)
+    ours = TextClassifier(textbook=True, smoothing=Additive(0.3))
+    ours.fit(old if on_matrix else train.texts, train.labels, weights)
+    answer = ours.predict_log_proba(new if on_matrix else unseen.texts)
+    np.testing.assert_allclose(answer, theirs.predict_log_proba(new), atol=1e-6)
+
+
+def test_counts_and_token_lists_are_calibrated_like_text(train, unseen, fitted):
+    on_counts = make_pipeline(CountVectorizer(), TextClassifier())
+    on_counts.fit(train.texts, train.labels, textclassifier__groups=train.groups)
+    on_lists = TextClassifier().fit(map(str.split, train.texts), train.labels, groups=train.groups)
+    limit = 1.1 * log_loss(unseen.labels, fitted.predict_proba(unseen.texts))
+    assert log_loss(unseen.labels, on_counts.predict_proba(unseen.texts)) < limit
+    assert log_loss(unseen.labels, on_lists.predict_proba(map(str.split, unseen.texts))) < limit
+    with pytest.raises(ValueError, match="X is texts, but the fit was on a count matrix"):
+        on_counts[-1].predict(["text"])
+    with pytest.raises(ValueError, match="X has 3 features"):
+        on_counts[-1].predict(np.ones((1, 3)))
+    with pytest.raises(ValueError, match="not a count"):
+        make_pipeline(TfidfVectorizer(), TextClassifier()).fit(train.texts, train.labels)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tokenizer": Tokenizer("char", (3, 3), conditioned=True), "smoothing": KneserNey(0.5)},
+        {"tokenizer": [Tokenizer(pattern=r"\w\w"), Tokenizer()], "repeats": ["full", "damped"]},
+        {"smoothing": Additive(0.1), "min_count": 3},
+        {"thinning": 2, "thinning_seed": 1, "keep_spellings": False},
+        {"textbook": True, "discount": "root"},
+        {"discount": Threshold(5) * Root(10)},
+        {"discount": lambda n, total_weight: n**-0.5},
+    ],
+    ids=lambda settings: "+".join(settings),
+)
+def test_trainer_options(corpus, small, settings):
+    new = corpus([20] * 3, 1, words=25, style=1.5, topic=0.2, seed=1)
+    classifier = TextClassifier(**settings).fit(small.texts, small.labels)
+    assert log_loss(new.labels, classifier.predict_proba(new.texts)) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("root", Root), ("power_law", PowerLaw), ("equicorrelated", Equicorrelated)]
+)
+def test_the_kind_of_discount_asked_for_is_fitted(small, name, kind):
+    model = TextClassifier(discount=name, weights=False).fit(small.texts, small.labels).model_
+    assert [type(discount) for discount in model.discounts] == [kind, kind]
+
+
+@pytest.mark.parametrize(
+    ("prior", "result"),
+    [
+        (None, [0.25, 0.75]),
+        ("uniform", [0.5, 0.5]),
+        ({"a": 4, "b": 1}, [0.8, 0.2]),
+        ([0, 1], [0, 1]),
+    ],
+)
+def test_no_evidence_leaves_the_prior(prior, result):
+    classifier = TextClassifier(prior=prior).fit(["w", "x", "y", "z"], list("abbb"))
+    np.testing.assert_allclose(classifier.predict_proba([""]), [result])
+    assert np.isfinite(classifier.decision_function([""])).all()
+
+
+def test_costs_change_the_answer_but_not_the_probabilities():
+    def answers(costs):
+        classifier = TextClassifier(textbook=True, costs=costs)
+        classifier.fit(["cash cash", "lunch lunch"], ["spam", "ham"])
+        np.testing.assert_allclose(classifier.predict_proba(["cash"]), [[0.25, 0.75]])
+        return classifier.predict(["cash", "cash cash cash"]).tolist()  # odds of 3 and 27
+
+    assert answers(None) == ["spam", "spam"]
+    assert answers([[0, 10], [1, 0]]) == ["ham", "spam"]
+    assert answers(abstention_costs(2, 0.1)) == ["und", "spam"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "message"),
+    [
+        ({"discount": "cubic"}, {}, "got 'cubic'"),
+        ({"repeats": ["once"] * 3}, {}, "one for each of 2 tables"),
+        ({"repeats": "twice"}, {}, "got 'twice'"),
+        ({"tokenizer": "word"}, {}, "must be a deciban.Tokenizer"),
+        ({"smoothing": 1.0}, {}, "smoothing must be Additive"),
+        ({"smoothing": KneserNey()}, {}, "needs conditioned tokens"),
+        ({"min_count": -1}, {}, "got -1"),
+        ({"weights": "yes"}, {}, "got 'yes'"),
+        ({"rejection": 5}, {}, "got 5"),
+        ({"prior": [1, 2, 3]}, {}, "2 weights"),
+        ({"costs": np.ones((3, 3))}, {}, r"shape \(3, 3\)"),
+        ({}, {"y": ["a", None]}, "text 1 has no label"),
+        ({}, {"y": ["a", float("nan")]}, "text 1 has no label"),
+        ({}, {"y": ["a", 1]}, "mixes strings"),
+        ({}, {"y": [0.5, 1.5]}, "continuous"),
+        ({}, {"y": ["a"]}, "each of 2 texts, got 1"),
+        ({}, {"groups": [1, 2, 3]}, "groups must have a value for each of 2"),
+        ({}, {"sample_weight": [1, -2]}, "is -2.0 for text 1"),
+        ({}, {"sample_weight": [0, 0]}, "zero"),
+        ({}, {"X": "one text"}, "got one string"),
+        ({}, {"X": [], "y": []}, "0 texts"),
+    ],
+)
+def test_errors_name_the_value_and_leave_nothing_fitted(settings, arguments, message):
+    classifier = TextClassifier(**settings)
+    with pytest.raises((ValueError, TypeError), match=message):
+        classifier.fit(**{"X": ["one", "two"], "y": ["a", "b"]} | arguments)
+    with pytest.raises(NotFittedError):
+        classifier.predict(["one"])
+
+
+class TestPartialFit:
+    def test_batches_give_the_model_of_one_fit(self, small, expected):
+        classifier = TextClassifier()
+        for rows in (slice(5), slice(5, 20), slice(20, None)):
+            classifier.partial_fit(small.texts[rows], small.labels[rows], groups=small.groups[rows])
+            assert classifier.predict(small.texts[:1]).tolist() == ["A"]
+        np.testing.assert_allclose(classifier.predict_proba(small.texts), expected, atol=1e-4)
+
+    def test_a_little_more_text_is_counted_and_keeps_the_weights(self, fitted, unseen):
+        grown = pickle.loads(pickle.dumps(fitted)).partial_fit(["quite novel words"], ["D"])
+        assert grown.model_.discounts == fitted.model_.discounts
+        assert grown.predict(["quite novel words"]).tolist() == ["D"]
+        before, after = (c.predict_proba(unseen.texts) for c in (fitted, grown))
+        np.testing.assert_allclose(after, before, atol=0.01)
+
+    def test_a_new_class_without_the_old_texts_drops_the_weights(self, fitted, corpus):
+        more, new = corpus([0, 0, 0, 0, 10], 12), corpus([40] * 5, 2, seed=1)
+        grown = pickle.loads(pickle.dumps(fitted)).partial_fit(more.texts, more.labels)
+        assert [table.weights for table in grown.model_.tables] == [None, None]
+        accuracy = grown.score(new.texts, new.labels)
+        assert np.mean(grown.predict(new.texts)[new.labels == "E"] == "E") > 0.5
+        assert grown.predict_proba(new.texts).max(axis=1).mean() < accuracy
+
+    def test_declared_classes_have_columns_and_no_others_are_taken(self):
+        classifier = TextClassifier().partial_fit(["one"], ["b"], classes=["c", "b", "a"])
+        np.testing.assert_allclose(classifier.predict_proba(["one"]), [[0, 1, 0]])
+        with pytest.raises(ValueError, match="'d' is not among"):
+            classifier.partial_fit(["two"], ["d"])
+        assert classifier.partial_fit(["two"], ["c"]).predict(["two"]).tolist() == ["c"]
+
+    @pytest.mark.parametrize("method", ["fit", "partial_fit"])
+    def test_a_pickle_holds_no_training_text(self, small, method):
+        classifier = getattr(TextClassifier(), method)(small.texts, small.labels)
+        saved = pickle.dumps(classifier)
+        assert small.texts[0].encode() not in saved
+        restored = pickle.loads(saved).predict_proba(small.texts)
+        np.testing.assert_array_equal(restored, classifier.predict_proba(small.texts))
