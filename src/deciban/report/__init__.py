@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         TopTokensDisplay,
     )
     from deciban.report.segmentation_page import segmentation_html
+    from deciban.report.verification import verification_html
 
 _MODULES = {
     "Evaluation": "evaluation",
@@ -31,6 +32,7 @@ _MODULES = {
     "RunningOddsDisplay": "plots",
     "TopTokensDisplay": "plots",
     "segmentation_html": "segmentation_page",
+    "verification_html": "verification",
 }
 
 __all__ = [
@@ -45,6 +47,7 @@ __all__ = [
     "notebook_html",
     "segmentation_html",
     "to_html",
+    "verification_html",
 ]
 
 
