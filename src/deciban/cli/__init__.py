@@ -5,6 +5,8 @@ asked for is imported, so ``detect`` never pays for scikit-learn.
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -34,6 +36,11 @@ CLOSED_PIPE = 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     _prepare_streams()
+    if argv is None:
+        # The process is ours. Sweeping Numba's objects, on import and again at exit, would take
+        # a sixth of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(f"warning: {message}")
