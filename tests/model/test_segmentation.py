@@ -93,7 +93,7 @@ def test_two_languages_match_a_sum_over_all_paths(languages, text, switch):
     factors = table.factors(tokens, every=True).fitted[:, model.candidates].astype(float)
     inferred = [(habit[1], *habit[-2:]) for habit in segmenter.LANGUAGES.habits]
     habits = inferred if switch is None else [(switch, 0, 1)]
-    posterior = enumerate_posterior(factors * model.discounts[0](1), model.prior, habits)
+    posterior = enumerate_posterior(factors, model.prior, habits)
 
     for span in model.segment(text, switch):
         inside = posterior[(tokens.start >= span.start) & (tokens.start < span.end)]

@@ -72,9 +72,10 @@ TRAINED = Style(
 # The fewer languages a caller leaves, the likelier each is meant. Costs are full from this many.
 _MANY_LANGUAGES = 50
 # A capital in mid-sentence often starts a name, which says little of the language around it.
-_NAME_WEIGHT = 0.35
+# Its weight runs from the first of these to the second as the candidates become many.
+_NAME_WEIGHTS = 0.6, 0.35
 # "und" as a class: its log prior, its cost of entry, and its handicap against a word's best class.
-_STRAY_PRIOR, _STRAY_COST, _OUTSIDER_MARGIN = -5.0, 16.0, 4.0
+_STRAY_PRIOR, _STRAY_COST, _OUTSIDER_MARGIN = -7.0, 16.0, 5.0
 # A trained model's factors are discounted as they would be in a text of this many words.
 _TYPICAL_SPAN = 30
 # A run of letters too long to be a word, as in DNA, may be cut after every so many.
@@ -221,7 +222,6 @@ class Segmenter:
         chain.discounts[:] = model.discounts[0](np.arange(n_words + 1.0))
         outsiders = np.full(LANES, EXCLUDED, np.int16)
         outsiders[self._outsiders] = 0
-        word_weight = chain.discounts[1]
         reader = kernels.Reader(
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
@@ -231,8 +231,7 @@ class Segmenter:
             roles=_roles(),
             candidates=np.flatnonzero(model.candidates).astype(np.int32),
             outsiders=outsiders,
-            word_weight=word_weight,
-            name_weight=word_weight * _NAME_WEIGHT,
+            name_weight=np.interp(openness, (0, 1), _NAME_WEIGHTS),
             outsider_margin=_OUTSIDER_MARGIN / STEP,
         )
         run = kernels.segment_text.unchecked()  # type: ignore[attr-defined]

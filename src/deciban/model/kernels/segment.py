@@ -32,7 +32,6 @@ class Reader(Struct):
     roles: Bytes
     candidates: Int32s
     outsiders: Int16s  # handicaps that leave only the classes that were ruled out
-    word_weight: float
     name_weight: float
     outsider_margin: int
 
@@ -79,7 +78,7 @@ def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, 
                 tag_end += 1
             if tag_end < end:
                 stop = _skip(roles, codes, tag_end + 1, end, SPACE, SPACE)
-                is_closing = codes[place + 1] == _SLASH
+                is_closing = codes[place + 1] == _SLASH and _role(roles, codes[stop]) != MARK
                 cut = stop if is_closing else place if kind == NOTHING else cut
                 kind = max(kind, SPACE)
         elif role == CLOSER and place == cut and code > _LAST_ASCII:  # French spaces its quotes.
@@ -93,7 +92,8 @@ def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, 
                 stop = quoted if is_spaced else _skip(roles, codes, stop, end, CLOSER, CLOSER)
                 is_break = is_spaced or code > _LAST_ASCII  # not so in 3.5
             stop = _skip(roles, codes, stop, end, SPACE, SPACE)
-            if is_break and role >= kind and _role(roles, codes[stop]) != MARK:
+            is_whole = _role(roles, codes[stop]) != MARK or _role(roles, codes[stop - 1]) == LINE
+            if is_break and is_whole and role >= kind:
                 kind, cut = role, stop
         place = stop
     while kind == NOTHING and cut > first and _role(roles, codes[cut - 1]) == OPENER:
@@ -157,7 +157,7 @@ def segment_text(reader: Reader, text: int) -> int:
                 and _role(roles, codes[first]) == CAPITAL
                 and _role(roles, codes[end - 1]) != CAPITAL
             )
-            chain.weight[slot] = reader.name_weight if is_name else reader.word_weight
+            chain.weight[slot] = reader.name_weight if is_name else 1.0
             chain.size[slot] = 0
         _add_factors(reader, word, slot, n_words <= _FEW_WORDS)
         gap = end
