@@ -29,7 +29,7 @@ import numpy as np
 import deciban
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.robustness import file_fuzzing, giants, samples, text_fuzzing  # noqa: E402
+from tests.robustness import file_fuzzing, giants, samples, text_fuzzing
 
 MB = 10**6
 

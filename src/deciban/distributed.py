@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 try:
-    import dask
     import dask.dataframe as dd
     import pandas as pd
+    from dask.delayed import delayed
 except ImportError as error:
     raise ImportError("deciban.distributed needs Dask: install deciban's 'dask' extra") from error
 
@@ -115,8 +115,8 @@ def classify(
     dtype = "string" if is_text else object if can_reject else model.classes.dtype
     # As the result of a task the model is one piece of data, which each worker fetches and keeps.
     # Scattered data would instead be lost for good with the workers that held it.
-    shared = dask.delayed(_itself, pure=False)(dask.delayed(model, traverse=False))
-    options = {"text": text, "into": into, "dtype": dtype}
+    shared = delayed(_itself, pure=False)(delayed(model, traverse=False))
+    options: dict[str, Any] = {"text": text, "into": into, "dtype": dtype}
     meta = _classify_partition(frame._meta, model, **options)
     return frame.map_partitions(_classify_partition, shared, meta=meta, **options)
 
@@ -138,10 +138,10 @@ def _summarise(
 ) -> _Summary:
     used = list(dict.fromkeys(name for name in columns if name is not None))
     level = [
-        dask.delayed(functools.partial(_read, read, empty, columns), "deciban-read")(part, number)
+        delayed(functools.partial(_read, read, empty, columns), "deciban-read")(part, number)
         for number, part in enumerate(_frame(data, used)[used].to_delayed())
     ]
-    merge = dask.delayed(functools.partial(_merge, empty), "deciban-merge")
+    merge = delayed(functools.partial(_merge, empty), "deciban-merge")
     while len(level) > 1:
         level = [merge(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
     return level[0].compute()

@@ -30,12 +30,12 @@ def client(tmp_path_factory):
     options = {
         "host": "127.0.0.1",
         "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # or it would take port 8787
         "local_directory": str(tmp_path_factory.mktemp("workers")),
     }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        with Client(cluster) as client:
-            yield client
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster, Client(cluster) as client:
+        yield client
 
 
 @pytest.fixture

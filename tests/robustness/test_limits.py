@@ -83,6 +83,17 @@ def test_a_pattern_that_backtracks_is_stopped(monkeypatch):
         Tokenizer(pattern="(a|aa)+$").split("a" * 200 + "b")
 
 
+@pytest.mark.parametrize("pattern", ["a{1000000000}", "((a{999}){999}){999}", "(?x)a{99 999 999}"])
+def test_a_pattern_that_would_fill_memory_to_compile_is_refused(pattern):
+    with pytest.raises(ValueError, match="repeats something over 100,000 times"):
+        Tokenizer(pattern=pattern)
+
+
+def test_ordinary_counted_repeats_are_allowed():
+    uuid = r"\w{8}-\w{4}-\w{4}-\w{4}-\w{12}|(?:\d{1,3}\.){3}\d{1,3}|\p{L}{2,}"
+    assert Tokenizer(pattern=uuid).split("at 1.2.3.4") == ["at", "1.2.3.4"]
+
+
 def test_keys_that_share_their_low_bits_spread_over_the_index():
     index = KeyIndex(np.arange(50_000, dtype=np.uint64) << np.uint64(40))
     free = np.flatnonzero(index._slots.cells[1::2] == 0)

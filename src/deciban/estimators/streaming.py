@@ -11,7 +11,7 @@ from deciban.training.counts import check_classes, rows_by_label
 from deciban.training.sample import Reservoir
 
 # Each class in a batch costs a little, so batches are as large as is kind to memory.
-_BATCH_BYTES, _BYTES_PER_EXAMPLE = 1 << 23, 100
+_BATCH_BYTES, _BYTES_PER_EXAMPLE = 1 << 22, 100
 _FIELDS = "(text, label), (text, label, group) or (text, label, group, weight)"
 
 

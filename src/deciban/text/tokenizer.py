@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 import numbers
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
@@ -26,8 +27,8 @@ from deciban.text.tokens import NO_UNITS, Tokens, Units
 
 #: The most units in an n-gram.
 MAX_ORDER = 16
-#: How long a pattern may take to search one window of text.
-PATTERN_SECONDS = 30
+#: How long a pattern may take to search one window of text, and how far its repeats may unroll.
+PATTERN_SECONDS, MAX_COPIES = 30, 100_000
 
 
 @dataclass(frozen=True)
@@ -296,6 +297,14 @@ def _compile(pattern: str) -> Any:
     import regex
 
     try:
+        # `regex` writes out the least number of each repeat, and those of groups may be nested.
+        repeats = regex.findall(r"([)\s]?)\{\s*(\d[\d\s]*)", pattern)
+        least = [(bool(group), max(int("".join(digits.split())), 1)) for group, digits in repeats]
+        copies = max((count for is_group, count in least if not is_group), default=1)
+        if copies * math.prod(count for is_group, count in least if is_group) > MAX_COPIES:
+            raise ValueError(
+                f"pattern {pattern!r:.80} repeats something over {MAX_COPIES:,} times; use + or *"
+            )
         return regex.compile(pattern)
     except (regex.error, TypeError) as error:
         raise ValueError(f"pattern {pattern!r} is not a regular expression: {error}") from None

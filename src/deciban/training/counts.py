@@ -38,7 +38,7 @@ MAX_SINGLETON_CLASSES = 300
 # Characters that one thread counts at a time.
 _SHARE = 1 << 21
 # Parts are summed once they have doubled, and hold this many entries. A part itself weighs a few.
-_SUM_FROM, _PART_COST = 1 << 21, 32
+_SUM_FROM, _PART_COST = 1 << 20, 32
 _NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
 
 
