@@ -133,6 +133,12 @@ class TestLittleData:
         assert classifier.score(unseen.texts, unseen.labels) > 0.4
         assert overconfidence(classifier, unseen.texts, unseen.labels) < 0.1
 
+    def test_authors_with_one_book_hold_their_own_among_authors_with_more(self, corpus):
+        texts, labels, books = corpus([1, 3, 3, 3], 15, words=200, style=0.6)
+        new = corpus([40] * 4, 1, words=200, style=0.6, seed=1)
+        classifier = TextClassifier(prior="uniform").fit(texts, labels, groups=books)
+        assert np.mean(classifier.predict(new.texts)[new.labels == "A"] == "A") > 0.6
+
     def test_a_class_ten_times_the_size_of_another(self, corpus):
         texts, labels, _ = corpus([100, 10], 1, words=200, topic=0.3)
         new = corpus([50, 50], 1, words=200, topic=0.3, seed=1)

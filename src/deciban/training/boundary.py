@@ -86,9 +86,7 @@ def _running_sums(table: NgramTable, texts: Sequence[str], n_looks: Int64s) -> t
             first + np.searchsorted(ends[first:last], _LOOKS[:count], "right")
             for first, last, count in zip(bounds, bounds[1:], n_looks[row:].tolist(), strict=False)
         ]
-        spans = table.tally_ids(
-            table._ids(tokens), table._counts(tokens), np.concatenate([[0], *cuts])
-        )
+        spans = table.tally(tokens, np.concatenate([[0], *cuts]))
         parts.append(np.column_stack([spans.sums[:, WEIGHTED], spans.counts[:, [N, WEIGHT]]]))
     running = np.vstack(parts)
     for rows in np.split(running, np.cumsum(n_looks)[:-1]):

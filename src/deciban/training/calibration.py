@@ -63,7 +63,7 @@ class Cases:
     ----------
     labels, importance : ndarray of shape (n_cases,)
         The importance adds up to the number of texts, however many cases were cut from each.
-    log_prior : ndarray of shape (n_classes,)
+    log_prior : ndarray of shape (n_classes,) or (n_cases, n_classes)
     n_groups : int
         The number of independent sources.
     """

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Int64s, Struct, inline, kernel
-from deciban.text.intrinsics import address, pointer, prefetch, tail
+from deciban.text.intrinsics import address, prefetch, tail
 
 #: The band of a token that a fold's table does not know.
 UNSEEN = 0
@@ -36,7 +36,8 @@ class Problem(Struct):
     n_tokens: int
     n_entries: int
     n_bands: int
-    log_prior: Floats
+    log_priors: Floats  # by league and class
+    leagues: Int64s  # by class
     scale: float  # the discount is a power law
     exponent: float
 
@@ -168,16 +169,15 @@ def _to_errors(problem: Problem, example: int, n: float) -> bool:
     """Turn the scratch row from sums into the loss's slope by each. Say if it is worth a step."""
     width, row = problem.n_classes, problem.scratch
     discount = problem.scale * max(n, 1.0) ** -problem.exponent
+    label = problem.labels[example]
+    log_prior = tail(problem.log_priors, problem.leagues[label] * width)
     highest = -np.inf
     for column in range(width):
-        highest = max(highest, problem.log_prior[column] + discount * row[column])
+        highest = max(highest, log_prior[column] + discount * row[column])
     total = 0.0
     for column in range(width):
-        row[column] = math.exp(
-            max(problem.log_prior[column] + discount * row[column] - highest, -30)
-        )
+        row[column] = math.exp(max(log_prior[column] + discount * row[column] - highest, -30))
         total += row[column]
-    label = problem.labels[example]
     is_settled = row[label] > _SETTLED * total
     row[label] -= total
     for column in range(width):
@@ -229,17 +229,22 @@ def _step(problem: Problem, example: int) -> None:
 
 
 @kernel
-def visit(problem: Problem, order: int, count: int, sums: int, totals: int) -> None:
-    """Score some examples in order. Write their sums or, if `sums` is 0, learn from each.
-
-    With a band rate, only the bands learn. `totals` gets each example's n and total weight.
-    """
+def score(problem: Problem, examples: Int64s, count: int, sums: Floats, totals: Floats) -> None:
+    """Write each example's sums, and in `totals` its n and total weight."""
     width = problem.n_classes
     for turn in range(count):
-        example = pointer(order, np.int64)[turn]
-        _add_up(problem, example, tail(pointer(totals, np.float64), 2 * turn))
-        if sums:
-            for column in range(width):
-                pointer(sums, np.float64)[turn * width + column] = problem.scratch[column]
-        elif _to_errors(problem, example, pointer(totals, np.float64)[2 * turn]):
-            _step(problem, example)
+        _add_up(problem, examples[turn], tail(totals, 2 * turn))
+        for column in range(width):
+            sums[turn * width + column] = problem.scratch[column]
+
+
+@kernel
+def learn(problem: Problem, examples: Int64s, count: int, totals: Floats) -> None:
+    """Take a step for each example in turn: of the bands if they have a rate, else of the tokens.
+
+    `totals` is room for two numbers.
+    """
+    for turn in range(count):
+        _add_up(problem, examples[turn], totals)
+        if _to_errors(problem, examples[turn], totals[0]):
+            _step(problem, examples[turn])

@@ -233,8 +233,8 @@ class Sample:
 
     @property
     def is_flattering(self) -> bool:
-        """Whether most held-out classes have only one group."""
-        return bool(self.is_split[np.unique(self.labels[self.is_held_out])].mean() > 0.5)
+        """Whether half or more of the held-out classes have only one group."""
+        return bool(self.is_split[np.unique(self.labels[self.is_held_out])].mean() >= 0.5)
 
     @cached_property
     def importance(self) -> Floats:

@@ -14,9 +14,9 @@ from scipy.sparse import vstack
 
 from deciban.evidence import PowerLaw
 from deciban.model import NgramTable
-from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Int64s, Keys, address_of
+from deciban.text.compiled import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.training.calibration import FAMILIES, Cases, Prior, calibrate
-from deciban.training.descent import LANES, UNSEEN, Problem, visit
+from deciban.training.descent import LANES, UNSEEN, Problem, learn, score
 from deciban.training.held_out import FoldCounts
 from deciban.training.sample import Sample
 
@@ -24,6 +24,7 @@ _OCTAVES = 10
 _N_BANDS = 1 + 16 * _OCTAVES
 _BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, 1.2, 0.9
 _EPOCHS = 3
+_RULED_OUT = -1e3
 _SNIPPET_IMPORTANCE = 0.2
 # Only tokens in this many texts get a correction for each class, up to a number of values in all.
 _CORRECTED_FROM, _MAX_CORRECTIONS = 20, 1 << 23
@@ -115,7 +116,11 @@ def fit_weights(
 
 
 class _Descent:
-    """Passages and snippets of them, each scored by the table of the other folds."""
+    """Passages and snippets of them, each scored by the table of the other folds.
+
+    Classes compete in two leagues: those with one group, and those with more. The first kind look
+    easy when held out, so together they would only ever be marked down.
+    """
 
     def __init__(self, counts: FoldCounts, sample: Sample) -> None:
         self._counts, self._sample = counts, sample
@@ -147,7 +152,8 @@ class _Descent:
             n_tokens=n_tokens,
             n_entries=counts.matrix.nnz + LANES,
             n_bands=_N_BANDS,
-            log_prior=sample.log_prior,
+            log_priors=np.where(sample.is_split == [[False], [True]], sample.log_prior, _RULED_OUT),
+            leagues=sample.is_split.astype(np.int64),
             bounds=bags.indptr.astype(np.int64),
             tokens=bags.indices.astype(np.int32, copy=False),
             multiples=bags.data,
@@ -179,7 +185,7 @@ class _Descent:
         _, n, total_weight = self.score(self.some(self.folds >= 0), self._shared)
         mean = total_weight.sum() / n.sum() if n.any() else 1
         self._shared = replace(self._shared, bands=self._shared.bands / mean)
-        self._anchor(fit_offsets=not self._sample.is_flattering)
+        self._anchor(fit_offsets=not self._sample.is_split.any())
         return self._shared
 
     def fit_tokens(self, hidden: int | None = None) -> Weights:
@@ -206,10 +212,10 @@ class _Descent:
             np.empty((len(examples), self._problem.n_classes)),
             np.empty((len(examples), 2)),
         )
-        visit(self._problem, address_of(examples), len(examples), *map(address_of, (sums, totals)))
+        score(self._problem, examples, len(examples), sums, totals)
         return sums, totals[:, 0], totals[:, 1]
 
-    def some(self, is_wanted: np.ndarray, shared_by: int = 1) -> Int64s:
+    def some(self, is_wanted: Flags, shared_by: int = 1) -> Int64s:
         """Return a bounded number of examples, with as many whole passages as snippets."""
         examples = self._usable()
         examples = self._random.permutation(examples[is_wanted[examples]])
@@ -225,7 +231,8 @@ class _Descent:
         balance = min(1, is_whole.sum() / max((~is_whole).sum(), 1))
         importance = sample.importance[passages] * np.where(is_whole, 1, balance) / 2
         n_groups = len(np.unique(sample.groups[passages]))
-        return Cases(sample.labels[passages], importance, sample.log_prior, n_groups)
+        labels, problem = sample.labels[passages], self._problem
+        return Cases(labels, importance, problem.log_priors[problem.leagues[labels]], n_groups)
 
     def _anchor(self, fit_offsets: bool) -> None:
         """Set the offsets, and the discount for the steps that follow."""
@@ -248,8 +255,7 @@ class _Descent:
         """Visit every passage, and this epoch's share of the snippets."""
         is_due = (examples < len(self._sample.passages)) | (examples % _EPOCHS == epoch)
         order = self._random.permutation(examples[is_due])
-        totals = np.empty((len(order), 2))
-        visit(self._problem, address_of(order), len(order), 0, address_of(totals))
+        learn(self._problem, order, len(order), np.empty(2))
 
     def _usable(self) -> Int64s:
         """Return the examples whose class has some text left in their table."""
