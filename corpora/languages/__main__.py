@@ -40,7 +40,7 @@ def build(data: Path) -> Model:
                 training.append(Sample.of(part, vocabulary) if count else everything[-1])
 
     prior = default_prior(tags, depths(everything, tags))
-    # Bytes and calibration favour the widely written languages, but less than the prior does.
+    # Pruning favours the widely written languages, but less than the prior does.
     weights = prior**0.5 / (prior**0.5).mean()
     about = {
         "name": "languages",
@@ -57,7 +57,7 @@ def build(data: Path) -> Model:
         outsider_lead=OUTSIDER_LEAD,
         about=about,
     )
-    calibrated = held_out.calibrate(trial, kept_back, weights)
+    calibrated = held_out.calibrate(trial, kept_back)
     lexicon = build_lexicon(everything, scripts, vocabulary, weights)
     return dataclasses.replace(calibrated, tables=[lexicon])
 

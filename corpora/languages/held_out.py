@@ -38,9 +38,9 @@ def line_counts(documents: Sequence[Document]) -> Iterator[int]:
             yield 0
 
 
-def calibrate(model: Model, held_out: Mapping[str, Sequence[str]], weights: Floats) -> Model:
-    """Fit a model to lines that it has not seen. `weights` says how much each language counts."""
-    random = np.random.default_rng(0)
+def calibrate(model: Model, held_out: Mapping[str, Sequence[str]]) -> Model:
+    """Fit a model to lines that it has not seen. Each language counts as much as its prior."""
+    random, weights = np.random.default_rng(0), model.prior / model.prior.mean()
     lines = [_shuffled_tokens(held_out[tag], random) for tag in model.labels.tolist()]
     snippets = [list(_snippets(own, random)) for own in lines]
     labels = np.repeat(range(len(lines)), [len(own) for own in snippets])

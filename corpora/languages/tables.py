@@ -18,7 +18,7 @@ from deciban.training import LexiconSettings, Vocabulary
 from deciban.training.lexicon import mass_of_the_rest, pack_spellers, spelled, word_entries
 
 SETTINGS = LexiconSettings(max_words=100_000, prune_below=1.5e-5)
-TABLE_BYTES = 63_700_000
+TABLE_BYTES = 63_850_000
 WORD_LOAD, SPELLING_LOAD = 0.92, 0.75
 # A word that another language uses this many times as often does not teach spelling.
 FOREIGN_RATIO = 20
@@ -30,7 +30,7 @@ LEAST_GAIN = 5.0
 # spellers one likes almost any mashing, and a Han speller expects characters that it has not seen.
 NOISE_STRICTNESS, LENIENT = {"Latn": 1.0, "Hans": 1.0, "Hant": 1.0, "Jpan": 1.0}, -2.0
 # Looking a word up is far quicker than spelling it out. This is that gain's worth in nats.
-KNOWN_BONUS = 0.2
+KNOWN_BONUS = 0.06
 # A word that its spelling misplaces by more nats than this is more often a stray than a find.
 MOST_SAVED = 4.0
 
@@ -119,8 +119,8 @@ def _add_words(
     lengths = np.diff(entries.indptr)
     cost = 4 / WORD_LOAD + np.select([lengths > MAX_SPARSE, lengths > 1], [LANES, 2 * lengths + 2])
     ranking = np.argsort(-gain / cost, kind="stable")
+    ranking = ranking[lengths[ranking] > 0]
     kept = ranking[cost[ranking].cumsum() <= TABLE_BYTES - speller.spelling.nbytes]
-    kept = kept[lengths[kept] > 0]
     keys = vocabulary.keys[ids[kept]]
     usefulness = gain[kept][np.argsort(keys)]  # Entries are in the order of their keys.
     words = PackedRows.pack(word_entries(keys, entries[kept]), WORD_LOAD, usefulness)

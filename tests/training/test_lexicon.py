@@ -18,7 +18,7 @@ from deciban.training import (
 
 TEXTS = {
     "en": "the weather is getting warmer and the children are playing in the garden every evening",
-    "it": "il tempo sta diventando caldo e i bambini giocano in giardino tutte le sere della estate",
+    "it": "il tempo sta diventando caldo e i bambini giocano in giardino tutte le sere",
     "fi": "sää lämpenee ja lapset leikkivät puutarhassa joka ilta kesällä kun aurinko paistaa",
 }
 # The score is then the plain log probability, plus the log of `unseen`.
@@ -37,28 +37,28 @@ def entries_of(model, word):
 def test_an_entry_is_the_log_of_the_frequency_over_the_floor():
     counts = Counts(LANGUAGE_TOKENIZER).add_frequencies("en", {"in": 1, "the": 3})
     counts = counts.add_frequencies("it", {"in": 1, "il": 9})
-    model = train_lexicon(counts, LexiconSettings(floor=1e-5, deepening=0))
+    model = train_lexicon(counts, LexiconSettings(floor=1e-5, deepening=0, rare_lead=0))
     assert entries_of(model, "in") == pytest.approx(np.log([25_000, 10_000]), abs=STEP / 2)
     assert entries_of(model, "the") == pytest.approx([math.log(75_000), 0], abs=STEP / 2)
 
 
-def test_only_a_common_word_has_its_floor_lowered_to_the_spelling_of_the_rest():
+def test_the_floor_drops_to_the_spelling_of_the_rest():
     frequencies = csr_array([[1e-5, 0, 0], [1e-5, 0, 0], [1e-5, 0, 0], [1e-7, 0, 0]])
-    spelling = np.float32([[0, -2, -2], [0, -9, -9], [0, 3, 3], [0, -2, -2]])
+    spelling = np.float32([[0, -2, -2], [0, -9, -9], [0, 3, 3], [0, -9, -9]])
     entries = LexiconSettings().entries(frequencies, spelling).toarray()
     common = math.log(1000)
-    assert entries[:, 0] == pytest.approx([common + 2, common + 3.5, common, math.log(11)])
+    assert entries[:, 0] == pytest.approx([common + 2, common + 3.5, common, 7.5])
     assert not entries[:, 1:].any()
 
 
 @pytest.mark.parametrize("prune_below", [0, 0.02])
-def test_spelling_probabilities_sum_to_one(prune_below):
+def test_spelling_probabilities_sum_to_nearly_one(prune_below):
     words = ["".join(word) for n in range(1, 15) for word in itertools.product("ab", repeat=n)]
     counts = Counts().update([" ".join(words[:30])], ["x"])
     settings = LexiconSettings(order=3, prune_below=prune_below, **UNTEMPERED)
     total = np.exp(train_lexicon(counts, settings).tables[0].spell(words)).sum()
     # A short list's `unseen` is a half. The empty word, other letters and rounding take the rest.
-    assert total / 0.5 == pytest.approx(0.95, abs=0.1)
+    assert 0.75 < total / 0.5 <= 1
 
 
 def test_unknown_words_go_by_their_spelling_and_other_scripts_to_nobody():

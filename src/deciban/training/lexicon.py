@@ -10,6 +10,7 @@ from scipy.sparse import coo_array, csr_array, vstack
 
 from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model, Typicality
+from deciban.model.labels import as_labels
 from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, quantize
 from deciban.text import Spellings, Tokenizer
 from deciban.text.compiled import Float32s, Floats, Int64s, Keys
@@ -30,10 +31,10 @@ class LexiconSettings:
     Attributes
     ----------
     floor : float
-        The frequency that a word's entry, log(1 + frequency / floor), is measured against.
-    deepening : float
-        A common word is never spelled out. Its floor drops instead, by up to so many nats, to the
-        mean spelling score of the classes that lack it.
+        The frequency that a word's entry, log(frequency / floor), is measured against.
+    deepening, rare_lead : float
+        A known word is not spelled out. Its floor drops instead to the mean spelling score of the
+        classes that lack it: by up to `deepening` nats, or until its best entry is `rare_lead`.
     max_words : int
         The most words kept for each class.
     order, discounts, prune_below
@@ -48,6 +49,7 @@ class LexiconSettings:
 
     floor: float = 1e-8
     deepening: float = 3.5
+    rare_lead: float = 7.5
     max_words: int = 200_000
     order: int = 5
     discounts: tuple[float, ...] = (0.85, 1.25, 1.6)
@@ -59,7 +61,7 @@ class LexiconSettings:
     noise_per_word: float = 2.7
     margin: float = 8.0
     known_share: float = 0.3
-    rare_below: float = 5.25
+    rare_below: float = STEP
     cap: float = 10.0
 
     def speller(self, words: Spellings, unseen: float | None = None) -> Speller:
@@ -87,26 +89,20 @@ class LexiconSettings:
     def entries(self, frequencies: csr_array, spelling: Float32s) -> csr_array:
         """Return words' entries in nats. Both arguments have shape (n_words, n_classes)."""
         row, column = frequencies.tocoo().coords
-        ratios = frequencies.data / self.floor
-        scores = np.maximum(np.log(ratios), spelling[row, column])
-        best = np.zeros(len(spelling))
-        np.maximum.at(best, row, np.log1p(ratios))
-        lift = np.minimum(self.lift(spelling, row, column), _HIGHEST_ENTRY - best)
-        values = np.where(best[row] >= self.rare_below, scores + lift[row], np.log1p(ratios))
+        scores = np.maximum(np.log(frequencies.data / self.floor), spelling[row, column])
+        best = np.full(len(spelling), float(_NEGLIGIBLE))
+        np.maximum.at(best, row, scores)
+        most = np.clip(self.rare_lead - best, self.deepening, None)
+        lift = np.minimum(_lift(spelling, row, column), np.minimum(most, _HIGHEST_ENTRY - best))
+        values = scores + lift[row]
         kept = values >= STEP
         return csr_array((values[kept], (row[kept], column[kept])), frequencies.shape)
-
-    def lift(self, spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
-        """Return how far each word's floor drops if it is common, given where it has entries."""
-        n_lacking = spelling.shape[1] - np.bincount(row, minlength=len(spelling))
-        mean = mass_of_the_rest(spelling, row, column) / np.maximum(n_lacking, 1)
-        return np.clip(-np.log(mean), 0, self.deepening)
 
 
 def train_lexicon(
     counts: Counts,
     settings: LexiconSettings = LexiconSettings(),
-    discount: Any = PowerLaw(0.85, 0.4),  # noqa: B008
+    discount: Any = PowerLaw(0.87, 0.41),  # noqa: B008
 ) -> Model:
     """Train a model of languages, with a uniform prior, from counts of single words.
 
@@ -146,7 +142,7 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
         raise ValueError(f"the model already has {sorted(repeated)}; choose another tag")
     settings = LexiconSettings(**model.about.get("lexicon_settings", {}))
     entries, spellers = _estimate(counts, settings, lexicon.n_classes)
-    entries.data = np.log1p(entries.data / settings.floor)
+    entries.data = np.log(entries.data / settings.floor)
     lifts = _lifts_in(lexicon, counts.vocabulary, settings)
     entries.data += np.repeat(lifts, np.diff(entries.indptr))
     words = word_entries(counts.vocabulary.keys, entries, lexicon.n_classes)
@@ -168,8 +164,8 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
     usual = model.typicality
     return replace(
         model,
-        labels=[*model.labels.tolist(), *labels],
-        tables=[replace(lexicon, added_words=words, added_spelling=spelling, **biases)],
+        labels=as_labels([*model.labels.tolist(), *labels]),
+        tables=(replace(lexicon, added_words=words, added_spelling=spelling, **biases),),
         prior_weights=extended(model.prior_weights, prior_weight),
         candidates=extended(model.candidates, True),
         typicality=usual and Typicality(*map(extended, dataclasses.astuple(usual))),
@@ -219,6 +215,12 @@ def mass_of_the_rest(spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
     return masses.sum(axis=1, dtype=float)
 
 
+def _lift(spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
+    """Return how far under the floor each word's spelling puts the classes that lack it."""
+    n_lacking = spelling.shape[1] - np.bincount(row, minlength=len(spelling))
+    return np.maximum(-np.log(mass_of_the_rest(spelling, row, column) / n_lacking.clip(1)), 0)
+
+
 def _lifts_in(lexicon: Lexicon, vocabulary: Vocabulary, settings: LexiconSettings) -> Floats:
     """Recover how far a lexicon lowered each word's floor, so that new entries match the old."""
     never_spelling = replace(lexicon, margin=0, known_share=0)
@@ -226,8 +228,10 @@ def _lifts_in(lexicon: Lexicon, vocabulary: Vocabulary, settings: LexiconSetting
     for ids, spelling in spelled(lexicon, vocabulary, np.arange(len(vocabulary))):
         tokens = lexicon.tokenizer.tokenize(" ".join(vocabulary.spellings[ids]))
         entries = never_spelling.factors(tokens).naive
-        is_common = entries.max(axis=1) >= lexicon.rare_below
-        lifts.append(settings.lift(spelling, *entries.nonzero()) * is_common)
+        best = entries.max(axis=1)
+        had_room = (best > 0) & (best < settings.rare_lead)
+        most = np.where(had_room, settings.rare_lead, settings.deepening)
+        lifts.append(np.minimum(_lift(spelling, *entries.nonzero()), most))
     return np.concatenate(lifts)
 
 

@@ -140,7 +140,7 @@ def spelling_entries(spellers: Sequence[Speller]) -> tuple[Entries, Floats]:
         np.concatenate([columns[is_entry], np.tile(np.arange(len(spellers)), len(dense))]),
         quantize(np.concatenate([values[is_entry], sums.ravel()])),
     )
-    return entries, usefulness[index.find(entries.keys)]
+    return entries, usefulness[index.find(entries.keys)].astype(float)
 
 
 def _windows(words: Spellings, order: int) -> tuple[Keys, np.ndarray]:
