@@ -11,6 +11,7 @@ import deciban
 from deciban.evidence import PowerLaw, Root
 from deciban.model import Model, Typicality
 from deciban.model.kernels.lexicon import BLOCK
+from deciban.text import Texts
 from deciban.training import Counts, compile_model
 
 
@@ -195,3 +196,16 @@ def test_saving_refuses_code(models, tmp_path):
 def test_mistakes_are_named(models, attempt, error, message):
     with pytest.raises(error, match=message):
         attempt(models["lexicon"])
+
+
+def test_the_single_kernel_agrees_with_the_steps_on_the_bundled_model(sentences):
+    """It takes short cuts to the label and to the share, which must not show."""
+    texts, _ = sentences
+    mixed = [f"{a} {b[:40]}" for a, b in zip(texts, texts[::-1], strict=True)]
+    texts = [*texts, *mixed, *" ".join(texts[::9]).split()]
+    for model in (deciban.load("languages"), deciban.load("languages").restrict(["en", "pt"])):
+        scorer = model.scorer
+        expected = scorer.verdicts([scorer.judge(scorer.tally(Texts.of(texts)))])
+        assert expected.share.min() < 0.8 or len(model.classes) == 2
+        assert list(model.classify_many(texts)) == list(expected)
+        assert model.predict(texts).tolist() == expected.labels.tolist()

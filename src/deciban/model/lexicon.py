@@ -234,17 +234,17 @@ def new_work(source: Units | Scanner) -> Work:
         ),
         **{name: np.empty(n_grams, np.uint64) for name in ("gram_units", "gram_keys", "open_keys")},
         open_ends=np.empty(n_grams, np.int64),
-        gram_rows=np.empty(n_grams, np.int64),
+        gram_rows=np.empty(n_grams + _OVERREAD, np.int64),
         gram_spare=np.empty(n_grams + _OVERREAD, np.int32),
         counts=np.zeros(4),
         rows=np.empty(0, np.int64),
         **{name: aligned((LANES,), np.int16) for name in ("own", "factor", "known", "spelled")},
-        **{name: aligned((LANES,), np.int32) for name in ("total", "earlier_fit", "dissent")},
+        **{name: aligned((LANES,), np.int32) for name in ("total", "earlier_fit")},
     )
     return _point_at(work, source)
 
 
-# `add_rows` copies a fixed number of bytes from each row, however short it is.
+# `locate` and `add_rows` work in whole vectors, past the end of what they are given.
 _OVERREAD = 16
 
 
@@ -255,9 +255,9 @@ def _point_at(work: Work, source: Units | Scanner) -> Work:
         source.begin,
         source.stop,
     )
-    if len(work.rows) < 2 * len(source.keys):
+    if len(work.rows) < 2 * len(source.keys) + _OVERREAD:
         work.word_keys = np.empty(len(source.keys), np.uint64)
-        work.rows = np.empty(2 * len(source.keys), np.int64)
+        work.rows = np.empty(2 * len(source.keys) + _OVERREAD, np.int64)
         work.spare = np.empty(2 * len(source.keys) + _OVERREAD, np.int32)
     return work
 

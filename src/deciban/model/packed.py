@@ -124,7 +124,7 @@ class PackedRows:
                 moved = aligned(array.shape, array.dtype)
                 moved[:] = array
                 object.__setattr__(self, name, checked(name, moved, array.dtype, array.shape))
-        check_range("regions", self.regions, 0, 2**31 - 1)
+        check_range("regions", self.regions, 0, 2**30)
         if not 0 < len(self.buckets) < 2**31 or len(self.sparse) < _OVERREAD or len(self.dense) < 2:
             raise ValueError("packed rows lack their buckets or padding")
 

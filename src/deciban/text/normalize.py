@@ -17,7 +17,7 @@ from deciban.text.alphabet import (
 )
 from deciban.text.compiled import Int32s, Int64s, inline, rare, routine
 from deciban.text.intrinsics import pointer
-from deciban.text.vectors import bits, load, lowest_bit, ramp, store, widen
+from deciban.text.vectors import bits, convert, load, lowest_bit, ramp, store
 
 #: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
 MAX_MARKS = 30
@@ -61,7 +61,7 @@ def decode(start: int, length: int, width: int, codes: Int32s) -> int:
             codes[count] = code
             run = 1
             if i + _STRIDE <= length and octets[i + 1] < 0x80:
-                stride = widen(load(octets, i, _STRIDE), np.int32)
+                stride = convert(load(octets, i, _STRIDE), np.int32)
                 store(codes, count, stride)
                 run = lowest_bit(bits(load(pointer(start, np.int8), i, _STRIDE) < 0) | 1 << _STRIDE)
             count += run

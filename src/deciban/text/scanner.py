@@ -23,13 +23,13 @@ from deciban.text.normalize import decode, normalize
 from deciban.text.vectors import (
     BIT_POSITIONS,
     bits,
+    convert,
     count_bits,
     load,
     ramp,
     store,
     total,
     where,
-    widen,
 )
 
 #: The longest text scanned at once. Longer ones go through a `TokenStream` in pieces.
@@ -133,8 +133,8 @@ def split_words(scanner: Scanner, count: int) -> None:
         before, here = load(chars, i - 1, _BYTE), load(chars, i, _BYTE)
         is_edge = (before << WANTS_SHIFT) & here & WANTS == 0
         starts, ends = bits(is_edge & (here & GAP == 0)), bits(is_edge & (before & GAP == 0))
-        store(begin, n_begun, widen(load(positions, starts * _BYTE, _BYTE), np.int32) + i)
-        store(stop, n_stopped, widen(load(positions, ends * _BYTE, _BYTE), np.int32) + i)
+        store(begin, n_begun, convert(load(positions, starts * _BYTE, _BYTE), np.int32) + i)
+        store(stop, n_stopped, convert(load(positions, ends * _BYTE, _BYTE), np.int32) + i)
         n_begun += count_bits(starts)
         n_stopped += count_bits(ends)
 
@@ -149,7 +149,7 @@ def split_words(scanner: Scanner, count: int) -> None:
         while True:
             codes = load(chars, left + done, _STRIDE) >> SHIFT
             own = where(ramp(_STRIDE) < right - left - done, codes, 0)
-            key += total(widen(own, np.uint64) * load(multipliers, done, _STRIDE))
+            key += total(convert(own, np.uint64) * load(multipliers, done, _STRIDE))
             done += _STRIDE
             if done >= right - left:
                 break

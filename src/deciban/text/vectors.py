@@ -69,8 +69,8 @@ def _test(method: Any, sign: str) -> Callable[..., Any]:
     return lambda builder, left, right: method(builder, sign, left, right)
 
 
-def _greater(method: Any) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.select(method(builder, ">", a, b), a, b)
+def _choice(method: Any, sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(method(builder, sign, a, b), a, b)
 
 
 _Builder = ir.IRBuilder
@@ -97,7 +97,13 @@ def maximum(left: Any, right: Any) -> Any:
     raise NotImplementedError("only kernels have vectors")
 
 
-_define(maximum, _greater(_Builder.icmp_signed), _greater(_Builder.fcmp_ordered))
+def minimum(left: Any, right: Any) -> Any:
+    """Return the lesser of each pair of lanes."""
+    raise NotImplementedError("only kernels have vectors")
+
+
+_define(maximum, _choice(_Builder.icmp_signed, ">"), _choice(_Builder.fcmp_ordered, ">"))
+_define(minimum, _choice(_Builder.icmp_signed, "<"), _choice(_Builder.fcmp_ordered, "<"))
 
 
 @intrinsic
@@ -137,21 +143,21 @@ def ramp(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def widen(typing: Any, vector: Any, element: Any) -> Any:
-    """Convert integer lanes to a wider NumPy integer or to a float. Unsigned ones stay positive."""
-    wider = _Vector(element.instance_type, vector.lanes)
+def convert(typing: Any, vector: Any, element: Any) -> Any:
+    """Convert integer lanes to another NumPy type. They are signed only if both types are."""
+    other = _Vector(element.instance_type, vector.lanes)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        is_signed = getattr(vector.element, "signed", False) and getattr(
-            wider.element, "signed", True
-        )
-        convert = builder.sext if is_signed else builder.zext
-        is_float = isinstance(wider.element, types.Float)
-        return (builder.sitofp if is_float else convert)(
-            arguments[0], context.get_value_type(wider)
-        )
+        before, after = vector.element, other.element
+        if isinstance(after, types.Float):
+            change = builder.sitofp
+        elif after.bitwidth < before.bitwidth:
+            change = builder.trunc
+        else:
+            change = builder.sext if before.signed and after.signed else builder.zext
+        return change(arguments[0], context.get_value_type(other))
 
-    return wider(vector, element), generate
+    return other(vector, element), generate
 
 
 @intrinsic

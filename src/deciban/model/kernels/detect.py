@@ -10,7 +10,7 @@ from deciban.model.kernels.lexicon import (
     Words,
     Work,
     announce_words,
-    count_dissent,
+    dissent_from,
     fit_of,
     locate_announced,
     weigh,
@@ -22,12 +22,13 @@ from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Floats, Int32s, Int64s, Struct, inline, kernel
 from deciban.text.intrinsics import str_layout
 from deciban.text.scanner import MAX_TEXTS, PIECE, Scanner, prefetch_text, read_chars, split_words
-from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum, store, widen
+from deciban.text.vectors import bits, convert, greatest, load, lowest_bit, maximum, store
 
 #: The discount is tabulated up to this many words. Longer texts take the step-by-step path.
 MAX_WORDS = 8192
 
-_LAG, _GROUP_CHARS = 32, 8192
+
+_LAG, _GROUP_CHARS = 16, 2048
 _MASK = 32
 _ROUGHNESS = 1e-6  # over the relative error of float32
 
@@ -61,14 +62,14 @@ def _scan(detector: Detector, layout: Int64s, row: int, end: int) -> bool:
 def _choose_label(rules: Rules, total: Int32s, scale: float) -> int:
     """Return what `choose` would, comparing in full precision only the classes that come close."""
     prior = rules.rough_prior
-    highest = widen(load(total, 0, _MASK), np.float32) * scale + load(prior, 0, _MASK)
+    highest = convert(load(total, 0, _MASK), np.float32) * scale + load(prior, 0, _MASK)
     for lane in range(_MASK, LANES, _MASK):
-        rough = widen(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
+        rough = convert(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
         highest = maximum(highest, rough)
     bar = greatest(highest) - _ROUGHNESS * (abs(greatest(highest)) + 1000)
     best, best_score = 0, -np.inf
     for lane in range(0, LANES, _MASK):
-        rough = widen(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
+        rough = convert(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
         close = bits(rough > bar)
         while close:
             column = lane + lowest_bit(close)
@@ -87,14 +88,13 @@ def _judge(detector: Detector, row: int, first: int, end: int) -> None:
     scale = STEP * detector.discounts[np.int64(work.counts[N])]
     if results.detail != LABEL or rules.n_candidates < rules.n_classes:
         for lane in range(0, rules.width, STRIDE):
-            sums = widen(load(total, lane, STRIDE), np.float64)
+            sums = convert(load(total, lane, STRIDE), np.float64)
             store(evidence, lane, sums * scale)
             store(naive, lane, sums * STEP)
     best = _choose_label(rules, total, scale) if results.detail == LABEL else choose(rules, results)
     dissent = 0
     if results.detail == VERDICT:
-        count_dissent(detector.lexicon, work, first, end)
-        dissent = work.dissent[best]
+        dissent = dissent_from(detector.lexicon, work, first, end, best)
     conclude(rules, results, row, best, work.counts, fit_of(work, best), dissent)
 
 

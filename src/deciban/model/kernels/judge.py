@@ -37,8 +37,8 @@ LABEL, VERDICT, PROBABILITIES, NAIVE_PROBABILITIES = range(4)
 STRIDE = 16
 
 _LOG2_E, _LN_2, _ROUNDER = 1 / math.log(2), math.log(2), 1.5 * 2**52
-# How far a score can trail before it vanishes: from a sum with the leader, and altogether.
-_ONE_ULP, _UNDERFLOW = 48.0, 708.0
+# How far a score can trail before it adds under 1e-13 to the leader's, and before it vanishes.
+_NEGLIGIBLE, _UNDERFLOW = 30.0, 708.0
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
 
 
@@ -133,7 +133,7 @@ def conclude(
     width, scores, naive, read = rules.width, results.scores, results.naive, counts[READ]
     scale = naive_scale = 1.0
     if results.detail != LABEL:
-        reach = _ONE_ULP if results.detail == VERDICT and results.top == 1 else _UNDERFLOW
+        reach = _NEGLIGIBLE if results.detail == VERDICT and results.top == 1 else _UNDERFLOW
         scale = 1 / _exponentiate(scores, width, scores[best], reach)
         if results.detail != PROBABILITIES:
             highest = naive[_leader(naive, rules.log_prior, naive, width)]

@@ -11,6 +11,8 @@ from deciban.model.kernels.packed import (
     highest_among,
     locate,
     prefetch_buckets,
+    prefetch_rows,
+    value_in,
 )
 from deciban.model.packed import STEP
 from deciban.model.table import DISSENT, FIT, NAIVE, NOISE, READ, WEIGHT, WEIGHTED, N
@@ -25,21 +27,23 @@ from deciban.text.compiled import (
     Struct,
     inline,
     kernel,
+    rare,
     routine,
 )
-from deciban.text.intrinsics import prefetch, select, tail
+from deciban.text.intrinsics import select, tail
 from deciban.text.scanner import extend
 from deciban.text.tokens import START
 from deciban.text.vectors import (
     bits,
+    convert,
     count_bits,
     greatest,
     load,
     lowest_bit,
     maximum,
+    minimum,
     store,
     where,
-    widen,
 )
 
 #: The words among which doubt is judged. Their sum fits an int16.
@@ -55,7 +59,7 @@ EXCLUDED = -16_000
 _STRETCH, _DISSENT_MARGIN, _DISSENT_PER_WORD = 4, 56, 4
 _NONE = np.uint64(0)
 _MASK = 64  # lanes whose truth values fit an integer
-_PLACES, _HALF_ROW, _MAX_FACTOR = MAX_SPELLED + 2, LANES // 2, 255
+_PLACES, _MAX_FACTOR = MAX_SPELLED + 2, 255
 
 
 class Words(Struct):
@@ -103,7 +107,6 @@ class Work(Struct):
     spelled: Int16s  # the same, with rare words spelled out
     total: Int32s
     earlier_fit: Int32s
-    dissent: Int32s
     counts: Floats
     has_earlier: int
 
@@ -117,16 +120,27 @@ def announce_words(lexicon: Words, work: Work, first: int, end: int) -> None:
     prefetch_buckets(lexicon.words, tail(keys, first), end - first)
 
 
+@rare
+def _locate_in_both(lexicon: Words, work: Work, first: int, end: int) -> None:
+    for start in range(first, end, BLOCK):
+        count = min(BLOCK, end - start)
+        for shard in range(2):
+            table = lexicon.added_words if shard else lexicon.words
+            spare = tail(work.spare, 2 * start + shard * count)
+            locate(table, tail(work.word_keys, start), count, work.gram_rows, spare)
+            for k in range(count):
+                work.rows[2 * (start + k) + shard] = work.gram_rows[k]
+
+
 @inline
 def locate_announced(lexicon: Words, work: Work, first: int, end: int) -> None:
     """Find the rows of some announced words, and start to fetch them."""
-    for shard in range(lexicon.shards):
-        table, place = (
-            lexicon.added_words if shard else lexicon.words,
-            first * lexicon.shards + shard,
-        )
-        rows, spare = tail(work.rows, place), tail(work.spare, place)
-        locate(table, tail(work.word_keys, first), end - first, rows, spare, lexicon.shards)
+    keys, count, rows = tail(work.word_keys, first), end - first, work.rows
+    if lexicon.shards == 1:
+        locate(lexicon.words, keys, count, tail(rows, first), tail(work.spare, first))
+    else:
+        _locate_in_both(lexicon, work, first, end)
+    prefetch_rows(tail(work.rows, first * lexicon.shards), (end - first) * lexicon.shards)
 
 
 @routine
@@ -196,8 +210,8 @@ def _spell(lexicon: Words, work: Work, word: int) -> int:
         shorter, longer = tail(grams, (size - 1) * _PLACES), tail(grams, size * _PLACES)
         for place in range(size - 1, letters + 2):
             longer[place] = extend(shorter[place], units[place - size + 1])
-        if size > 2:  # shorter ones are seldom needed, and are in the cache
-            prefetch_buckets(lexicon.spelling, tail(longer, size - 1), letters + 3 - size)
+    for size in range(order, 1, -1):
+        prefetch_buckets(lexicon.spelling, tail(grams, size * _PLACES + size - 1), letters + 3 - size)
 
     count = 0
     for shard in range(lexicon.shards):
@@ -211,14 +225,14 @@ def _spell(lexicon: Words, work: Work, word: int) -> int:
             for k in range(n_open):
                 keys[k] = grams[size * _PLACES + ends[k]]
             rows = tail(work.gram_rows, count)
-            locate(table, keys, n_open, rows, tail(work.gram_spare, count), 1)
+            locate(table, keys, n_open, rows, tail(work.gram_spare, count))
             count += n_open
             # A dense row includes those of its suffixes, so it closes its place.
             n_tried, n_open = n_open, 0
             for k in range(n_tried):
-                prefetch(rows[k] + (rows[k] & 1) * _HALF_ROW)
                 ends[n_open] = ends[k]
                 n_open += ~rows[k] & 1 | shard
+    prefetch_rows(work.gram_rows, count)
     biases = load(lexicon.letter_bias, 0, LANES) * (letters + 1) + load(lexicon.word_bias, 0, LANES)
     store(work.factor, 0, biases)
     add_rows(work.gatherer, work.gram_rows, count, work.factor)
@@ -248,7 +262,7 @@ def _weigh_rare(lexicon: Words, work: Work, word: int, is_known: bool) -> bool:
     floor = top - lexicon.cap * is_word
     for lane in range(0, LANES, _MASK):
         above = maximum(load(factor, lane, _MASK) - floor, 0)
-        store(factor, lane, where(above < _MAX_FACTOR, above, _MAX_FACTOR))
+        store(factor, lane, minimum(above, _MAX_FACTOR))
     return is_word
 
 
@@ -274,10 +288,10 @@ def weigh(lexicon: Words, work: Work, first: int, end: int) -> None:
                     store(work.spelled, lane, load(sums, lane, _MASK) + change)
                 sums = work.spelled
         for lane in range(0, LANES, _MASK):
-            own = widen(load(sums, lane, _MASK), np.int32)
+            own = convert(load(sums, lane, _MASK), np.int32)
             store(total, lane, own + load(total, lane, _MASK) if block > first else own)
         for lane in range(0, LANES if block_end < end else 0, _MASK):
-            own = widen(load(known, lane, _MASK), np.int32)
+            own = convert(load(known, lane, _MASK), np.int32)
             store(earlier_fit, lane, own + load(earlier_fit, lane, _MASK) if block > first else own)
     counts[WEIGHT] = counts[N]
 
@@ -289,17 +303,30 @@ def fit_of(work: Work, column: int) -> float:
 
 
 @routine
-def count_dissent(lexicon: Words, work: Work, first: int, end: int) -> None:
-    """Write to `dissent` how many of one text's located words dissent from each class."""
-    dissent, sums = work.dissent, work.own
-    store(dissent, 0, load(dissent, 0, LANES) * 0)
+def _dissent_bar(lexicon: Words, work: Work, first: int, end: int) -> int:
+    """Sum a stretch's entries into `own`, and return the sum under which a class is dissented."""
+    _sum_entries(lexicon, work, first, end, work.own)
+    return top_of(work.own, lexicon.handicaps) - _dissent_lead(end - first)
+
+
+@inline
+def _dissent_lead(size: int) -> int:
+    return _DISSENT_MARGIN + _DISSENT_PER_WORD * size
+
+
+@routine
+def dissent_from(lexicon: Words, work: Work, first: int, end: int, column: int) -> int:
+    """Count the located words of one text that are in stretches which dissent from a class."""
+    dissent, shards = 0, lexicon.shards
     for start in range(first, end, _STRETCH):
-        size = min(_STRETCH, end - start)
-        _sum_entries(lexicon, work, start, start + size, sums)
-        bar = top_of(sums, lexicon.handicaps) - _DISSENT_MARGIN - _DISSENT_PER_WORD * size
-        for lane in range(0, LANES, _MASK):
-            so_far = load(dissent, lane, _MASK)
-            store(dissent, lane, where(load(sums, lane, _MASK) < bar, so_far + size, so_far))
+        stop, greatest_lead = min(start + _STRETCH, end), 0
+        for place in range(start * shards, stop * shards):
+            greatest_lead += highest(work.rows[place]) - value_in(work.rows[place], column)
+        # Most stretches are cleared by that bound, without summing every class.
+        if greatest_lead > _dissent_lead(stop - start):
+            bar = _dissent_bar(lexicon, work, start, stop)
+            dissent += (stop - start) * (work.own[column] < bar)
+    return dissent
 
 
 @kernel
@@ -311,18 +338,22 @@ def tally_words(
     tally_counts: Floats,
     n_texts: int,
 ) -> None:
-    """Fill a tally for texts given as (first, end) pairs of the words in `work`."""
+    """Fill a zeroed tally for texts given as (first, end) pairs of the words in `work`."""
     width = lexicon.n_classes
     for text in range(n_texts):
         first, end = ranges[2 * text], ranges[2 * text + 1]
         locate_words(lexicon, work, first, end)
         weigh(lexicon, work, first, end)
-        count_dissent(lexicon, work, first, end)
         sums = tail(tally_sums, 4 * width * text)
         for lane in range(width):
             sums[WEIGHTED * width + lane] = sums[NAIVE * width + lane] = work.total[lane] * STEP
             sums[FIT * width + lane] = fit_of(work, lane)
-            sums[DISSENT * width + lane] = work.dissent[lane]
+        dissent = tail(sums, DISSENT * width)
+        for start in range(first, end, _STRETCH):
+            stop = min(start + _STRETCH, end)
+            bar = _dissent_bar(lexicon, work, start, stop)
+            for lane in range(width):
+                dissent[lane] += (stop - start) * (work.own[lane] < bar)
         for column in range(4):
             tally_counts[4 * text + column] = work.counts[column]
 

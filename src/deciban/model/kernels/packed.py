@@ -14,7 +14,18 @@ from deciban.text.compiled import (
     routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
-from deciban.text.vectors import bits, greatest, load, lowest_bit, store, widen
+from deciban.text.vectors import (
+    bits,
+    convert,
+    greatest,
+    load,
+    lowest_bit,
+    minimum,
+    ramp,
+    reinterpret,
+    store,
+    where,
+)
 
 #: The columns of a row. The last holds a dense row's highest value, and no class.
 LANES = 256
@@ -23,6 +34,7 @@ SLOTS = 16
 MAX_SPARSE = 31
 FINGERPRINT, POINTS, DENSE = 0xFFFE, 1, 0x8000
 
+OVERRUN = 8
 _HALF = LANES // 2  # as much of a row as fits in the registers
 
 
@@ -60,38 +72,67 @@ def _bucket(key: np.uint64, n_buckets: int) -> int:
 
 
 @routine
-def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s, stride: int) -> None:
-    """Write the address of each key's row, plus one if it is dense, and start to fetch the row.
+def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s) -> None:
+    """Write the address of each key's row, plus one if it is dense.
 
     A row of one entry or none is written to `spare`, so that all sparse rows look alike: a header
-    with the length and highest value, then (class, value) pairs. Both outputs go by `stride`.
+    with the length and highest value, then (class, value) pairs. Up to `OVERRUN` places after
+    `count` are overwritten in both outputs.
     """
-    buckets, n_buckets, regions = table.buckets, table.n_buckets, table.regions
-    sparse, dense, region_shift = (
-        address(table.sparse, 0),
-        address(table.dense, 1),
-        table.region_shift,
-    )
-    last_sparse, last_dense = table.last_sparse, table.last_dense
+    buckets, n_buckets, region_shift = table.buckets, table.n_buckets, table.region_shift
+    regions = pointer(address(table.regions, 0), np.int64)
     for k in range(count):
         bucket = _bucket(keys[k], n_buckets)
         slots = tail(buckets, 2 * SLOTS * bucket)
         wanted = max(np.int64(keys[k]) & FINGERPRINT, 2)
-        found = bits(load(slots, 0, SLOTS) & FINGERPRINT == wanted)
-        slot = lowest_bit(found) & SLOTS - 1
-        payload = select(found != 0, slots[SLOTS + slot], 0)
-        spare[k * stride] = payload << 16 | payload & 0xFF00 | (found != 0)
+        slot = lowest_bit(bits(load(slots, 0, SLOTS) & FINGERPRINT == wanted) | 1 << SLOTS - 1)
+        # The low half is 0 for a row that is here, 1 for one that is pointed to, and else a miss.
+        spare[k] = slots[SLOTS + slot] << 16 | slots[slot] ^ wanted
+        rows[k] = regions[bucket >> region_shift]
 
-        is_dense = payload >> 15
-        place = regions[2 * (bucket >> region_shift) + is_dense] + (payload & DENSE - 1)
+    sparse, dense = address(table.sparse, 0), address(table.dense, 1)
+    for k in range(0, count, OVERRUN):
+        found, starts = load(spare, k, OVERRUN), load(rows, k, OVERRUN)
+        payload, is_dense = found >> 16, found < 0
+        offset = payload & DENSE - 1
         # The bounds make any bytes in the buckets safe, so loading need not scan them.
-        stored = select(
-            is_dense, dense + min(place, last_dense) * LANES, sparse + 2 * min(place, last_sparse)
+        in_sparse = minimum(convert(starts, np.int32) + offset, table.last_sparse)
+        in_dense = minimum(convert(starts >> 32, np.int32) + offset, table.last_dense)
+        stored = where(
+            is_dense,
+            convert(in_dense, np.uint64) * LANES + dense,
+            convert(in_sparse, np.uint64) * 2 + sparse,
         )
-        row = select(slots[slot] & POINTS & (found != 0), stored, address(spare, k * stride))
-        rows[k * stride] = row
-        prefetch(row)
-        prefetch(row + select(is_dense, 128, 32))
+        own = convert(ramp(OVERRUN), np.uint64) * 4 + address(spare, k)
+        store(rows, k, reinterpret(where(found & 0xFFFF == POINTS, stored, own), np.int64))
+        store(spare, k, where(found & 0xFFFF == 0, found | payload & 0xFF00 | 1, 0))
+
+
+@routine
+def prefetch_rows(rows: Int64s, count: int) -> None:
+    """Start to fetch located rows.
+
+    A prefetch holds up the instructions behind it while its page is looked up. Only in a loop as
+    short as this do enough of those waits overlap.
+    """
+    for k in range(count):
+        prefetch(rows[k])
+    for k in range(count):
+        prefetch(rows[k] + 32 + 95 * (rows[k] & 1))
+
+
+@inline
+def value_in(row: int, lane: int) -> int:
+    """Return one class's value in a located row."""
+    pairs = pointer(row, np.int16)
+    matches = bits(load(pairs, 1, 16) & 0xFF == lane)
+    length = pairs[0] & MAX_SPARSE & (row & 1) - 1
+    if length > 16:
+        matches |= bits(load(pairs, 17, 16) & 0xFF == lane) << 16
+    matches &= (1 << length) - 1
+    place = select(row & 1, lane - 1, 2 * lowest_bit(matches) + 3)
+    is_there = (row & 1) | (matches != 0)
+    return pointer(row, np.int8)[place * is_there] * is_there
 
 
 @inline
@@ -105,7 +146,7 @@ def highest_among(row: int, handicaps: Int16s) -> int:
     """Return the highest value in a located row, or 0, after adding a handicap to each class."""
     best = 0
     if row & 1:
-        values = widen(load(pointer(row - 1, np.int8), 0, LANES), np.int16)
+        values = convert(load(pointer(row - 1, np.int8), 0, LANES), np.int16)
         return max(0, greatest(values + load(handicaps, 0, LANES)))
     pairs = pointer(row, np.int16)
     for k in range(1, (pairs[0] & MAX_SPARSE) + 1):
@@ -134,7 +175,7 @@ def add_rows(scratch: Gatherer, rows: Int64s, count: int, sums: Int16s) -> int:
     for lane in range(0, LANES if n_dense else 0, _HALF):
         half = load(sums, lane, _HALF)
         for k in range(n_dense):
-            half = half + widen(load(pointer(dense_rows[k], np.int8), lane, _HALF), np.int16)
+            half = half + convert(load(pointer(dense_rows[k], np.int8), lane, _HALF), np.int16)
         store(sums, lane, half)
     # Whole fours save the loop's uneven end; the padding adds nothing to class 0.
     store(pairs, n_pairs, load(pairs, 0, 4) * 0)
