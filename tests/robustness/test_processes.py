@@ -56,8 +56,17 @@ def test_many_threads_share_a_model_from_its_first_use(make):
 
 
 def test_threads_score_as_one_does():
-    model, texts = deciban.load("languages"), TEXTS[:-1] * 1000
+    model, texts = deciban.load("languages"), TEXTS[:-1] * 1000 + TEXTS * 20
     np.testing.assert_array_equal(model.predict(texts, n_jobs=2), model.predict(texts))
+
+
+def test_a_generator_is_read_in_the_callers_thread_alone():
+    def texts():
+        for _ in range(70_000):
+            assert threading.current_thread() is threading.main_thread()
+            yield "taxi"
+
+    assert len(deciban.load("languages").predict(texts(), n_jobs=2)) == 70_000
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -1,10 +1,11 @@
 """The one kind of model that every trainer compiles to."""
 
 import dataclasses
+import itertools
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from deciban.model.stream import Stream
     from deciban.model.telling import TellingToken
 
-_PARALLEL_BATCH = 4096
+_SHARE_TEXTS, _SHARE_CHARACTERS, _WAVE = 8192, 1 << 20, 64
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -331,7 +332,18 @@ class Model:
         else:
             from joblib import Parallel, delayed
 
-            batches = Texts.batches(texts, _PARALLEL_BATCH)
-            run = Parallel(n_jobs, require="sharedmem")
-            parts = run(delayed(score)(batch, detail, top) for batch in batches)
+            tasks = (delayed(score)(share, detail, top) for share in _shares(texts))
+            with Parallel(n_jobs, require="sharedmem") as run:
+                # joblib draws tasks in its own threads, which a database cursor would not allow.
+                parts = run(tasks) if hasattr(texts, "__len__") else []
+                while wave := list(itertools.islice(tasks, _WAVE)):
+                    parts += run(wave)
         return parts or [score(Texts.of([]), detail, top)]
+
+
+def _shares(texts: Any) -> Iterator[Texts]:
+    """Cut texts into work for threads, by their length too, so that a few long ones are shared."""
+    for batch in Texts.batches(texts, _SHARE_TEXTS):
+        turn = np.cumsum(batch.layout[:, 1]) // _SHARE_CHARACTERS
+        cuts = np.flatnonzero(np.diff(turn, prepend=-1, append=-1)).tolist()
+        yield from (batch[first:end] for first, end in itertools.pairwise(cuts))
