@@ -16,8 +16,6 @@ ROLES = 0x20000
 
 # Words are located so many at a time.
 _GROUP = 64
-# Spelling out a rare word that is known makes a difference only where there is no context.
-_FEW_WORDS = 4
 _OPEN_TAG, _CLOSE_TAG, _SLASH, _LAST_ASCII = ord("<"), ord(">"), ord("/"), 127
 
 
@@ -102,12 +100,12 @@ def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, 
 
 
 @routine
-def _add_factors(reader: Reader, word: int, slot: int, spells_rare: bool) -> None:
+def _add_factors(reader: Reader, word: int, slot: int) -> None:
     """Add a located word's factors, measured from its best candidate's, to a row of the chain."""
     lexicon, chain, work, factor = reader.lexicon, reader.chain, reader.work, reader.work.factor
     is_word = factor_of(lexicon, work, word, 1, False)
     top = top_of(factor, lexicon.handicaps)
-    if top < (lexicon.rare_below if spells_rare else 1):
+    if top <= 0:
         is_word = factor_of(lexicon, work, word, top, True)
         top = top_of(factor, lexicon.handicaps)
     row, n_classes, step = (
@@ -159,7 +157,7 @@ def segment_text(reader: Reader, text: int) -> int:
             )
             chain.weight[slot] = reader.name_weight if is_name else 1.0
             chain.size[slot] = 0
-        _add_factors(reader, word, slot, n_words <= _FEW_WORDS)
+        _add_factors(reader, word, slot)
         gap = end
     return label_words(chain, slot + 1, length)
 
