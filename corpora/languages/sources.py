@@ -5,7 +5,7 @@ import functools
 import lzma
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +25,8 @@ _SCRIPT_PARTS = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "K
 _SCRIPT_PARTS["Kore"] = ["Hani", "Hang"]
 # Social media has enough mashing to get these into wordfreq's lists. They are no language's words.
 _KEYBOARD_RUN = regex.compile("qwert|asdf|sdfg|dfgh|fghj|ghjk|hjkl|zxcv|xcvb|йцук|фыва")
-_SERBIAN_LATIN = str.maketrans(
-    dict(zip("абвгдђежзијклмнопрстћуфхцчш", "abvgdđežzijklmnoprstćufhcčš", strict=True))
-    | {"љ": "lj", "њ": "nj", "џ": "dž"}
-)
+_CYRILLIC = [*"љњџабвгдђежзијклмнопрстћуфхцчш"]
+_LATIN = ["lj", "nj", "dž", *"abvgdđežzijklmnoprstćufhcčš"]  # The pairs must be replaced first.
 
 
 def count_words(
@@ -95,11 +93,14 @@ def read_scripts(data: Path) -> dict[str, str]:
 def read_documents(data: Path, tag: str) -> Iterator[Document]:
     """Yield every source of one language."""
     yield from _read_files(data, tag)
+    # Serbian's scripts map one to one. Latin has the longer lists, and most of the dialogue.
     if tag == "sr-Latn":
-        for document in _read_files(data, "sr"):
-            if document.weights is None:  # The Latin word lists are the longer ones.
-                lines = [line.lower().translate(_SERBIAN_LATIN) for line in document.lines]
-                yield Document(document.source, tag, lines)
+        texts = (document for document in _read_files(data, "sr") if document.weights is None)
+        yield from (_transliterated(text, tag, _CYRILLIC, _LATIN) for text in texts)
+    if tag == "sr":
+        for document in _read_files(data, "sr-Latn"):
+            if document.source in ("opensubtitles", "tatoeba", "xed"):
+                yield _transliterated(document, tag, _LATIN, _CYRILLIC)
     code = next((code for code, tags in MANIFEST["wordfreq"].items() if tag in tags), tag)
     if path := wordfreq.available_languages().get(code):
         # Band i holds the words with a frequency of -i centibels.
@@ -126,6 +127,13 @@ def _read_files(data: Path, tag: str) -> Iterator[Document]:
             if path.name.endswith(".rank.xz"):
                 weights = 1 / (weights + 2)  # Zipf and Mandelbrot's law.
             yield Document(source, tag, list(words), weights)
+
+
+def _transliterated(document: Document, tag: str, old: list[str], new: list[str]) -> Document:
+    text = "\n".join(document.lines).lower()
+    for letter, replacement in zip(old, new, strict=True):
+        text = text.replace(letter, replacement)
+    return replace(document, tag=tag, lines=text.split("\n"))
 
 
 @functools.cache

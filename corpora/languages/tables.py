@@ -18,7 +18,7 @@ from deciban.training import LexiconSettings, Vocabulary
 from deciban.training.lexicon import mass_of_the_rest, pack_spellers, spelled, word_entries
 
 SETTINGS = LexiconSettings(max_words=100_000, prune_below=1.5e-5)
-TABLE_BYTES = 63_850_000
+TABLE_BYTES = 63_950_000
 WORD_LOAD, SPELLING_LOAD = 0.92, 0.75
 # A word that another language uses this many times as often does not teach spelling.
 FOREIGN_RATIO = 20
@@ -26,13 +26,18 @@ FOREIGN_RATIO = 20
 SOLE_USER_NEED = 0.03
 # The nats that an n-gram must gain on a language's word list, however short the list is.
 LEAST_GAIN = 5.0
-# Nats added to the bar that an unknown word must clear not to be noise. Among so many Latin
-# spellers one likes almost any mashing, and a Han speller expects characters that it has not seen.
-NOISE_STRICTNESS, LENIENT = {"Latn": 1.0, "Hans": 1.0, "Hant": 1.0, "Jpan": 1.0}, -2.0
+# Among so many Latin spellers, the sloppiest likes almost any mashing. So they share one bar for
+# noise, in nats a word and a letter, which two thirds of mashed words fail.
+LATIN_NOISE_BAR = 5.7, -1.6
+# Other scripts keep their own bars, moved by so many nats. A Han speller expects unseen characters.
+NOISE_SHIFTS, USUAL_NOISE_SHIFT = {"Cyrl": -2.0, "Hans": 1.5, "Hant": 1.5, "Jpan": 1.5}, -4.0
 # Looking a word up is far quicker than spelling it out. This is that gain's worth in nats.
 KNOWN_BONUS = 0.06
 # A word that its spelling misplaces by more nats than this is more often a stray than a find.
 MOST_SAVED = 4.0
+
+# Twins' columns, and their matched counts.
+Groups = Sequence[tuple[list[int], sparse.csc_array]]
 
 
 def build_lexicon(
@@ -51,13 +56,9 @@ def build_lexicon(
     users = Counter(scripts.values())
     needs = weights * [1 if users[script] > 1 else SOLE_USER_NEED for script in scripts.values()]
     speller = _train_spelling(frequencies, groups, depths(samples, tags), vocabulary, needs)
-    strictness = [NOISE_STRICTNESS.get(script, LENIENT) for script in scripts.values()]
-    speller = replace(speller, noise_bias=speller.noise_bias + strictness)
+    speller = _with_noise_bars(speller, list(scripts.values()))
     frequencies = add_loans(_pool_twins(frequencies, groups, speller, vocabulary), tags)
     return _add_words(speller, frequencies.tocsr(), vocabulary, weights)
-
-
-Groups = Sequence[tuple[list[int], sparse.csc_array]]
 
 
 def _train_spelling(
@@ -87,6 +88,16 @@ def _train_spelling(
         for ids, share, threshold in zip(lists, unseen, thresholds, strict=True)
     ]
     return pack_spellers(vocabulary.tokenizer, spellers, SETTINGS, SPELLING_LOAD)
+
+
+def _with_noise_bars(speller: Lexicon, scripts: Sequence[str]) -> Lexicon:
+    is_latin = np.equal(scripts, "Latn")
+    shifts = [NOISE_SHIFTS.get(script, USUAL_NOISE_SHIFT) for script in scripts]
+    return replace(
+        speller,
+        noise_bias=np.where(is_latin, LATIN_NOISE_BAR[0], speller.noise_bias + shifts),
+        noise_rate=np.where(is_latin, LATIN_NOISE_BAR[1], speller.noise_rate),
+    )
 
 
 def _commonest(ids: Ids, values: Floats, count: int) -> Ids:

@@ -62,7 +62,7 @@ class LexiconSettings:
     margin: float = 8.0
     known_share: float = 0.3
     rare_below: float = STEP
-    cap: float = 10.0
+    cap: float = 12.0
 
     def speller(self, words: Spellings, unseen: float | None = None) -> Speller:
         """Train one class's spelling scores. `unseen` is guessed from the number of words."""
