@@ -68,6 +68,12 @@ def test_scoring_memory_does_not_grow_with_the_text(monkeypatch):
     assert model.classify(long).probability == pytest.approx(model.classify("ferry").probability)
 
 
+def test_a_stream_of_nothing_but_spaces_piles_nothing_up():
+    stream = deciban.load("languages").stream().feed(" " * 50_000)
+    assert sum(len(lane.queue) for lane in stream._lanes) <= 1
+    assert stream.feed("Wo ist der Bahnhof, bitte?").finish().label == "de"
+
+
 def test_an_explanation_past_its_limits_is_refused(monkeypatch):
     model = deciban.load("languages")
     with pytest.raises(ValueError, match="10,000,001 characters"):

@@ -73,7 +73,7 @@ class Stream:
         while done < len(rest):
             step = _STEP if self._is_watching else 64 * _STEP
             for lane in self._lanes:
-                lane.queue += lane.tokens.feed(rest[done : done + step])
+                lane.queue += filter(len, lane.tokens.feed(rest[done : done + step]))
             self._read_to(min(lane.tokens.settled for lane in self._lanes))
             done += step
         return self
