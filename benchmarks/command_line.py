@@ -8,13 +8,13 @@ process, start-up included. Needs a Unix.
 """
 
 import argparse
-import lzma
 import os
-import random
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from reading import shuffled_lines
 
 ELDC_SCRIPT = """
 import json, sys, eldc
@@ -36,9 +36,7 @@ DETECT = [sys.executable, "-m", "deciban", "detect", "--lines"]
 
 def write_lines(data: Path, path: Path, megabytes: int) -> int:
     """Fill a file with the shuffled test sentences, repeated, and return the number of lines."""
-    files = sorted((data / "languages/test/sentences").glob("*.xz"))
-    lines = [line for file in files for line in lzma.decompress(file.read_bytes()).splitlines()]
-    random.Random(0).shuffle(lines)
+    lines = shuffled_lines(data, "sentences")
     block = b"\n".join(lines) + b"\n"
     repeats = max(1, round(megabytes * 1e6 / len(block)))
     with path.open("wb") as file:

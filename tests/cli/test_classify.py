@@ -179,3 +179,9 @@ def test_a_pipe_is_answered_line_by_line_and_ends_quietly(ending, status):
             process.stdin.write(b"more\n")
         assert process.wait(60) == status
         assert [line for line in process.stderr if b"compiling" not in line] == []
+
+
+def test_detect_uses_the_bundled_model_and_names_the_language(capsys):
+    assert main(["detect", "¿Dónde está la estación?", "12345"]) == 0
+    spanish, digits = (line.split("\t") for line in capsys.readouterr().out.splitlines())
+    assert (spanish[:2], digits[0]) == (["es", "Spanish"], "und")

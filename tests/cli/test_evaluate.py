@@ -51,6 +51,11 @@ def test_the_report_and_the_page(capsys):
     assert "the dan je" in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_a_page_on_standard_output_is_alone_there(capsys):
+    assert evaluate(["sr", "sr", "en", "en"], "--html", "-") == 0
+    assert capsys.readouterr().out.rstrip().endswith("</html>")
+
+
 @pytest.mark.parametrize(
     ("labels", "flags", "message"),
     [
@@ -58,6 +63,7 @@ def test_the_report_and_the_page(capsys):
         (["sr-Latn", "sr-Cyrl", "en", "sr"], [], "'sr' names the same classes as others"),
         (["sr", "sr", "en", "en"], ["--html", "test.csv"], "both an input and the output"),
         (["sr", "sr", "en", "en"], ["--html", "no/page.html"], "does not exist"),
+        (["sr", "sr", "en", "en"], ["--html", "-", "--json"], "both write to standard output"),
     ],
 )
 def test_mistakes_are_named(capsys, labels, flags, message):

@@ -48,6 +48,13 @@ def test_a_folder_gives_textbook_naive_bayes_on_request():
     np.testing.assert_allclose(found, expected.predict_proba(probe), atol=1e-6)
 
 
+def test_the_sample_size_reaches_the_estimator():
+    expected = deciban.TextClassifier(sample_size=1000).fit(TEXTS, LABELS, groups=GROUPS)
+    found = trained("--sample-size", "1000").predict_proba(TEXTS)
+    np.testing.assert_allclose(found, expected.predict_proba(TEXTS))
+    assert not np.allclose(found, trained().predict_proba(TEXTS))
+
+
 def test_options_reach_the_model():
     model = trained("--chars", "2-3", "--prior", "NA=3", "--reject", "0.05")
     (table,) = model.tables

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from deciban.cli import options, sources
 from deciban.cli.console import Progress, print_json
 from deciban.cli.labelled import Example, add_data_argument, add_label_options, read_examples
-from deciban.cli.output import check_destination, write_text
+from deciban.cli.output import check_page, write_text
 from deciban.model import Model
 from deciban.model.labels import named_by
 from deciban.report import terminal
-from deciban.report.evaluation import Evaluation, Measures
+from deciban.report.evaluation import SURE, Evaluation, Measures
 from deciban.report.wording import counted
 
 _TEXTS_AT_ONCE = 2000
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     files = [file for path in args.data for file in sources.files_in(path)]
     for output in {None, args.html}:
         sources.refuse_overwrite(output, [*files, Path(args.model)])
-    check_destination(args.html)
+    check_page(args.html, args.json)
     evaluation = _evaluate(options.load_model(args), read_examples(args.data, args), args.jobs)
     if args.html:
         from deciban.report import evaluation_html
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
         write_text(args.html, evaluation_html(evaluation, title=sources.typed(title)))
     if args.json:
         print_json(evaluation.to_dict())
-    else:
+    elif args.html != "-":
         print(_report(evaluation))
 
 
@@ -95,7 +95,7 @@ def _figures(measures: Measures) -> dict[str, str]:
         "log loss": f"{measures.log_loss:.3f}",
         "calibration error": f"{measures.calibration_error:.3f}",
         "Brier score": f"{measures.brier_score:.3f}",
-        "answers at p ≥ 0.99": f"{measures.sure_share:.1%}",
+        f"answers at p ≥ {SURE}": f"{measures.sure_share:.1%}",
         "wrong among those": "-" if measures.sure_error is None else f"{measures.sure_error:.2%}",
     }
 

@@ -13,6 +13,7 @@ from deciban.cli.console import note
 from deciban.cli.options import add_reading_options, reading_from
 from deciban.cli.reader import read
 from deciban.cli.sources import STDIN, Reading
+from deciban.model.labels import is_missing
 
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|sources)(\..*)?", re.IGNORECASE)
 
@@ -119,9 +120,7 @@ def _names(batch: Batch, role: str) -> list[str | None]:
 def _name(value: Any, role: str, batch: Batch, row: int) -> str | None:
     if isinstance(value, list | dict):
         raise ValueError(f"{batch.place(row)}: expected one {role}, got {str(value)[:40]}")
-    if value is None or value != value:
-        return None
-    return str(value)
+    return None if is_missing(value) else str(value)
 
 
 class _Labels:

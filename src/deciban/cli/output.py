@@ -37,6 +37,15 @@ def write_text(name: str, text: str) -> None:
         stream.write(text.encode("utf-8", "backslashreplace"))
 
 
+def check_page(name: str | None, prints_json: bool) -> None:
+    """Check that the page of ``--html`` has somewhere of its own to go."""
+    if prints_json and name == "-":
+        raise ValueError(
+            "--json and --html - both write to standard output; name a file for --html"
+        )
+    check_destination(name)
+
+
 def check_destination(name: str | None) -> None:
     """Fail before long work, not after it, if the output has nowhere to go."""
     if name in (None, "-"):

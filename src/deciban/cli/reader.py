@@ -45,7 +45,7 @@ def import_arrow() -> Any:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise ImportError("Parquet needs PyArrow: pip install 'deciban[frames]'") from None
+        raise ImportError("Parquet needs PyArrow: install deciban's 'frames' extra") from None
     return pyarrow
 
 

@@ -39,6 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--hashes-only", action="store_true", help="do not store the tokens' spellings")
     add("--max-tokens", type=options.positive, metavar="N", help="cap on each table's vocabulary")
+    add(
+        "--sample-size",
+        type=options.positive,
+        metavar="N",
+        help="fit weights and discounts on at most this many characters; less saves memory",
+    )
 
 
 def _sizes(value: str) -> tuple[int, int]:
@@ -61,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
         rejection=args.reject or 0.0,
         keep_spellings=not args.hashes_only,
         n_jobs=args.jobs,
-        **({"max_tokens": args.max_tokens} if args.max_tokens else {}),
+        **{name: limit for name in ("max_tokens", "sample_size") if (limit := getattr(args, name))},
     )
     sizes: Counter[str] = Counter()
     with Progress("counting") as bar:
