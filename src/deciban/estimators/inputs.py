@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, issparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from deciban.model.labels import is_missing
 from deciban.text import Texts
 from deciban.text.compiled import Floats
 
@@ -51,7 +52,7 @@ def read_labels(y: Any, n_texts: int) -> NDArray[Any]:
         raise ValueError("fitting requires y to be passed, but the target y is None")
     labels = _column(y, "y", n_texts)
     for row, label in enumerate(labels.tolist()):
-        if label is None or type(label).__name__ in ("NAType", "NaTType") or label != label:
+        if is_missing(label):
             raise ValueError(f"text {row} has no label (got {label!r}, as NaN or None)")
     if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
         raise ValueError("y mixes strings with other labels; convert them all to one type")
@@ -79,7 +80,7 @@ def read_groups(groups: Any, n_texts: int) -> list[Any] | None:
     if groups is None:
         return None
     names = _column(groups, "groups", n_texts).tolist()
-    return [None if type(name).__name__ == "NAType" or name != name else name for name in names]
+    return [None if is_missing(name) else name for name in names]
 
 
 def _column(values: Any, name: str, n_texts: int) -> NDArray[Any]:

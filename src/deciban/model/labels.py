@@ -23,6 +23,12 @@ def as_labels(labels: Iterable[Any]) -> NDArray[Any]:
     return array
 
 
+def is_missing(label: Any) -> bool:
+    """Tell None, NaN, and pandas' NA and NaT from a label or a group's name."""
+    # NA answers every comparison with NA, so it is known by its type.
+    return label is None or type(label).__name__ == "NAType" or bool(label != label)
+
+
 def named_by(name: Any, labels: NDArray[Any], are_tags: bool) -> Flags:
     """Mark the labels that a name selects. A language tag also selects its longer forms."""
     known = labels.tolist()

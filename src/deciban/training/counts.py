@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 
 from deciban.model.container import as_damage, read_container, write_container
-from deciban.model.labels import as_labels
+from deciban.model.labels import as_labels, is_missing
 from deciban.model.ngrams import (
     Repeats,
     check_counting,
@@ -101,7 +101,8 @@ class Counts:
         self._texts: dict[Any, float] = {}
         # (label, ids, counts). A token may appear in several parts until they are summed.
         self._parts: list[tuple[Any, Int32s, Floats]] = []
-        self._entries = self._summed_entries = 0
+        self._entries: int = 0
+        self._summed_entries: int = 0
         self._matrix: csr_array | None = None
 
     @classmethod
@@ -182,7 +183,8 @@ class Counts:
         from joblib import Parallel, delayed, effective_n_jobs
 
         # Waves keep the reading in the caller's thread, and keep results from piling up.
-        size, counted = 2 * effective_n_jobs(n_jobs), []
+        size = 2 * effective_n_jobs(n_jobs)
+        counted: list[Counts] = []
         with Parallel(n_jobs, require="sharedmem") as run:
             while wave := list(itertools.islice(shares, size)):
                 tasks = [delayed(self._empty()._count_all)(share) for share in wave]
@@ -375,6 +377,6 @@ def rows_by_label(labels: list[Any], done: int) -> dict[Any, list[int]]:
     for row, label in enumerate(labels):
         rows.setdefault(label, []).append(row)
     for label, own in rows.items():
-        if label is None or type(label).__name__ == "NAType" or label != label:
+        if is_missing(label):
             raise ValueError(f"text {done + own[0]} has no label (got {label!r})")
     return {key.item() if isinstance(key, np.generic) else key: own for key, own in rows.items()}

@@ -59,7 +59,7 @@ class Interpolated:
         _check("pooled", self.pooled, 1)
 
     def independent(self, counts: csr_array) -> LogProbabilities:
-        """Smooth counts of shape (n_tokens, n_classes): ``(1 - pooled) c / N + pooled P(token)``."""
+        """Smooth counts of shape (n_tokens, n_classes): ``(1 - pooled) c / N + pooled P(t)``."""
         by_class, by_token = counts.sum(axis=0), counts.sum(axis=1)
         background = np.where(by_token > 0, by_token, 1) / max(by_token.sum(), 1e-300)
         rates = counts.data / np.where(by_class > 0, by_class, 1)[counts.indices]
@@ -72,7 +72,7 @@ class Interpolated:
         totals = chain.by_context(counts)
         background = pooled.estimates.probabilities[pooled.grams.find(chain.keys)]
         rates = counts / np.where(totals > 0, totals, 1)[chain.context]
-        return self._gains(rates, background), math.log(self.pooled) * (totals > 0)
+        return self._gains(rates, background), np.where(totals > 0, math.log(self.pooled), 0.0)
 
     def _gains(self, rates: Floats, background: Floats) -> Floats:
         return np.log1p((1 / self.pooled - 1) * rates / background)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from deciban.estimators.verification.cohort import Flags
+from deciban.model.labels import is_missing
+from deciban.text.compiled import Flags
 
 Ids = NDArray[np.int64]
 
@@ -132,7 +133,7 @@ def from_background(
     """Pose problems on texts labelled by author. The two sides never share a text or a group."""
     for number, (text, author) in enumerate(zip(texts, authors, strict=True)):
         _check_text(text, f"background text {number}")
-        if _is_missing(author):
+        if is_missing(author):
             raise ValueError(f"background text {number} has no author; label it or remove it")
     distinct = np.sort(np.unique(fingerprints(texts), return_index=True)[1])
     kept = [row for row in distinct.tolist() if texts[row].strip()]
@@ -200,9 +201,4 @@ def _sample(authors: Ids, limit: int, random: np.random.Generator) -> Ids:
 def _numbered(labels: list[Any]) -> Ids:
     """Number the labels in order of appearance. Each missing one gets a number of its own."""
     seen: dict[Any, int] = {}
-    return np.array([seen.setdefault(object() if _is_missing(x) else x, len(seen)) for x in labels])
-
-
-def _is_missing(label: Any) -> bool:
-    # NaN differs from itself, and pandas' NA answers the question with NA.
-    return label is None or not isinstance(equal := label == label, bool | np.bool_) or not equal
+    return np.array([seen.setdefault(object() if is_missing(x) else x, len(seen)) for x in labels])
