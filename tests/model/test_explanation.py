@@ -95,3 +95,9 @@ def test_classes_must_exist_and_differ(models):
         models["plain"].explain(TEXT, "fr")
     with pytest.raises(ValueError, match="'en' twice"):
         models["plain"].explain(TEXT, "en", "en")
+
+
+def test_two_lambdas_get_a_row_each(models):
+    comparison = models["plain"].compare(TEXT, [lambda n, _: 0.5, lambda n, _: 0.25])
+    halved, quartered = comparison["discount 1"], comparison["discount 2"]
+    assert halved.effective_tokens == pytest.approx(2 * quartered.effective_tokens)

@@ -208,6 +208,11 @@ def test_one_candidate_and_a_prior_of_zero(languages, models):
         assert "es" not in never.segment(f"{ENGLISH} {SPANISH}").shares
 
 
+def test_a_prior_of_zero_is_not_a_restriction_under_a_fixed_switch(languages):
+    never = languages.with_prior({"es": 0}, others=1)
+    assert not {"es", "und"} & never.segment(SPANISH, switch=0.1).shares.keys()
+
+
 def test_every_kind_of_model_finds_the_change(model, sentences):
     texts, labels = (np.array(column[1::2]) for column in sentences)
     first, second = (". ".join(texts[labels == tag]) + ". " for tag in ("en", "es"))

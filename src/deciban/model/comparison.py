@@ -129,12 +129,18 @@ def corrections(explanation: Explanation, discounts: Any = None) -> list[Correct
         discounts = [*scarce, Root(k), Equicorrelated(0.1), PowerLaw(1, 0.5)]
     if not isinstance(discounts, Mapping):
         listed = discounts if isinstance(discounts, list | tuple) else [discounts]
-        discounts = {getattr(each, "__name__", repr(each)): each for each in listed}
+        discounts = {_name_of(each, place): each for place, each in enumerate(listed, 1)}
     return [
         Correction.naive(model),
         Correction.of(model),
         *(Correction(name, (as_discount(d),) * len(model.tables)) for name, d in discounts.items()),
     ]
+
+
+def _name_of(discount: Any, place: int) -> str:
+    """Lambdas all have one name, under which each would replace the last."""
+    name = getattr(discount, "__name__", repr(discount))
+    return f"discount {place}" if name == "<lambda>" else name
 
 
 def compare(explanation: Explanation, discounts: Any = None, level: float = 0.95) -> Comparison:

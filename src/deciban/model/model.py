@@ -105,7 +105,7 @@ class Model:
             ),
             candidates=checked(
                 "candidates",
-                everyone if candidates is None else candidates != 0,
+                everyone if candidates is None else np.not_equal(candidates, 0),
                 bool,
                 labels.shape,
             ),

@@ -109,7 +109,10 @@ class Segmenter:
             raise ValueError(f"switch must be a probability above 0, up to 0.5, got {switch!r}")
         variant = self._variant
         if variant is None or variant._switch != switch:
-            variant = self._variant = Segmenter(self._model, float(switch))
+            variant = Segmenter(self._model, float(switch))
+            # `_model` has dropped the classes with a prior of 0, but they were not ruled out.
+            variant._outsiders = self._outsiders
+            self._variant = variant
         return variant
 
     def segment(self, text: Any, model: "Model | None" = None) -> Segmentation:
