@@ -27,3 +27,8 @@ def test_an_explanation_says_when_a_text_mixes_languages(scripts):
     english, chinese = "we go to school. " * 9, "我们去图书馆看书。" * 17
     assert "50% <bdi>Chinese (zh)</bdi>" in to_html(model.explain(english + chinese))
     assert "not all in one language" not in to_html(model.explain(english))
+
+
+def test_the_page_calls_languages_by_their_names(scripts):
+    model = replace(scripts, of_languages=True, about={"names": {"zh": "Chinese"}})
+    assert "Chinese (zh)" in to_html(model.segment("我们去图书馆看书。" * 17))

@@ -30,11 +30,11 @@ def run(args: argparse.Namespace) -> None:
         if args.html:
             from deciban.report import segmentation_html
 
-            write_page(args, segmentation_html(segmentation, model))
+            write_page(args, segmentation_html(segmentation))
         if args.json:
             print_json(segmentation.to_dict())
         elif args.html != "-":
-            print("\n" * bool(number) + segmentation_text(segmentation, model))
+            print("\n" * bool(number) + segmentation_text(segmentation))
 
 
 def _texts(args: argparse.Namespace) -> Iterator[str]:

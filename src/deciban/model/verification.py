@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from deciban import evidence
 from deciban.evidence.checks import Floats
+from deciban.model.explanation import notebook_html
 
 SCALE = "Jeffreys, Theory of Probability (1939)"
 _GRADES = ("barely worth mentioning", "substantial", "strong", "very strong", "decisive")
@@ -189,3 +190,6 @@ class Verification:
             "tokens_for_different": [token._asdict() for token in for_different],
             "background": self.background.to_dict(),
         }
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)

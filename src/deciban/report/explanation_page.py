@@ -28,7 +28,7 @@ from deciban.report.charts import Axis, Chart, Series, rounded
 from deciban.report.highlight import blocks
 from deciban.report.page import macros, render
 from deciban.report.pieces import Pieces, shade_steps, shades
-from deciban.report.summary import Strong, Vocabulary, Voice, correction_title, visible
+from deciban.report.summary import Strong, Voice, WeighedTokens, correction_title, visible
 
 _LEADERS = 5
 _STRONGEST = 8
@@ -116,7 +116,7 @@ class _Page:
         self.labels = explanation.classes[self.columns].tolist()
         self.log_prior = explanation.model.log_prior[self.columns]
         self.pieces = Pieces.of(explanation.text, explanation.start, explanation.end)
-        self.vocabulary = Vocabulary(explanation)
+        self.vocabulary = WeighedTokens(explanation)
         n = len(explanation)
         self.marks = np.unique(np.linspace(1, n, min(n, _CURVE_POINTS)).round().astype(np.intp))
         self.fitted = explanation.under(Correction.of(explanation.model))

@@ -5,19 +5,21 @@ from functools import singledispatch
 from deciban.model.comparison import Comparison
 from deciban.model.explanation import Explanation
 from deciban.model.segmentation import Segmentation
+from deciban.model.verification import Verification
 from deciban.report.evaluation import Evaluation
 from deciban.report.evaluation_page import evaluation_html
 from deciban.report.explanation_page import comparison_html, explanation_html
 from deciban.report.page import framed
 from deciban.report.segmentation_page import segmentation_html
+from deciban.report.verification import verification_html
 
 
 @singledispatch
 def to_html(result: object) -> str:
-    """Return the self-contained page for an explanation, comparison, segmentation or evaluation."""
+    """Return the self-contained page for any result that has one."""
     raise TypeError(
         f"there is no page for a {type(result).__name__}; give the result of a model's explain, "
-        "compare or segment, or an Evaluation"
+        "compare or segment, of a verifier's verify, or an Evaluation"
     )
 
 
@@ -25,6 +27,7 @@ to_html.register(Explanation, explanation_html)
 to_html.register(Comparison, comparison_html)
 to_html.register(Segmentation, segmentation_html)
 to_html.register(Evaluation, evaluation_html)
+to_html.register(Verification, verification_html)
 
 
 def notebook_html(result: object) -> str:

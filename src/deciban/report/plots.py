@@ -18,7 +18,7 @@ from deciban.model import Model
 from deciban.model.explanation import Correction, Explanation
 from deciban.report.escaping import printable
 from deciban.report.evaluation import Evaluation
-from deciban.report.summary import Vocabulary, visible
+from deciban.report.summary import WeighedTokens, visible
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#6b7280"
 _NAIVE = "Naive"
@@ -259,7 +259,7 @@ class TopTokensDisplay(_Display):
         cls, explanation: Explanation, *, n: int = 10, ax: Any = None, **bar: Any
     ) -> Self:
         """Draw the `n` tokens of one text that add most to each side."""
-        ours, theirs = Vocabulary(explanation).strongest(explanation.share, n)
+        ours, theirs = WeighedTokens(explanation).strongest(explanation.share, n)
         values = np.array([t.share for t in ours] + [-t.share for t in theirs])
         names = explanation.label, explanation.against
         return cls([t.token for t in ours + theirs], values, names).plot(ax, **bar)

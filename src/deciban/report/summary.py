@@ -172,7 +172,7 @@ class Strong(NamedTuple):
     share: float
 
 
-class Vocabulary:
+class WeighedTokens:
     """The distinct tokens that an explanation weighed."""
 
     def __init__(self, explanation: Explanation) -> None:

@@ -3,7 +3,6 @@
 from itertools import zip_longest
 
 from deciban.evidence import log_odds_against_rest
-from deciban.model import Model
 from deciban.model.comparison import Comparison
 from deciban.model.explanation import Correction, Explanation
 from deciban.model.labels import column_of
@@ -13,8 +12,8 @@ from deciban.report.escaping import printable, prose
 from deciban.report.summary import (
     NAMED_SHARES,
     Strong,
-    Vocabulary,
     Voice,
+    WeighedTokens,
     correction_title,
     visible,
 )
@@ -45,9 +44,9 @@ def comparison_text(comparison: Comparison) -> str:
     )
 
 
-def segmentation_text(segmentation: Segmentation, model: Model) -> str:
+def segmentation_text(segmentation: Segmentation) -> str:
     """Return each class's share, the text coloured by class, and a row for each span."""
-    voice, shares, text = Voice(model), segmentation.shares, segmentation.text
+    voice, shares, text = Voice(segmentation.model), segmentation.shares, segmentation.text
     parts = [terminal.bold(voice.shares(shares))]
     if shares and terminal.wants_colour():
         ranks = {label: rank for rank, label in enumerate(shares)}
@@ -114,7 +113,7 @@ def _strongest(explanation: Explanation, top: int) -> str:
         return [token.token + f" ×{token.times}" * (token.times > 1), wording.decibans(token.share)]
 
     voice = Voice(explanation.model)
-    sides = Vocabulary(explanation).strongest(explanation.share, top)
+    sides = WeighedTokens(explanation).strongest(explanation.share, top)
     names = [f"For {voice.name(label)}" for label in (explanation.label, explanation.against)]
     rows = ([*cells(ours), "", *cells(theirs)] for ours, theirs in zip_longest(*sides))
     return terminal.table([names[0], "db", "", names[1], "db"], rows, "<><<>")

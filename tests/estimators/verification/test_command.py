@@ -43,6 +43,7 @@ def test_terminal_and_page_agree_and_keep_text_as_text(files, tmp_path, capsys, 
         assert "<img" not in shown
         assert "\x1b" not in shown
     assert "Tippett" in page
+    assert "Tippett" in result._repr_html_()
     assert "data-chart" in page
 
 
