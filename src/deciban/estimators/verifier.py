@@ -8,10 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from deciban.estimators.base import TakesTexts
 from deciban.estimators.verification import fitting, problems, storage, weighing
 from deciban.estimators.verification.reading import ALL_EVIDENCE, STYLE_EVIDENCE
 from deciban.evidence import log_odds_to_probability
@@ -22,7 +23,7 @@ from deciban.model.verification import Verification
 _BACKGROUND_LIMITS = (16, 5000)
 
 
-class Verifier(ClassifierMixin, BaseEstimator):
+class Verifier(ClassifierMixin, TakesTexts):
     """Likelihood ratios for "one author wrote both" against "two authors did".
 
     A problem is a pair: a list of texts by the known author, and a questioned text. Their token
@@ -147,7 +148,6 @@ class Verifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_class = False
         return tags
 

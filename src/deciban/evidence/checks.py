@@ -57,7 +57,7 @@ def as_distributions(values: ArrayLike, name: str) -> Floats:
     return array
 
 
-def as_labels(labels: ArrayLike, n_classes: int) -> NDArray[np.intp]:
+def as_indices(labels: ArrayLike, n_classes: int) -> NDArray[np.intp]:
     """Return `labels` as column indices."""
     array = as_floats(labels, "labels")
     if array.ndim != 1:

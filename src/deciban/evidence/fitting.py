@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from deciban.evidence.checks import (
     Floats,
     as_floats,
-    as_labels,
+    as_indices,
     as_non_negative,
     require,
     require_length,
@@ -231,7 +231,7 @@ def _read_cases(
     if sample_weight is not None:
         importance = per_case(sample_weight, "sample_weight")
         require(importance.any(), 0, "every sample_weight", "positive for at least one case")
-    truth = as_labels(labels, matrix.shape[1])
+    truth = as_indices(labels, matrix.shape[1])
     require_length(truth, "labels", len(matrix), "scores")
 
     prior = np.zeros(matrix.shape[1]) if log_prior is None else as_floats(log_prior, "log_prior")

@@ -14,7 +14,7 @@ from deciban.evidence.checks import (
     Floats,
     as_distributions,
     as_floats,
-    as_labels,
+    as_indices,
     as_probabilities,
     require_length,
 )
@@ -162,7 +162,7 @@ def minimum_cllr(labels: ArrayLike, log_ratios: ArrayLike) -> float:
 def _labelled(labels: ArrayLike, values: Floats, name: str) -> tuple[NDArray[np.intp], Floats]:
     if values.ndim not in (1, 2) or not values.size:
         raise ValueError(f"{name} has shape {values.shape}; give one or more cases, a row each")
-    truth = as_labels(labels, values.shape[1] if values.ndim == 2 else 2)
+    truth = as_indices(labels, values.shape[1] if values.ndim == 2 else 2)
     require_length(truth, "labels", len(values), f"cases in {name}")
     return truth, values
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deciban import evidence
-from deciban.evidence.checks import Floats, as_labels, require_length
+from deciban.evidence.checks import Floats, as_indices, require_length
 
 if TYPE_CHECKING:
     from deciban.model import Model
@@ -144,7 +144,7 @@ class Evaluation:
         [Confusion(true='es', predicted='en', count=1)]
         """
         names = [label.item() if isinstance(label, np.generic) else label for label in classes]
-        labels = as_labels(truth, len(names))
+        labels = as_indices(truth, len(names))
         require_length(labels, "truth", len(texts), "texts")
         fitted, plain = (np.asarray(p, dtype=np.float64) for p in (probabilities, naive))
         for p in (fitted, plain):

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from deciban.estimators.verification.cohort import Cohort, Flags, Profiles
+from deciban.estimators.verification.cohort import Cohort, Profiles
 from deciban.estimators.verification.problems import Ids, Problem
-from deciban.estimators.verification.reading import Counts, Reader
+from deciban.estimators.verification.reading import Reader, TextCounts
 from deciban.evidence.checks import Floats
+from deciban.text.compiled import Flags
 
 _BATCH = 128
 # With fewer, leaving out both of a pair's would leave too few to estimate a mean's error.
@@ -80,7 +81,7 @@ class Background:
         )
 
     def compare(
-        self, counts: Counts, problems: Sequence[Problem], provenance: Provenance
+        self, counts: TextCounts, problems: Sequence[Problem], provenance: Provenance
     ) -> tuple[Floats, Floats]:
         """Return each problem's score, and the departure from the background that its sides share.
 
@@ -95,7 +96,7 @@ class Background:
             shared.append((known * questioned).sum(axis=1, dtype=np.float64))
         return np.concatenate(scores), np.concatenate(shared)
 
-    def sides(self, counts: Counts, problems: Sequence[Problem]) -> tuple[Profiles, Profiles]:
+    def sides(self, counts: TextCounts, problems: Sequence[Problem]) -> tuple[Profiles, Profiles]:
         """Return the known and the questioned profile of each problem."""
         cells = [*_mixture(problems, counts.words)]
         weights, rows, texts = map(np.array, zip(*cells, strict=True))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from deciban.estimators.verification.cohort import Flags
 from deciban.evidence.checks import Floats
+from deciban.text.compiled import Flags
 
 # Gaussian priors, as (mean, standard deviation), that steady a fit to a few dozen cases.
 _SLOPE = (1.0, 0.5)

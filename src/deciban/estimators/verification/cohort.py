@@ -20,9 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.evidence.checks import Floats
+from deciban.text.compiled import Flags
 
 Profiles = NDArray[np.float32]
-Flags = NDArray[np.bool_]
 
 # A direction is halved when its within-author scatter equals this share of one profile's energy.
 _RIDGE = 0.1

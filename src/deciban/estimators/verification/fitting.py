@@ -13,12 +13,12 @@ from deciban.estimators.verification.calibration import (
     fit_calibration,
     supported_bounds,
 )
-from deciban.estimators.verification.cohort import Flags
 from deciban.estimators.verification.problems import Corpus, Ids, Problem, fingerprints
 from deciban.estimators.verification.reading import Reader
 from deciban.estimators.verification.scope import Scope, main_language
 from deciban.evidence.checks import Floats
 from deciban.model.verification import BackgroundSummary
+from deciban.text.compiled import Flags
 from deciban.training.snippets import excerpts
 
 _FOLDS = 5

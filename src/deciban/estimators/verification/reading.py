@@ -53,7 +53,7 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Counts:
+class TextCounts:
     """A row for each text. `totals` has a column for each table and includes unweighed tokens."""
 
     tokens: csr_array
@@ -112,7 +112,7 @@ class Reader:
             per_block(reading.tables, len(self.tables)),
         )
 
-    def count(self, texts: Iterable[str]) -> Counts:
+    def count(self, texts: Iterable[str]) -> TextCounts:
         """Count the tokens of one or more texts."""
         rows = []
         for reading in map(self.read, texts):
@@ -125,7 +125,7 @@ class Reader:
             (np.concatenate(values), np.concatenate(places), np.cumsum([0, *map(len, places)])),
             shape=(len(rows), len(self.table_of)),
         )
-        return Counts(tokens, *map(np.array, measures))
+        return TextCounts(tokens, *map(np.array, measures))
 
 
 def _straight_quotes(text: str) -> str:

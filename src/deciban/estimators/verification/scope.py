@@ -8,6 +8,7 @@ import numpy as np
 import deciban
 from deciban.estimators.verification.problems import Ids
 from deciban.evidence.checks import Floats
+from deciban.model import UNDETERMINED
 
 _LENGTH_MARGIN = 4
 # Two texts of a genre that the background lacks share a departure of 0.2 to 0.5, whoever wrote
@@ -49,7 +50,7 @@ class Scope:
         if familiarity >= _DOUBTFUL * self.familiarity:
             return None
         verdict = deciban.detect(text)
-        if verdict.label not in (self.language, "und"):
+        if verdict.label not in (self.language, UNDETERMINED):
             return (
                 f"{name} seems to be in {verdict.label} and the background in {self.language}; "
                 "use a background in the language of the texts"

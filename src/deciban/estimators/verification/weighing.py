@@ -11,7 +11,7 @@ from deciban.estimators.verification.background import Provenance, known_weights
 from deciban.estimators.verification.cohort import Profiles
 from deciban.estimators.verification.fitting import Fitted
 from deciban.estimators.verification.problems import Problem, fingerprints
-from deciban.estimators.verification.reading import Counts
+from deciban.estimators.verification.reading import TextCounts
 from deciban.evidence.checks import Floats
 from deciban.model.verification import Highlights, TokenShare, Verification
 from deciban.text.index import UNKNOWN
@@ -25,7 +25,7 @@ _BLOCKS = 16
 class Weighed:
     """Problems' log ratios before bounding, their bounds, and why any are narrowed."""
 
-    counts: Counts
+    counts: TextCounts
     provenance: Provenance
     unbounded: Floats
     bounds: Floats
@@ -99,7 +99,7 @@ def explain(fitted: Fitted, texts: Sequence[str], problem: Problem, level: float
 
 
 def _limit(
-    fitted: Fitted, texts: Sequence[str], counts: Counts, problem: Problem, shared: float
+    fitted: Fitted, texts: Sequence[str], counts: TextCounts, problem: Problem, shared: float
 ) -> tuple[float, tuple[str, ...]]:
     """Return the largest log ratio that language, length and genre allow, and the reasons."""
     scope = fitted.scope
@@ -128,7 +128,7 @@ def _without_each_block(fitted: Fitted, text: str) -> Profiles:
 
 
 def _token_shares(
-    fitted: Fitted, counts: Counts, problem: Problem, shares: Floats
+    fitted: Fitted, counts: TextCounts, problem: Problem, shares: Floats
 ) -> tuple[TokenShare, ...]:
     reader = fitted.background.reader
     rates = [
