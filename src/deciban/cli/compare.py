@@ -75,11 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_text(args: argparse.Namespace) -> str:
     """Read the text, once it is known that the page has somewhere to go."""
-    if args.json and args.html == "-":
-        raise ValueError(
-            "--json and --html - both write to standard output; name a file for --html"
-        )
-    output.check_destination(args.html)
+    output.check_page(args.html, args.json)
     return options.read_text(args, args.html)
 
 
@@ -92,8 +88,7 @@ def write_page(args: argparse.Namespace, page: str) -> None:
 def explain(args: argparse.Namespace) -> Explanation:
     """Explain the text for the two classes that the options name."""
     model = options.load_model(args)
-    spelled = {str(label): label for label in model.classes.tolist()}
-    label, against = (spelled.get(name, name) for name in (args.label, args.against))
+    label, against = (options.label_named(name, model) for name in (args.label, args.against))
     return model.explain(read_text(args), label, against)
 
 
