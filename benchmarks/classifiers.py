@@ -7,14 +7,12 @@ the processor time of one thread. The SVM's fit time leaves out the fitting of i
 """
 
 import argparse
-import json
-import lzma
-import time
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from reading import read_records
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.base import clone
@@ -23,7 +21,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
+from tables import print_header, print_row
 from threadpoolctl import threadpool_limits
+from timing import timed
 
 from deciban import TextClassifier
 from deciban.training.folds import assign_folds
@@ -51,10 +51,7 @@ class Data(NamedTuple):
 
 
 def read(folder):
-    parts = []
-    for name in ("train", "test"):
-        with lzma.open(folder / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
-            parts.append([json.loads(line) for line in lines])
+    parts = [read_records(folder / f"{name}.jsonl.xz") for name in ("train", "test")]
     classes = sorted({record["label"] for record in parts[0]})
     return [
         Data(
@@ -64,12 +61,6 @@ def read(folder):
         )
         for records in parts
     ]
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    result = function(*arguments, **options)
-    return result, time.process_time() - start
 
 
 def log_loss(scores, labels):
@@ -195,13 +186,13 @@ def none_of_these(train, test):
     }
 
 
-def print_table(title, rows):
+def print_with_means(title, rows):
     """Print {row name: {data set: value}} as Markdown, with the mean of each row."""
     names = list(next(iter(rows.values())))
-    print(f"\n| {title} | {' | '.join(names)} | mean |\n|{'---|' * (len(names) + 2)}")
+    print_header(title, *names, "mean")
     for row, values in rows.items():
         cells = [*values.values(), np.mean(list(values.values()))]
-        print(f"| {row} | {' | '.join(f'{cell:.3f}' for cell in cells)} |", flush=True)
+        print_row(row, *(f"{cell:.3f}" for cell in cells))
 
 
 def main():
@@ -231,9 +222,9 @@ def main():
                 strangers[measure][name] = value
 
     for measure, rows in results.items():
-        print_table(measure, rows)
+        print_with_means(measure, rows)
     if strangers:
-        print_table("a fifth of the authors left out", strangers)
+        print_with_means("a fifth of the authors left out", strangers)
     for measure in () if arguments.no_baselines else ("fit seconds", "predict seconds"):
         ours, theirs = (np.array(list(results[measure][each].values())) for each in (OURS, SVM))
         print(f"\n{measure}, SVM over ours: {theirs.sum() / ours.sum():.1f} in all;", end=" ")

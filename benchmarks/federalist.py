@@ -7,11 +7,10 @@ DATA/classes/federalist/{train,test,disputed}.jsonl.xz hold records with "text",
 """
 
 import argparse
-import json
-import lzma
 from pathlib import Path
 
 import numpy as np
+from reading import read_records
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.naive_bayes import MultinomialNB
@@ -23,9 +22,8 @@ from deciban import TextClassifier
 def read(folder, *names):
     papers = []
     for name in names:
-        with lzma.open(folder / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
-            records = map(json.loads, lines)
-            papers += [(int(r["group"].split("-")[1]), r["text"], r["label"]) for r in records]
+        records = read_records(folder / f"{name}.jsonl.xz")
+        papers += [(int(r["group"].split("-")[1]), r["text"], r["label"]) for r in records]
     numbers, texts, labels = zip(*sorted(papers), strict=True)
     return numbers, list(texts), np.array(labels)
 

@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from language_peers import PEERS, Peer, plain_tag
+from tables import print_table
 
 import deciban
 from deciban.evidence import calibration_error
@@ -105,12 +106,6 @@ def read_set(data: Path, name: str) -> TestSet:
         texts += lines
         tags += [path.name.removesuffix(".txt.xz")] * len(lines)
     return TestSet(texts, np.array(tags), np.array([plain_tag(tag) for tag in tags]))
-
-
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(row), "|", flush=True)
 
 
 def each(measure: Callable[[Answers], str], answers: Iterable[Answers]) -> str:

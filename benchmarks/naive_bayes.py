@@ -6,15 +6,14 @@ DATA is the folder that holds ``classes/20news`` and ``classes/c50``.
 """
 
 import argparse
-import json
-import lzma
-import time
 from pathlib import Path
 
+from reading import read_records
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
-from timing import race
+from tables import print_header, print_row
+from timing import race, timed
 
 import deciban
 from deciban.training import Counts, compile_model
@@ -30,13 +29,8 @@ FEATURES = {
 
 def read(path: Path) -> tuple[list[str], list[str]]:
     """Return texts and labels. White space is made single spaces, so both sides count alike."""
-    records = [json.loads(line) for line in lzma.decompress(path.read_bytes()).splitlines()]
+    records = read_records(path)
     return [" ".join(each["text"].split()) for each in records], [each["label"] for each in records]
-
-
-def timed(run):
-    start = time.process_time()
-    return run(), time.process_time() - start
 
 
 def compare(folder: Path, features: str) -> None:
@@ -52,11 +46,13 @@ def compare(folder: Path, features: str) -> None:
     _, their_fit = timed(lambda: pipeline.fit(texts, labels))
     ours, our_predict = timed(lambda: model.predict(tests))
     theirs, their_predict = timed(lambda: pipeline.predict(tests))
-    print(
-        f"| {folder.name}, {features} | {our_fit:.2f} / {their_fit:.2f} | {their_fit / our_fit:.1f}x "
-        f"| {our_predict:.2f} / {their_predict:.2f} | {their_predict / our_predict:.1f}x "
-        f"| {(ours == theirs).mean():.2%} |",
-        flush=True,
+    print_row(
+        f"{folder.name}, {features}",
+        f"{our_fit:.2f} / {their_fit:.2f}",
+        f"{their_fit / our_fit:.1f}x",
+        f"{our_predict:.2f} / {their_predict:.2f}",
+        f"{their_predict / our_predict:.1f}x",
+        f"{(ours == theirs).mean():.2%}",
     )
 
 
@@ -76,8 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     folder = parser.parse_args().data / "classes"
-    print("| | Fit, s (deciban / peer) | Ratio | Predict, s | Ratio | Same label |")
-    print("|---|---|---|---|---|---|")
+    print_header("", "Fit, s (deciban / peer)", "Ratio", "Predict, s", "Ratio", "Same label")
     for name in ("20news", "c50"):
         for features in FEATURES:
             compare(folder / name, features)

@@ -5,8 +5,6 @@ Playwright, and Chromium on PATH.
 """
 
 import argparse
-import json
-import lzma
 import shutil
 import statistics
 import tempfile
@@ -14,6 +12,8 @@ import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
+from reading import read_records
+from tables import print_header, print_row
 
 import deciban
 from deciban.evidence import PowerLaw
@@ -25,8 +25,7 @@ WORDS = 100_000
 
 
 def read(path):
-    with lzma.open(path, "rt", encoding="utf-8") as lines:
-        rows = [json.loads(line) for line in lines]
+    rows = read_records(path)
     return [row["text"] for row in rows], [row["label"] for row in rows]
 
 
@@ -59,9 +58,7 @@ def main():
     folder = parser.parse_args().data / "classes" / "novels_en"
     texts, labels = read(folder / "train.jsonl.xz")
     text = " ".join("\n\n".join(read(folder / "test.jsonl.xz")[0]).split(" ")[:WORDS])
-    print(
-        "| Model | Tokens | MB | CPU s to write | s to open | CPU s to open |\n" + "|---" * 6 + "|"
-    )
+    print_header("Model", "Tokens", "MB", "CPU s to write", "s to open", "CPU s to open")
     with sync_playwright() as driver, tempfile.TemporaryDirectory() as scratch:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         path = Path(scratch, "page.html")
@@ -73,8 +70,8 @@ def main():
             writing = time.process_time() - start
             runs = [opening(browser, path) for _ in range(5)]
             clock, cpu = map(statistics.median, zip(*runs, strict=True))
-            figures = " | ".join(f"{value:.1f}" for value in (size / 1e6, writing, clock, cpu))
-            print(f"| {name} | {len(explanation):,} | {figures} |", flush=True)
+            figures = (f"{value:.1f}" for value in (size / 1e6, writing, clock, cpu))
+            print_row(name, f"{len(explanation):,}", *figures)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@ train.jsonl.xz and test.jsonl.xz, whose records have a text, a label and a group
 """
 
 import argparse
-import json
-import lzma
 import random
 import time
 import tracemalloc
@@ -20,7 +18,10 @@ from pathlib import Path
 import lingua
 import numpy as np
 from language_peers import plain_tag
-from languages import print_table, read_set
+from languages import read_set
+from reading import read_records
+from tables import print_table
+from timing import timed
 
 import deciban
 from deciban.evidence import calibration_error
@@ -72,10 +73,6 @@ def microseconds(calls: Sequence[Callable[[str], object]], texts: Sequence[str])
                 call(text)
             best[place] = min(best[place], (time.process_time() - started) * 1e6 / len(texts))
     return best
-
-
-def read_records(path: Path) -> list[dict]:
-    return [json.loads(line) for line in lzma.decompress(path.read_bytes()).splitlines()]
 
 
 def read_switches(path: Path, pair: Sequence[str]) -> list[Marked]:
@@ -201,7 +198,7 @@ def length(model: deciban.Model, data: Path) -> None:
     rows = []
     for count in (100, 10_000, 1_000_000):
         text = " ".join(pieces[:count])
-        seconds = min(_seconds(model, text) for _ in range(3))
+        seconds = min(timed(model.segment, text)[1] for _ in range(3))
         fresh = model.restrict(model.classes)  # so that its scratch space is counted
         tracemalloc.start()
         fresh.segment(text)
@@ -210,12 +207,6 @@ def length(model: deciban.Model, data: Path) -> None:
         rows.append([f"{count:,}", f"{seconds * 1e3:.2f}", f"{peak / 1e6:.0f}"])
     header = ["Words", "Milliseconds", "Peak MB allocated"]
     print_table("One long text that keeps changing language", header, rows)
-
-
-def _seconds(model: deciban.Model, text: str) -> float:
-    started = time.process_time()
-    model.segment(text)
-    return time.process_time() - started
 
 
 def main() -> None:

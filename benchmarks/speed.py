@@ -7,9 +7,7 @@ DATA is the folder that holds ``languages/test``. Every language is a candidate.
 
 import argparse
 import collections
-import lzma
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -22,6 +20,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 from language_peers import PEERS
+from reading import shuffled_lines
+from tables import print_header, print_row
 from timing import race
 
 import deciban
@@ -36,10 +36,7 @@ SCRIPTS = {
 
 
 def read(data: Path, name: str) -> list[str]:
-    files = sorted((data / "languages/test" / name).glob("*.xz"))
-    lines = [line for file in files for line in lzma.decompress(file.read_bytes()).splitlines()]
-    random.Random(0).shuffle(lines)
-    return [line.decode() for line in lines]
+    return [line.decode() for line in shuffled_lines(data, name)]
 
 
 def script_of(text: str) -> str:
@@ -59,9 +56,7 @@ def report(name: str, count: int, ours: Callable[[], object], peer: str, theirs:
     seconds = race({"ours": ours, "theirs": theirs}, rounds=9)
     each = {side: 1e6 * value / count for side, value in seconds.items()}
     ratio = each["theirs"] / each["ours"]
-    print(
-        f"| {name} | {each['ours']:.2f} | {peer} {each['theirs']:.2f} | {ratio:.1f}x |", flush=True
-    )
+    print_row(name, f"{each['ours']:.2f}", f"{peer} {each['theirs']:.2f}", f"{ratio:.1f}x")
 
 
 def batches(data: Path) -> None:
@@ -118,13 +113,11 @@ def start(data: Path) -> None:
 
     pairs = [(seconds("deciban", "detect"), seconds("py3langid", "classify")) for _ in range(7)]
     ours, theirs = map(min, zip(*pairs, strict=True))
-    print(
-        f"| first answer from a new process | {ours:.2f} s | py3langid {theirs:.2f} s | {theirs / ours:.1f}x |"
-    )
+    figures = f"{ours:.2f} s", f"py3langid {theirs:.2f} s", f"{theirs / ours:.1f}x"
+    print_row("first answer from a new process", *figures)
     with tempfile.TemporaryDirectory() as empty:
-        print(
-            f"| first run after install | {seconds('deciban', 'detect', NUMBA_CACHE_DIR=empty):.1f} s | | |"
-        )
+        cold = seconds("deciban", "detect", NUMBA_CACHE_DIR=empty)
+    print_row("first run after install", f"{cold:.1f} s", "", "")
 
 
 def main() -> None:
@@ -133,7 +126,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--sections", nargs="+", choices=sections, default=list(sections))
     arguments = parser.parse_args()
-    print("| | deciban, µs a text | Peer, µs a text | Ratio |\n|---|---|---|---|")
+    print_header("", "deciban, µs a text", "Peer, µs a text", "Ratio")
     for name in arguments.sections:
         sections[name](arguments.data)
 

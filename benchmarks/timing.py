@@ -2,6 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
+    """Return the result of one call, and its CPU seconds."""
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start
 
 
 def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:

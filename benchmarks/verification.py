@@ -8,20 +8,20 @@ DATA holds ``pan14_verification/`` and ``c50/``, each with ``train.jsonl.xz`` an
 """
 
 import argparse
-import json
-import lzma
 import time
 import warnings
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from reading import read_records
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
+from tables import print_header, print_row
 from threadpoolctl import threadpool_limits
 
 import deciban
@@ -117,15 +117,10 @@ METHODS = {
 }
 
 
-def records(path):
-    with lzma.open(path, "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
-
-
 def parts(path):
     """Return the problems and their marks for each language and genre."""
     found = defaultdict(lambda: ([], []))
-    for record in records(path):
+    for record in read_records(path):
         problems, same = found[f"{record['language']} {record['genre']}"]
         problems.append((record["known"], record["unknown"]))
         same.append(record["same"])
@@ -135,16 +130,6 @@ def parts(path):
 def folds(problems, same):
     for split in StratifiedKFold(5, shuffle=True, random_state=0).split(problems, same):
         yield [([problems[i] for i in rows], [same[i] for i in rows]) for rows in split]
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def both(same, ratios):
@@ -160,7 +145,7 @@ def pan(folder, cross_validate):
             name: [(train[name], test)] for name, test in parts(folder / "test.jsonl.xz").items()
         }
     deciban.Verifier().fit(*min(train.values(), key=lambda part: len(str(part))))  # compiles
-    header("AUC / Cllr", "pooled", "minimum Cllr", *splits, "CPU s")
+    print_header("AUC / Cllr", "pooled", "minimum Cllr", *splits, "CPU s")
     for name, method in METHODS.items():
         started, results = time.process_time(), []
         for part in splits.values():
@@ -169,12 +154,12 @@ def pan(folder, cross_validate):
         seconds = time.process_time() - started
         pooled = [np.concatenate(column) for column in zip(*results, strict=True)]
         by_part = [both(*result) for result in results]
-        row(name, both(*pooled), f"{minimum_cllr(*pooled):.3f}", *by_part, f"{seconds:.0f}")
+        print_row(name, both(*pooled), f"{minimum_cllr(*pooled):.3f}", *by_part, f"{seconds:.0f}")
 
 
 def background(folder):
     """Fit on half of the journalists, and verify the others' test articles."""
-    train, test = records(folder / "train.jsonl.xz"), records(folder / "test.jsonl.xz")
+    train, test = read_records(folder / "train.jsonl.xz"), read_records(folder / "test.jsonl.xz")
     seen = set(sorted({record["label"] for record in train})[::2])
     fit_on = [(r["text"], r["label"]) for r in train if r["label"] in seen]
     texts, authors = zip(
@@ -201,14 +186,18 @@ def background(folder):
     verifiers = [
         deciban.Verifier(style_only=flag).fit(*zip(*fit_on, strict=True)) for flag in (False, True)
     ]
-    header("AUC / Cllr", "default", "style only")
+    print_header("AUC / Cllr", "default", "style only")
     for name, problems in (("random pairs", plain), ("topic against author", crossed)):
-        row(name, *(both(same, verifier.decision_function(problems)) for verifier in verifiers))
-    header("questioned words", "AUC / Cllr", "mean absolute decibans")
+        print_row(
+            name, *(both(same, verifier.decision_function(problems)) for verifier in verifiers)
+        )
+    print_header("questioned words", "AUC / Cllr", "mean absolute decibans")
     for length in (10, 30, 100, 200, None):
         cut = [(known, " ".join(questioned.split()[:length])) for known, questioned in plain]
         ratios = verifiers[0].decision_function(cut)
-        row(length or "all", both(same, ratios), f"{np.abs(ratios).mean() * DECIBANS_PER_NAT:.1f}")
+        print_row(
+            length or "all", both(same, ratios), f"{np.abs(ratios).mean() * DECIBANS_PER_NAT:.1f}"
+        )
 
 
 def main():
