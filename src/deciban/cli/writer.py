@@ -89,7 +89,7 @@ def _plain(
         table = np.rec.fromarrays(columns).view(np.uint8, np.ndarray)
         width = sum(column.itemsize for column in columns)
         table[width - 1 :: width] = ord("\n")
-        data = table.tobytes().replace(b"\0", b"")
+        data = table.tobytes().translate(None, b"\0")
         if not batch.unit:
             data = _captioned(data.decode(), list(fields), names, batch).encode()
         elif is_terminal and not number:
