@@ -8,21 +8,11 @@ from operator import mul
 from deciban import evidence
 from deciban.cli import options, output, sources
 from deciban.cli.console import note, print_json
+from deciban.evidence.discounts import KINDS
 from deciban.model.comparison import compare
 from deciban.model.explanation import Explanation
 
-_KINDS = {
-    kind.__name__.lower(): kind
-    for kind in (
-        evidence.NoDiscount,
-        evidence.Normalize,
-        evidence.Threshold,
-        evidence.Logarithmic,
-        evidence.Root,
-        evidence.Equicorrelated,
-        evidence.PowerLaw,
-    )
-}
+_KINDS = {name.lower(): kind for name, kind in KINDS.items()}
 
 
 def discount(value: str) -> evidence.Discount:
@@ -34,7 +24,7 @@ def discount(value: str) -> evidence.Discount:
     try:
         return reduce(mul, map(_factor, value.replace(" ", "").split("*")))
     except (TypeError, ValueError) as error:
-        kinds = ", ".join(kind.__name__ for kind in _KINDS.values())
+        kinds = ", ".join(KINDS)
         raise argparse.ArgumentTypeError(
             f"{value!r} is not a discount ({error}); write one of {kinds} with its parameters, "
             "such as 'Root(4)' or 'Threshold(20)*Root(2)'"

@@ -216,7 +216,8 @@ def as_discount(discount: Discount | DiscountFunction | None) -> Discount:
     return Custom(discount)
 
 
-_STORABLE: dict[str, type[Discount]] = {
+#: The discounts that a name and some numbers describe, in a file or on the command line.
+KINDS: dict[str, type[Discount]] = {
     kind.__name__: kind
     for kind in (NoDiscount, Normalize, Threshold, Logarithmic, Root, Equicorrelated, PowerLaw)
 }
@@ -230,10 +231,10 @@ def discount_to_dict(discount: Discount) -> dict[str, Any]:
     """
     if isinstance(discount, Product):
         return {"kind": "Product", "factors": [discount_to_dict(d) for d in discount.factors]}
-    if type(discount) not in _STORABLE.values():
+    if type(discount) not in KINDS.values():
         raise ValueError(
             f"the discount {discount!r} is code, which cannot be stored; save with one of "
-            f"{', '.join(_STORABLE)}, and apply your own again after loading"
+            f"{', '.join(KINDS)}, and apply your own again after loading"
         )
     return {"kind": type(discount).__name__, **asdict(discount)}
 
@@ -248,12 +249,12 @@ def discount_from_dict(description: object) -> Discount:
 
 def _single_from_dict(description: object) -> Discount:
     match description:
-        case {"kind": str(name), **parameters} if name in _STORABLE:
-            expected = [spec.name for spec in fields(_STORABLE[name])]
+        case {"kind": str(name), **parameters} if name in KINDS:
+            expected = [spec.name for spec in fields(KINDS[name])]
             if set(parameters) != set(expected):
                 raise ValueError(f"{name} has the parameters {expected}, not {list(parameters)}")
-            return _STORABLE[name](**{key: parameters[key] for key in expected})
+            return KINDS[name](**{key: parameters[key] for key in expected})
     raise ValueError(
-        f"{description!r:.80} is not a discount; its kind must be one of {', '.join(_STORABLE)}, "
+        f"{description!r:.80} is not a discount; its kind must be one of {', '.join(KINDS)}, "
         "or a Product of them"
     )
