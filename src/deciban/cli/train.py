@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--discount",
         choices=["power_law", "root", "equicorrelated", "none"],
         default="auto",
-        help="the kind of discount to fit (default: power_law)",
+        help="the kind of discount to fit (default: the better of power_law and equicorrelated)",
     )
     add(
         "--textbook", action="store_true", help="plain multinomial naive Bayes, with nothing fitted"
