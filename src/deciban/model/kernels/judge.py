@@ -151,7 +151,9 @@ def conclude(
     if rules.has_typicality and read > 0 and (results.detail or rules.rejection):
         variance = rules.variance_between[best] + rules.variance_within[best] / read
         typicality = math.erfc((rules.mean_fit[best] - fit / read) / math.sqrt(2 * variance)) / 2
-    is_rejected = typicality < rules.rejection or (rules.abstains and counts[N] <= counts[NOISE])
+    is_rejected = typicality < rules.rejection or (
+        rules.abstains and counts[N] < max(counts[NOISE], 1)
+    )
     if rules.n_candidates < rules.n_classes and (rules.abstains or rules.rejection):
         evidence, own = results.evidence, results.evidence[best]
         is_rejected |= evidence[_leader(evidence, rules.outsider, evidence, width)] > (
