@@ -78,7 +78,7 @@ def test_textbook_is_multinomial_naive_bayes(train, unseen, on_matrix):
     old, new = vectorizer.transform(train.texts), vectorizer.transform(unseen.texts)
     theirs = MultinomialNB(alpha=0.3).fit(old, train.labels, weights)
     ours = TextClassifier(textbook=True, smoothing=Additive(0.3))
-    ours.fit(old if on_matrix else train.texts, train.labels, weights)
+    ours.fit(old if on_matrix else train.texts, train.labels, sample_weight=weights)
     answer = ours.predict_log_proba(new if on_matrix else unseen.texts)
     np.testing.assert_allclose(answer, theirs.predict_log_proba(new), atol=1e-6)
 
@@ -172,6 +172,7 @@ def test_costs_change_the_answer_but_not_the_probabilities():
         ({}, {"y": [0.5, 1.5]}, "continuous"),
         ({}, {"y": ["a"]}, "each of 2 texts, got 1"),
         ({}, {"groups": [1, 2, 3]}, "groups must have a value for each of 2"),
+        ({}, {"groups": [1.0, 0.25]}, "got 0.25; if these are weights"),
         ({}, {"sample_weight": [1, -2]}, "is -2.0 for text 1"),
         ({}, {"sample_weight": [0, 0]}, "zero"),
         ({}, {"X": "one text"}, "got one string"),
@@ -184,6 +185,15 @@ def test_errors_name_the_value_and_leave_nothing_fitted(settings, arguments, mes
         classifier.fit(**{"X": ["one", "two"], "y": ["a", "b"]} | arguments)
     with pytest.raises(NotFittedError):
         classifier.predict(["one"])
+
+
+def test_the_third_argument_is_groups(small):
+    books = np.unique(small.groups, return_inverse=True)[1]
+    by_place = TextClassifier().fit(small.texts, small.labels, books)
+    by_name = TextClassifier().fit(small.texts, small.labels, groups=books)
+    np.testing.assert_array_equal(
+        by_place.predict_proba(small.texts), by_name.predict_proba(small.texts)
+    )
 
 
 class TestPartialFit:

@@ -20,7 +20,9 @@ PROBES = corpus(3, per_class=5, words=2, seed=1)[0]
 def test_a_stream_gives_the_model_that_fit_gives(monkeypatch, sample_size):
     monkeypatch.setattr(streaming, "_BATCH_BYTES", 5000)
     groups, weights = [row // 4 for row in range(len(TEXTS))], [1, 2, 0] * 60
-    whole = TextClassifier(sample_size=sample_size).fit(TEXTS, LABELS, weights, groups)
+    whole = TextClassifier(sample_size=sample_size).fit(
+        TEXTS, LABELS, groups, sample_weight=weights
+    )
     streamed = TextClassifier(sample_size=sample_size)
     streamed.fit_stream(zip(TEXTS, LABELS, groups, weights, strict=True))
     assert streamed.classes_.tolist() == whole.classes_.tolist()

@@ -134,7 +134,7 @@ class TextClassifier(ModelBacked):
         self.sample_size = sample_size
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Count the texts, and fit weights and discounts to them out of fold.
 
         Parameters
@@ -142,10 +142,10 @@ class TextClassifier(ModelBacked):
         X : collection of str, of token lists, or a matrix of counts
             A list, generator, one-column frame, or NumPy, pandas, Polars or Arrow column.
         y : array-like of shape (n_texts,)
-        sample_weight : array-like of shape (n_texts,), optional
         groups : array-like of shape (n_texts,), optional
             The book, thread or other source of each text. Pass it whenever texts share sources:
             otherwise the fit is judged on text too like what it counted, and is too sure.
+        sample_weight : array-like of shape (n_texts,), optional
         """
         self._forget()
         try:

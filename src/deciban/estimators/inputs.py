@@ -79,8 +79,14 @@ def read_groups(groups: Any, n_texts: int) -> list[Any] | None:
     """Return each text's group. One that is missing is None, a group of its own."""
     if groups is None:
         return None
-    names = _column(groups, "groups", n_texts).tolist()
-    return [None if is_missing(name) else name for name in names]
+    column = _column(groups, "groups", n_texts)
+    # Most of scikit-learn takes weights as the third argument, where these take groups.
+    if column.dtype.kind == "f" and (fractions := column[column % 1 > 0]).size:
+        raise ValueError(
+            f"groups must be names or whole numbers, got {fractions[0]}; "
+            "if these are weights, pass them as sample_weight=..."
+        )
+    return [None if is_missing(name) else name for name in column.tolist()]
 
 
 def _column(values: Any, name: str, n_texts: int) -> NDArray[Any]:

@@ -59,7 +59,7 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
         self.classifier = classifier
         self.cv = cv
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Fit the classifier on all the texts. The arguments are those of `TextClassifier.fit`."""
         classifier = TextClassifier() if self.classifier is None else clone(self.classifier)
         if not isinstance(classifier, ModelBacked):
@@ -68,8 +68,10 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
             )
         if not (isinstance(self.cv, int | np.integer) and self.cv >= 2):
             raise ValueError(f"cv must be a number of folds, 2 or more, got {self.cv!r}")
-        arguments = (X, y, sample_weight, groups) if isinstance(classifier, TextClassifier) else ()
-        self.classifier_ = classifier.fit(*arguments)
+        if isinstance(classifier, TextClassifier):
+            self.classifier_ = classifier.fit(X, y, groups, sample_weight=sample_weight)
+        else:
+            self.classifier_ = classifier.fit()
         self.classes_ = classifier.classes_
         return self
 
@@ -84,7 +86,7 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
         return _centred(self.classifier_.model_, self.classifier_._read(X))
 
     def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None
+        self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None
     ) -> Floats:
         """Fit, and return each text's evidence according to the other folds."""
         texts = read_texts(X)
@@ -92,7 +94,7 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
             return _centred(self.fit(X).classifier_.model_, texts)
         labels, weights = read_labels(y, len(texts)), read_weights(sample_weight, len(texts))
         names = np.fromiter(read_groups(groups, len(texts)) or [None] * len(texts), object)
-        self.fit(X if is_count_matrix(X) else texts, labels, weights, names)
+        self.fit(X if is_count_matrix(X) else texts, labels, names, sample_weight=weights)
         data = X.tocsr() if hasattr(X, "tocsr") else X if is_count_matrix(X) else texts
         folds = self._folds(texts, np.searchsorted(self.classes_, labels), names)
         features = np.zeros((len(texts), len(self.classes_)))
