@@ -198,6 +198,19 @@ def test_mistakes_are_named(models, attempt, error, message):
         attempt(models["lexicon"])
 
 
+@pytest.mark.parametrize(
+    ("name", "meant"), [("no", "'nb', 'nn'"), ("iw", "'he'"), ("english", "'en'"), ("Thai", "'th'")]
+)
+def test_other_names_for_a_language_suggest_its_tag(name, meant):
+    with pytest.raises(ValueError, match=f"did you mean {meant}"):
+        deciban.load("languages").restrict([name])
+
+
+def test_many_verdicts_print_briefly():
+    verdicts = deciban.load("languages").classify_many(["Wo ist der Bahnhof?", "12:45"] * 50)
+    assert repr(verdicts) == "<100 Verdicts: 'de', 'und', 'de', 'und', 'de', ...>"
+
+
 def test_the_single_kernel_agrees_with_the_steps_on_the_bundled_model(sentences):
     """It takes short cuts to the label and to the share, which must not show."""
     texts, _ = sentences

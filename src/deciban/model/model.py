@@ -248,7 +248,7 @@ class Model:
         """Return a model with only these candidates. "sr" also selects "sr-Latn"."""
         if isinstance(classes, str | bytes):
             raise TypeError(f"expected a list of classes, got one string; write [{classes!r}]")
-        chosen = [named_by(name, self.classes, self.of_languages) for name in classes]
+        chosen = [self._named_by(name, self.classes) for name in classes]
         if not chosen:
             raise ValueError("restrict needs at least one class")
         candidates = self.candidates.copy()
@@ -271,7 +271,7 @@ class Model:
         for name in sorted(given, key=lambda name: len(str(name))):  # "sr-Latn" overrides "sr"
             if not (isinstance(given[name], numbers.Real) and 0 <= given[name] < math.inf):
                 raise ValueError(f"the weight of {name!r} must be 0 or more, got {given[name]!r}")
-            weights[named_by(name, self.labels, self.of_languages)] = given[name]
+            weights[self._named_by(name, self.labels)] = given[name]
         if missing := self.labels[np.isnan(weights) & self.candidates].tolist():
             raise ValueError(
                 f"the prior has no weight for {len(missing)} candidates, such as {missing[0]!r}; "
@@ -324,6 +324,9 @@ class Model:
 
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return restore, (fields | {"tables": portable(self.tables), "about": dict(self.about)},)
+
+    def _named_by(self, name: Any, labels: NDArray[Any]) -> NDArray[np.bool_]:
+        return named_by(name, labels, self.of_languages, self.about.get("names"))
 
     def _score(self, texts: Any, detail: int, n_jobs: int | None, top: int = 1) -> list[Results]:
         score = self.scorer.score

@@ -104,6 +104,10 @@ class Verdicts:
         """The naive posterior of each label, or 0 for "und"."""
         return self.top_naive_probability[:, 0] * ~self.is_rejected
 
+    def __repr__(self) -> str:
+        labels = [repr(self[row].label) for row in range(min(len(self), 5))]
+        return f"<{len(self)} Verdicts: {', '.join(labels + ['...'] * (len(self) > 5))}>"
+
     def __len__(self) -> int:
         return len(self.is_rejected)
 
