@@ -183,3 +183,15 @@ def test_folders_leave_out_stray_files_and_loops(saved, tmp_path):
     (tmp_path / "b" / "up").symlink_to(tmp_path)
     found = [file.relative_to(tmp_path) for file in sources.files_in(tmp_path)]
     assert found == [Path("a.txt"), Path("b/2.txt")]
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_json_lines_without_their_name_are_not_taken_for_text(saved, lines):
+    record = '{"id": 1, "text": "hola"}'
+    path = saved(record, "part-0000")
+    with pytest.raises(ValueError, match="--format jsonl"):
+        column(path, lines=lines)
+    assert column(path, format="jsonl") == ["hola"]
+    assert column(path, format="text", lines=lines) == [record]
+    for text in "{{name}}, hola", '{"id": 1}':
+        assert column(saved(text, "note.txt"), lines=lines) == [text]

@@ -53,12 +53,30 @@ def _read_text(path: Path, reading: Reading) -> Iterator[Batch]:
     source = name_of(path)
     if not reading.lines:
         name = "-" if path == STDIN else source
-        yield Batch(source, [1], {"file": [name]}, {"text": [whole(path, reading)]}, unit="")
+        text = whole(path, reading)
+        if text.startswith("{"):
+            _refuse_records(text, source, reading)
+        yield Batch(source, [1], {"file": [name]}, {"text": [text]}, unit="")
         return
     for block in blocks(path, reading):
+        if block.data.startswith(b"{") and 1 in block.lines:
+            _refuse_records(block.decode(), source, reading)
         if b"\r" in block.data:
             block = Block(block.data.replace(b"\r\n", b"\n"), block.lines)
         yield Batch(source, block.lines, {"text": block}, {"text": block})
+
+
+def _refuse_records(start: str, source: str, reading: Reading) -> None:
+    """Stop JSON Lines that no name announces, as from a pipe, from being scored keys and all."""
+    try:
+        record = _parsed(start.partition("\n")[0], source, 1)
+    except ValueError:
+        return
+    if not reading.format and column_key(reading.text_column) in map(column_key, record):
+        raise ValueError(
+            f"{source}: line 1 is a JSON object with the key {reading.text_column!r}; "
+            "pass --format jsonl to read the records, or --format text to read it as it stands"
+        )
 
 
 def _read_json_lines(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[Batch]:
