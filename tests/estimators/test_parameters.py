@@ -165,6 +165,7 @@ def test_costs_change_the_answer_but_not_the_probabilities():
         ({"weights": "yes"}, {}, "got 'yes'"),
         ({"rejection": 5}, {}, "got 5"),
         ({"prior": [1, 2, 3]}, {}, "2 weights"),
+        ({"prior": {"a": 1}}, {}, r"every class, and lacks \['b'\]"),
         ({"costs": np.ones((3, 3))}, {}, r"shape \(3, 3\)"),
         ({}, {"y": ["a", None]}, "text 1 has no label"),
         ({}, {"y": ["a", float("nan")]}, "text 1 has no label"),

@@ -65,6 +65,10 @@ def with_prior(model: Model, prior: Any) -> Model:
                 f"{len(model.classes)} weights in the order of classes_; got {prior!r}"
             )
         prior = dict(zip(model.classes.tolist(), prior, strict=True))
+    elif not (isinstance(prior, str) or model.of_languages):
+        given = dict(prior.items())
+        if missing := [label for label in model.classes.tolist() if label not in given]:
+            raise ValueError(f"prior needs a weight for every class, and lacks {missing!r:.200}")
     return model.with_prior(prior)
 
 
