@@ -190,7 +190,7 @@ def training(args):
                         text = "\n\n".join(draw.sample(parts, len(parts)) if copy else parts)
                         print(json.dumps(record | {"text": text}), file=file)
             written = copies
-            for options in ([], ["--textbook"]):
+            for options in ([], ["--sample-size=2000000"], ["--textbook"]):
                 arguments = ["train", str(corpus), "-o", str(model), *options]
                 seconds, peak = apart(_train, arguments)
                 cells = (
