@@ -28,7 +28,7 @@ from deciban.text.compiled import Floats, Int32s
 from deciban.training.sums import Sums
 from deciban.training.vocabulary import Vocabulary
 
-#: The default cap on a vocabulary. It takes about 150 bytes a token.
+#: The default cap on a vocabulary. A token takes about 150 bytes to count, and 600 to fit.
 MAX_TOKENS = 10_000_000
 #: The most classes that can be counted or fitted.
 MAX_CLASSES = 10_000
