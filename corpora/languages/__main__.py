@@ -14,7 +14,7 @@ from pathlib import Path
 from langcodes import Language
 
 from corpora.languages import held_out
-from corpora.languages.prior import default_prior
+from corpora.languages.prior import default_prior, usage
 from corpora.languages.sources import Sample, depths, read_documents, read_scripts
 from corpora.languages.tables import SETTINGS, build_lexicon
 from deciban.model import Model
@@ -39,9 +39,9 @@ def build(data: Path) -> Model:
                 part = dataclasses.replace(document, lines=rest)
                 training.append(Sample.of(part, vocabulary) if count else everything[-1])
 
-    prior = default_prior(tags, depths(everything, tags))
+    written = usage(tags, depths(everything, tags))
     # Pruning favours the widely written languages, but less than the prior does.
-    weights = prior**0.5 / (prior**0.5).mean()
+    weights = written**0.5 / (written**0.5).mean()
     about = {
         "name": "languages",
         "licence": "CC-BY-SA-4.0",
@@ -52,14 +52,15 @@ def build(data: Path) -> Model:
     trial = Model(
         tags,
         [build_lexicon(training, scripts, vocabulary, weights)],
-        prior_weights=prior,
+        prior_weights=written,
         of_languages=True,
         outsider_lead=OUTSIDER_LEAD,
         about=about,
     )
     calibrated = held_out.calibrate(trial, kept_back)
     lexicon = build_lexicon(everything, scripts, vocabulary, weights)
-    return dataclasses.replace(calibrated, tables=[lexicon])
+    prior = default_prior(tags, written)
+    return dataclasses.replace(calibrated, tables=[lexicon], prior_weights=prior)
 
 
 def main() -> None:

@@ -9,9 +9,11 @@ from corpora.languages.sources import Floats
 
 # CLDR counts almost nobody for Latin, Esperanto and some living languages.
 FEWEST_WRITERS = 100_000
+# English is written far more than its writers' number suggests, and its greetings most of all.
+ENGLISH_FACTOR = 3.0
 
 
-def default_prior(tags: Sequence[str], depths: Floats) -> Floats:
+def usage(tags: Sequence[str], depths: Floats) -> Floats:
     """Weigh each language by its writers, from CLDR, and by how much of it the sources found.
 
     Both are damped. People ask for a text's language because it may be an unexpected one, so a
@@ -20,3 +22,8 @@ def default_prior(tags: Sequence[str], depths: Floats) -> Floats:
     writers = np.array([Language.get(tag).writing_population() for tag in tags])
     weights = np.maximum(writers, FEWEST_WRITERS) ** 0.5 * depths**0.25
     return weights / weights.sum()
+
+
+def default_prior(tags: Sequence[str], usage: Floats) -> Floats:
+    """Return the weight of each language before any text is read."""
+    return usage * np.where(np.equal(tags, "en"), ENGLISH_FACTOR, 1)

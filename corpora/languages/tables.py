@@ -27,8 +27,8 @@ SOLE_USER_NEED = 0.03
 # The nats that an n-gram must gain on a language's word list, however short the list is.
 LEAST_GAIN = 5.0
 # Among so many Latin spellers, the sloppiest likes almost any mashing. So they share one bar for
-# noise, in nats a word and a letter, which two thirds of mashed words fail.
-LATIN_NOISE_BAR = 5.7, -1.6
+# noise, in nats a word and a letter. It is raised for those that expect most unknown words.
+LATIN_NOISE_BAR = 6.1, -1.6
 # Other scripts keep their own bars, moved by so many nats. A Han speller expects unseen characters.
 NOISE_SHIFTS, USUAL_NOISE_SHIFT = {"Cyrl": -2.0, "Hans": 1.5, "Hant": 1.5, "Jpan": 1.5}, -4.0
 # Looking a word up is far quicker than spelling it out. This is that gain's worth in nats.
@@ -93,9 +93,10 @@ def _train_spelling(
 def _with_noise_bars(speller: Lexicon, scripts: Sequence[str]) -> Lexicon:
     is_latin = np.equal(scripts, "Latn")
     shifts = [NOISE_SHIFTS.get(script, USUAL_NOISE_SHIFT) for script in scripts]
+    excess = np.maximum(speller.word_bias - np.median(speller.word_bias[is_latin]), 0)
     return replace(
         speller,
-        noise_bias=np.where(is_latin, LATIN_NOISE_BAR[0], speller.noise_bias + shifts),
+        noise_bias=np.where(is_latin, LATIN_NOISE_BAR[0] + excess, speller.noise_bias + shifts),
         noise_rate=np.where(is_latin, LATIN_NOISE_BAR[1], speller.noise_rate),
     )
 
