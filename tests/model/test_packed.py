@@ -14,7 +14,7 @@ def lexicon_of(words, values, load):
     packed = PackedRows.pack(Entries.of(keys[rows], columns, values[rows, columns]), load)
     zeros = [np.zeros(values.shape[1])] * 4
     return Lexicon(
-        Tokenizer(), packed, packed, 1, *zeros, margin=0, known_share=0, rare_below=1, cap=1
+        Tokenizer(), packed, packed, 1, *zeros, margin=0, known_share=0, cap=1
     )
 
 

@@ -47,9 +47,8 @@ def test_a_lexicon_scores_as_its_definition_says(models, pages):
         is_known = entries.max(axis=1) > 0
         in_doubt = leader - runner_up < lexicon.margin or is_known.mean() < lexicon.known_share
         for own, spelled in zip(entries, lexicon.spell(block), strict=True):
-            if in_doubt and own.max() < lexicon.rare_below:
-                scores = np.where(own > 0, np.maximum(own, spelled), spelled)
-                expected, n = expected + np.maximum(scores - scores.max() + lexicon.cap, 0), n + 1
+            if in_doubt and not own.any():
+                expected, n = expected + np.maximum(spelled - spelled.max() + lexicon.cap, 0), n + 1
             else:
                 expected, n = expected + own, n + (own.max() > 0)
     tally = lexicon.tally(lexicon.tokenizer.tokenize(" ".join(words)))

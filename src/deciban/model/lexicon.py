@@ -38,10 +38,10 @@ _local = threading.local()
 class Lexicon:
     """Quantised log factors for words, with a fallback on their spelling. Values are in nats.
 
-    A word's entry for a class is log(1 + frequency / floor), and 0 if the class lacks the word,
-    so one foreign name cannot veto a class. Words are weighed in blocks of 64. Where a block's
-    entries leave doubt, each rare or unknown word in it is spelled out: a class scores the higher
-    of its entry and its spelling score, and trails the best candidate by at most `cap`.
+    A word's entry for a class is log(frequency / the word's floor), and 0 if the class lacks the
+    word, so one foreign name cannot veto a class. Words are weighed in blocks of 64. Where a
+    block's entries leave doubt, each word in it that no candidate knows is spelled out: a class
+    gets its spelling score, and trails the best candidate by at most `cap`.
 
     Parameters
     ----------
@@ -57,8 +57,6 @@ class Lexicon:
     margin, known_share : float
         A block is in doubt if the best candidate leads by less than `margin`, or if less than
         `known_share` of its words are known to a candidate.
-    rare_below : float
-        A word is rare if its best entry is under this.
     added_words, added_spelling : Entries, optional
         The rows of classes added after packing.
     """
@@ -74,7 +72,6 @@ class Lexicon:
     _: KW_ONLY
     margin: float
     known_share: float
-    rare_below: float
     cap: float
     added_words: Entries | None = None
     added_spelling: Entries | None = None
@@ -101,7 +98,6 @@ class Lexicon:
         for name, low, high in (
             ("margin", 0, 1000),
             ("known_share", 0, 1),
-            ("rare_below", STEP, 16),
             ("cap", STEP, 16),
         ):
             check_range(name, np.array(float(getattr(self, name))), low, high)
@@ -127,7 +123,7 @@ class Lexicon:
         return _Reader(self)
 
     def factors(self, tokens: Tokens, every: bool = False) -> Factors:
-        """Take one text apart. With `every`, rare words are spelled out with or without doubt."""
+        """Take one text apart. With `every`, unknown words are spelled out even without doubt."""
         units = _units_of(tokens)
         factors, count = np.empty((len(units), self.n_classes), np.float32), np.empty(len(units))
         work = _work_on(units)
@@ -171,7 +167,7 @@ class Lexicon:
             is_restricted=self.candidates is not None,
             n_classes=self.n_classes,
             known_share=self.known_share,
-            **{name: round(getattr(self, name) / STEP) for name in ("margin", "rare_below", "cap")},
+            **{name: round(getattr(self, name) / STEP) for name in ("margin", "cap")},
         )
         if self.added_words is not None and self.added_spelling is not None:
             struct.added_words = PackedRows.pack(self.added_words).struct()

@@ -26,7 +26,7 @@ _NEGLIGIBLE = -60
 
 @dataclass(frozen=True)
 class LexiconSettings:
-    """How a `Lexicon` is trained. `margin`, `known_share`, `rare_below` and `cap` are its own.
+    """How a `Lexicon` is trained. `margin`, `known_share` and `cap` are its own.
 
     Attributes
     ----------
@@ -61,7 +61,6 @@ class LexiconSettings:
     noise_per_word: float = 2.7
     margin: float = 8.0
     known_share: float = 0.3
-    rare_below: float = STEP
     cap: float = 12.0
 
     def speller(self, words: Spellings, unseen: float | None = None) -> Speller:
@@ -193,7 +192,6 @@ def pack_spellers(
         settings.order,
         margin=settings.margin,
         known_share=settings.known_share,
-        rare_below=settings.rare_below,
         cap=settings.cap,
         **settings.biases(spellers),  # type: ignore[arg-type]
     )

@@ -79,7 +79,6 @@ class Words(Struct):
     is_restricted: int
     n_classes: int
     margin: int
-    rare_below: int
     cap: int
     known_share: float
 
@@ -104,7 +103,7 @@ class Work(Struct):
     own: Int16s  # the entries of one word
     factor: Int16s  # of one spelled word
     known: Int16s  # summed entries of the block
-    spelled: Int16s  # the same, with rare words spelled out
+    spelled: Int16s  # the same, with unknown words spelled out
     total: Int32s
     earlier_fit: Int32s
     counts: Floats
@@ -165,28 +164,28 @@ def top_of(sums: Int16s, handicaps: Int16s) -> int:
 
 
 @inline
-def best_entry(lexicon: Words, work: Work, word: int) -> int:
-    """Return a located word's highest entry among the candidates, or 0 if none knows it."""
+def _is_known(lexicon: Words, work: Work, word: int) -> bool:
+    """Say whether any candidate has an entry for a located word."""
     if not lexicon.is_restricted and lexicon.shards == 1:
-        return highest(work.rows[word])
+        return highest(work.rows[word]) > 0
     best = 0
     for place in range(word * lexicon.shards, (word + 1) * lexicon.shards):
         best = max(best, highest_among(work.rows[place], lexicon.handicaps))
-    return best
+    return best > 0
 
 
 @routine
 def _judge_block(lexicon: Words, work: Work, first: int, end: int) -> bool:
-    """Sum a block's entries, count its known words, and say whether they leave doubt."""
+    """Sum a block's entries, count its known words, and say whether to spell out the others."""
     known, handicaps = work.known, lexicon.handicaps
     n_known = _sum_entries(lexicon, work, first, end, known)
     if lexicon.is_restricted or lexicon.shards > 1:
         n_known = 0
         for word in range(first, end):
-            n_known += best_entry(lexicon, work, word) > 0
+            n_known += _is_known(lexicon, work, word)
     work.counts[N] += n_known
-    if n_known < lexicon.known_share * (end - first):
-        return True
+    if n_known == end - first or n_known < lexicon.known_share * (end - first):
+        return n_known < end - first
     bar, close = top_of(known, handicaps) - lexicon.margin, 0
     for lane in range(0, LANES, _MASK):
         close += count_bits(bits(load(known, lane, _MASK) + load(handicaps, lane, _MASK) > bar))
@@ -240,24 +239,19 @@ def _spell(lexicon: Words, work: Work, word: int) -> int:
 
 
 @routine
-def _weigh_rare(lexicon: Words, work: Work, word: int, is_known: bool) -> bool:
+def _weigh_unknown(lexicon: Words, work: Work, word: int) -> bool:
     """Write a word's entries to `own` and its factors to `factor`. Return False if it is noise."""
     own, factor, handicaps = work.own, work.factor, lexicon.handicaps
     letters = _spell(lexicon, work, word)
-    if _sum_entries(lexicon, work, word, word + 1, own):
+    if _sum_entries(lexicon, work, word, word + 1, own):  # classes that were ruled out know it
         for lane in range(0, LANES, _MASK):
             entry, spelled = load(own, lane, _MASK), load(factor, lane, _MASK)
             store(factor, lane, where(entry > 0, maximum(entry, spelled), spelled))
-    top = top_of(factor, handicaps)
-    is_word = is_known
-    if not is_known:
-        leader = lexicon.n_classes - 1
-        for lane in range(0, LANES, _MASK):
-            leaders = bits(load(factor, lane, _MASK) + load(handicaps, lane, _MASK) == top)
-            leader = min(leader, select(leaders != 0, lane + lowest_bit(leaders), LANES))
-        is_word = top * STEP >= lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (
-            letters + 1
-        )
+    top, leader = top_of(factor, handicaps), lexicon.n_classes - 1
+    for lane in range(0, LANES, _MASK):
+        leaders = bits(load(factor, lane, _MASK) + load(handicaps, lane, _MASK) == top)
+        leader = min(leader, select(leaders != 0, lane + lowest_bit(leaders), LANES))
+    is_word = top * STEP >= lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (letters + 1)
     # Noise favours no candidate, and a class that was ruled out may lead by as much as any trails.
     floor = top - lexicon.cap * is_word
     for lane in range(0, LANES, _MASK):
@@ -279,10 +273,8 @@ def weigh(lexicon: Words, work: Work, first: int, end: int) -> None:
         block_end, sums = min(block + BLOCK, end), known
         in_doubt = _judge_block(lexicon, work, block, block_end)
         for word in range(block, block_end if in_doubt else block):
-            best = best_entry(lexicon, work, word)
-            if best < lexicon.rare_below:
-                is_word = _weigh_rare(lexicon, work, word, best > 0)
-                counts[N if is_word else NOISE] += best <= 0
+            if not _is_known(lexicon, work, word):
+                counts[N if _weigh_unknown(lexicon, work, word) else NOISE] += 1
                 for lane in range(0, LANES, _MASK):
                     change = load(work.factor, lane, _MASK) - load(work.own, lane, _MASK)
                     store(work.spelled, lane, load(sums, lane, _MASK) + change)
@@ -359,12 +351,13 @@ def tally_words(
 
 
 @routine
-def factor_of(lexicon: Words, work: Work, word: int, best: int, spell: bool) -> bool:
+def factor_of(lexicon: Words, work: Work, word: int, spell: bool) -> bool:
     """Write a located word's factors to `factor`, and say whether it counts as weighed."""
-    if spell and best < lexicon.rare_below:
-        return _weigh_rare(lexicon, work, word, best > 0)
+    is_known = _is_known(lexicon, work, word)
+    if spell and not is_known:
+        return _weigh_unknown(lexicon, work, word)
     _sum_entries(lexicon, work, word, word + 1, work.factor)
-    return best > 0
+    return is_known
 
 
 @kernel
@@ -378,7 +371,7 @@ def itemize_words(
         locate_words(lexicon, work, block, end)
         spell = _judge_block(lexicon, work, block, end) or every
         for word in range(block, end):
-            is_weighed = factor_of(lexicon, work, word, best_entry(lexicon, work, word), spell)
+            is_weighed = factor_of(lexicon, work, word, spell)
             weighed[word] = is_weighed
             row, factor = tail(factors, word * width), work.factor
             for lane in range(width):

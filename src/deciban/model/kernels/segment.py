@@ -103,11 +103,8 @@ def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, 
 def _add_factors(reader: Reader, word: int, slot: int) -> None:
     """Add a located word's factors, measured from its best candidate's, to a row of the chain."""
     lexicon, chain, work, factor = reader.lexicon, reader.chain, reader.work, reader.work.factor
-    is_word = factor_of(lexicon, work, word, 1, False)
+    is_word = factor_of(lexicon, work, word, True)
     top = top_of(factor, lexicon.handicaps)
-    if top <= 0:
-        is_word = factor_of(lexicon, work, word, top, True)
-        top = top_of(factor, lexicon.handicaps)
     row, n_classes, step = (
         tail(chain.factors, slot * chain.width),
         chain.n_classes,
