@@ -98,8 +98,12 @@ def inline(function: _Function) -> _Function:
     return routine(function, "alwaysinline")
 
 
-def rare(function: _Function) -> _Function:
-    """Declare a `routine` that most texts never need, which is compiled for size."""
+def compact(function: _Function) -> _Function:
+    """Declare a `routine` that is neither unrolled nor inlined.
+
+    That suits one that is seldom needed, and one whose loops are short and of no steady length,
+    since unrolling gives each of those a second branch to mispredict.
+    """
     return routine(function, "noinline", "optsize")
 
 

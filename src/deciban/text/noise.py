@@ -10,7 +10,7 @@ from deciban.text.alphabet import (
     SUSPECT,
     WANTS_WORD,
 )
-from deciban.text.compiled import Int32s, inline, rare, routine
+from deciban.text.compiled import Int32s, inline, compact, routine
 from deciban.text.vectors import bits, load, lowest_bit, ramp, store
 
 #: The longest tag, comment, script or style sheet that is recognised as markup, in characters.
@@ -95,7 +95,7 @@ def _is_ascii_letter(char: int) -> bool:
     return _LOWER_A <= (char >> SHIFT) | 32 <= _LOWER_Z
 
 
-@rare
+@compact
 def _spells(chars: Int32s, start: int, word: int, length: int) -> bool:
     """Say whether an ASCII word starts here, in either case."""
     k = 0
@@ -113,7 +113,7 @@ def _blank(chars: Int32s, start: int, end: int) -> None:
         chars[i] = BLANK
 
 
-@rare
+@compact
 def _block_end(chars: Int32s, start: int, count: int, known: int, closer: int, length: int) -> int:
     """Return where the next `closer` ends, or a position past `count` if none follows."""
     if known > start:
@@ -124,7 +124,7 @@ def _block_end(chars: Int32s, start: int, count: int, known: int, closer: int, l
     return count + 1
 
 
-@rare
+@compact
 def _tag_end(chars: Int32s, start: int, count: int) -> int:
     """Return where the tag at `start` ends. Words merely quoted in angle brackets are not one."""
     first = chars[start + 1] >> SHIFT
@@ -144,7 +144,7 @@ def _tag_end(chars: Int32s, start: int, count: int) -> int:
     return _UNDECIDED if count - start < MAX_MARKUP else _NOT_MARKUP
 
 
-@rare
+@compact
 def _blank_terminal_code(chars: Int32s, start: int) -> int:
     if chars[start + 1] >> SHIFT != _BRACKET:
         return start + 1
@@ -162,7 +162,7 @@ def _in_address(char: int) -> bool:
     return _is_alphanumeric(char) or code in (_DOT, _HYPHEN, _UNDERSCORE, _AT, _PLUS, _PERCENT)
 
 
-@rare
+@compact
 def _blank_address(chars: Int32s, done: int, suspect: int, count: int) -> int:
     """Judge the run of address-like chars around `suspect`, and return where it ends."""
     start = end = suspect
@@ -209,7 +209,7 @@ def _blank_address(chars: Int32s, done: int, suspect: int, count: int) -> int:
     return end
 
 
-@rare
+@compact
 def _blank_path(chars: Int32s, start: int, end: int, count: int) -> int:
     """Blank a site or scheme, and whatever port, path or query follows it."""
     if chars[end] >> SHIFT in (_COLON, _SLASH, _QUESTION):
@@ -222,7 +222,7 @@ def _blank_path(chars: Int32s, start: int, end: int, count: int) -> int:
     return end
 
 
-@rare
+@compact
 def _squeeze(chars: Int32s, origin: Int32s, count: int) -> int:
     """Cut three or more of a letter to one, and blank a word that is nothing else."""
     kept = i = 0

@@ -15,7 +15,7 @@ from deciban.text.alphabet import (
     SLOW,
     Alphabet,
 )
-from deciban.text.compiled import Int32s, Int64s, inline, rare, routine
+from deciban.text.compiled import Int32s, Int64s, inline, compact, routine
 from deciban.text.intrinsics import pointer
 from deciban.text.vectors import bits, convert, load, lowest_bit, ramp, store
 
@@ -37,17 +37,24 @@ def _tabulated(code: int) -> int:
     return _INVISIBLE if code >> 12 == 0xE0 else _REPLACEMENT
 
 
-@routine
+@compact
 def decode(start: int, length: int, width: int, codes: Int32s) -> int:
     """Copy the code points of a text, laid out as in `Texts`, and return their number."""
     octets = pointer(start, np.uint8)
     if width == 1:
-        for i in range(length):
+        for i in range(0, length if length >= _STRIDE else 0, _STRIDE):
+            first = min(i, length - _STRIDE)  # the last stride overlaps, so as not to overrun
+            store(codes, first, convert(load(octets, first, _STRIDE), np.int32))
+        for i in range(length if length < _STRIDE else 0):
             codes[i] = octets[i]
         return length
     if width == 2:
-        for i in range(length):
-            codes[i] = pointer(start, np.uint16)[i]
+        doubles = pointer(start, np.uint16)
+        for i in range(0, length if length >= _STRIDE else 0, _STRIDE):
+            first = min(i, length - _STRIDE)
+            store(codes, first, convert(load(doubles, first, _STRIDE), np.int32))
+        for i in range(length if length < _STRIDE else 0):
+            codes[i] = doubles[i]
         return length
     if width == 4:
         for i in range(length):
@@ -147,7 +154,7 @@ def _normalize_slowly(
     return count, after
 
 
-@rare
+@compact
 def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
     """Add one char to text that is composed and in canonical order, and keep it so."""
     if char & DROPPED:
@@ -207,7 +214,7 @@ def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
     return kept
 
 
-@rare
+@compact
 def _compose(alphabet: Alphabet, first: int, second: int) -> int:
     """Return the char that two code points merge into, or 0."""
     if 0x1100 <= first < 0x1113 and 0x1161 <= second < 0x1176:
@@ -222,7 +229,7 @@ def _compose(alphabet: Alphabet, first: int, second: int) -> int:
     return merged << SHIFT | alphabet.chars[first] & ((1 << SHIFT) - 1)
 
 
-@rare
+@compact
 def _search(keys: Int64s, count: int, key: int) -> int:
     low = 0
     while count > 1:
@@ -232,7 +239,7 @@ def _search(keys: Int64s, count: int, key: int) -> int:
     return low if keys[low] == key else -1
 
 
-@rare
+@compact
 def _read_entity(alphabet: Alphabet, codes: Int32s, start: int, length: int) -> tuple[int, int]:
     """Read what follows an ampersand. Return the code point meant and where to go on."""
     is_number = start < length and codes[start] == _HASH

@@ -16,7 +16,7 @@ from deciban.text.alphabet import (
     WANTS_SHIFT,
     Alphabet,
 )
-from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, Struct, inline, kernel, routine
+from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, Struct, compact, inline, kernel, routine
 from deciban.text.intrinsics import prefetch, tail
 from deciban.text.noise import strip_noise
 from deciban.text.normalize import decode, normalize
@@ -117,7 +117,7 @@ def read_chars(alphabet: Alphabet, scanner: Scanner, start: int, length: int, wi
     return count
 
 
-@routine
+@compact
 def split_words(scanner: Scanner, count: int) -> None:
     """Append the words among the last text's `count` chars.
 

@@ -27,7 +27,7 @@ from deciban.text.compiled import (
     Struct,
     inline,
     kernel,
-    rare,
+    compact,
     routine,
 )
 from deciban.text.intrinsics import select, tail
@@ -119,7 +119,7 @@ def announce_words(lexicon: Words, work: Work, first: int, end: int) -> None:
     prefetch_buckets(lexicon.words, tail(keys, first), end - first)
 
 
-@rare
+@compact
 def _locate_in_both(lexicon: Words, work: Work, first: int, end: int) -> None:
     for start in range(first, end, BLOCK):
         count = min(BLOCK, end - start)

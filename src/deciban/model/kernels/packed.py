@@ -10,7 +10,7 @@ from deciban.text.compiled import (
     Keys,
     Struct,
     UInt16s,
-    inline,
+    compact, inline,
     routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
@@ -58,7 +58,7 @@ class Gatherer(Struct):
     dense_rows: Int64s
 
 
-@inline
+@compact
 def prefetch_buckets(table: Packed, keys: Keys, count: int) -> None:
     """Start to fetch what `locate` will read."""
     buckets, n_buckets = table.buckets, table.n_buckets
@@ -71,7 +71,7 @@ def _bucket(key: np.uint64, n_buckets: int) -> int:
     return int(np.int64(key >> np.uint64(32))) * n_buckets >> 32
 
 
-@routine
+@compact
 def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s) -> None:
     """Write the address of each key's row, plus one if it is dense.
 
@@ -108,7 +108,7 @@ def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s) -
         store(spare, k, where(found & 0xFFFF == 0, found | payload & 0xFF00 | 1, 0))
 
 
-@routine
+@compact
 def prefetch_rows(rows: Int64s, count: int) -> None:
     """Start to fetch located rows.
 
@@ -154,7 +154,7 @@ def highest_among(row: int, handicaps: Int16s) -> int:
     return best
 
 
-@routine
+@compact
 def add_rows(scratch: Gatherer, rows: Int64s, count: int, sums: Int16s) -> int:
     """Add located rows to `sums`, and return how many of them are not empty.
 
@@ -166,8 +166,7 @@ def add_rows(scratch: Gatherer, rows: Int64s, count: int, sums: Int16s) -> int:
         row = rows[k]
         length = pointer(row, np.uint8)[0] & MAX_SPARSE & (row & 1) - 1
         store(pairs, n_pairs, load(pointer(row, np.int16), 1, 16))
-        if length > 16:
-            store(pairs, n_pairs + 16, load(pointer(row, np.int16), 17, 16))
+        store(pairs, n_pairs + 16, load(pointer(row, np.int16), 1 + 16 * (length > 16), 16))
         n_pairs += length
         n_sparse += length > 0
         dense_rows[n_dense] = row - 1
@@ -182,7 +181,9 @@ def add_rows(scratch: Gatherer, rows: Int64s, count: int, sums: Int16s) -> int:
     classes, values = pointer(address(pairs, 0), np.uint8), pointer(address(pairs, 0), np.int8)
     k = 0
     while k < 2 * n_pairs:
-        for pair in range(k, k + 8, 2):
-            sums[classes[pair]] += values[pair + 1]
+        sums[classes[k]] += values[k + 1]
+        sums[classes[k + 2]] += values[k + 3]
+        sums[classes[k + 4]] += values[k + 5]
+        sums[classes[k + 6]] += values[k + 7]
         k += 8
     return n_sparse + n_dense
