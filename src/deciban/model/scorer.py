@@ -20,6 +20,7 @@ from deciban.model.kernels.judge import (
 )
 from deciban.model.kernels.packed import LANES
 from deciban.model.lexicon import Lexicon, new_work
+from deciban.model.packed import aligned
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
 from deciban.text import Texts
@@ -147,6 +148,7 @@ class Scorer:
             scanner=thread_scanner(),
             work=_local.work,
             results=results,
+            rough=aligned((LANES,), np.float32),
             single=np.empty(3, np.int64),
         )
 

@@ -27,6 +27,7 @@ from deciban.text.vectors import (
     count_bits,
     load,
     ramp,
+    reinterpret,
     store,
     total,
     where,
@@ -43,7 +44,7 @@ WORDS, CHARACTERS, CHARACTERS_WITHOUT_SPACES = range(3)
 _STRIDE, _BYTE, _PADDING = 16, 8, 64
 _CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
 _GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
-_HALF = np.uint64(32)
+_HALF, _LOW = np.uint64(32), 0xFFFFFFFF
 
 
 @inline
@@ -71,7 +72,8 @@ class Scanner(Struct):
     chars: Int32s
     origin: Int32s  # offset in its text of each char, and of the text's end
     bit_positions: Bytes
-    multipliers: Keys
+    low_halves: Int32s  # of the multipliers
+    high_halves: Int32s
     keys: Keys
     begin: Int32s  # of each unit, in `chars`
     stop: Int32s
@@ -88,7 +90,8 @@ def new_scanner() -> Scanner:
     """Reserve room for any one piece. Only the pages that get used cost memory."""
     return Scanner(
         codes=np.empty(PIECE + _PADDING, np.int32),
-        multipliers=MULTIPLIERS,
+        low_halves=MULTIPLIERS.astype(np.int32),
+        high_halves=(MULTIPLIERS >> _HALF).astype(np.int32),
         bounds=np.zeros(MAX_TEXTS + 1, np.int64),
         bit_positions=BIT_POSITIONS,
         keys=np.empty(_CAPACITY, np.uint64),
@@ -138,7 +141,8 @@ def split_words(scanner: Scanner, count: int) -> None:
         n_begun += count_bits(starts)
         n_stopped += count_bits(ends)
 
-    keys, multipliers = tail(scanner.keys, scanner.n_units), scanner.multipliers
+    keys = tail(scanner.keys, scanner.n_units)
+    low_halves, high_halves = scanner.low_halves, scanner.high_halves
     n_words = 0
     for word in range(n_stopped):
         left, right = begin[word], stop[word]
@@ -149,7 +153,12 @@ def split_words(scanner: Scanner, count: int) -> None:
         while True:
             codes = load(chars, left + done, _STRIDE) >> SHIFT
             own = where(ramp(_STRIDE) < right - left - done, codes, 0)
-            key += total(convert(own, np.uint64) * load(multipliers, done, _STRIDE))
+            # Processors multiply vectors 32 bits at a time, so the multipliers come in halves.
+            pairs, highs = reinterpret(own, np.uint64), own * load(high_halves, done, _STRIDE)
+            lows = reinterpret(load(low_halves, done, _STRIDE), np.uint64)
+            products = (pairs & _LOW) * (lows & _LOW) + (pairs >> 32) * (lows >> 32)
+            carried = reinterpret(highs, np.uint64)
+            key += total(products + (carried << 32) + (carried & ~_LOW))
             done += _STRIDE
             if done >= right - left:
                 break

@@ -162,8 +162,9 @@ def convert(typing: Any, vector: Any, element: Any) -> Any:
 
 @intrinsic
 def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
-    """View each lane's bits as another NumPy type of the same size."""
-    other = _Vector(element.instance_type, vector.lanes)
+    """View a vector's bits as lanes of another NumPy type."""
+    width = vector.lanes * vector.element.bitwidth
+    other = _Vector(element.instance_type, width // element.instance_type.bitwidth)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(other))

@@ -19,17 +19,17 @@ from deciban.model.kernels.packed import LANES
 from deciban.model.packed import STEP
 from deciban.model.table import N
 from deciban.text.alphabet import Alphabet
-from deciban.text.compiled import Floats, Int32s, Int64s, Struct, inline, kernel
-from deciban.text.intrinsics import str_layout
+from deciban.text.compiled import Float32s, Floats, Int32s, Int64s, Struct, inline, kernel
+from deciban.text.intrinsics import select, str_layout
 from deciban.text.scanner import MAX_TEXTS, PIECE, Scanner, prefetch_text, read_chars, split_words
-from deciban.text.vectors import bits, convert, greatest, load, lowest_bit, maximum, store
+from deciban.text.vectors import bits, count_bits, convert, greatest, load, lowest_bit, maximum, store
 
 #: The discount is tabulated up to this many words. Longer texts take the step-by-step path.
 MAX_WORDS = 8192
 
 
 _LAG, _GROUP_CHARS = 16, 2048
-_MASK = 32
+_STEP, _MASK = 32, 64
 _ROUGHNESS = 1e-6  # over the relative error of float32
 
 
@@ -43,6 +43,7 @@ class Detector(Struct):
     scanner: Scanner
     work: Work
     results: Results
+    rough: Float32s
     single: Int64s  # room for the layout of one text
 
 
@@ -59,25 +60,21 @@ def _scan(detector: Detector, layout: Int64s, row: int, end: int) -> bool:
 
 
 @inline
-def _choose_label(rules: Rules, total: Int32s, scale: float) -> int:
-    """Return what `choose` would, comparing in full precision only the classes that come close."""
+def _clear_leader(rules: Rules, total: Int32s, scale: float, rough: Float32s) -> int:
+    """Return what `choose` would if single precision is enough to tell, or else -1."""
     prior = rules.rough_prior
-    highest = convert(load(total, 0, _MASK), np.float32) * scale + load(prior, 0, _MASK)
-    for lane in range(_MASK, LANES, _MASK):
-        rough = convert(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
-        highest = maximum(highest, rough)
+    highest = load(prior, 0, _STEP)
+    for lane in range(0, LANES, _STEP):
+        scores = convert(load(total, lane, _STEP), np.float32) * scale + load(prior, lane, _STEP)
+        store(rough, lane, scores)
+        highest = maximum(highest, scores)
     bar = greatest(highest) - _ROUGHNESS * (abs(greatest(highest)) + 1000)
-    best, best_score = 0, -np.inf
+    best = n_close = 0
     for lane in range(0, LANES, _MASK):
-        rough = convert(load(total, lane, _MASK), np.float32) * scale + load(prior, lane, _MASK)
-        close = bits(rough > bar)
-        while close:
-            column = lane + lowest_bit(close)
-            score = total[column] * scale + rules.log_prior[column]
-            if score > best_score:
-                best, best_score = column, score
-            close &= close - 1
-    return best
+        close = bits(load(rough, lane, _MASK) > bar)
+        n_close += count_bits(close)
+        best = select(close != 0, lane + lowest_bit(close), best)
+    return best if n_close == 1 and best < rules.n_classes else -1
 
 
 @inline
@@ -86,12 +83,14 @@ def _judge(detector: Detector, row: int, first: int, end: int) -> None:
     weigh(detector.lexicon, work, first, end)
     total, evidence, naive = work.total, results.evidence, results.naive
     scale = STEP * detector.discounts[np.int64(work.counts[N])]
-    if results.detail != LABEL or rules.n_candidates < rules.n_classes:
+    best = _clear_leader(rules, total, scale, detector.rough) if results.detail == LABEL else -1
+    if best < 0 or rules.n_candidates < rules.n_classes:
         for lane in range(0, rules.width, STRIDE):
             sums = convert(load(total, lane, STRIDE), np.float64)
             store(evidence, lane, sums * scale)
             store(naive, lane, sums * STEP)
-    best = _choose_label(rules, total, scale) if results.detail == LABEL else choose(rules, results)
+    if best < 0:
+        best = choose(rules, results)
     dissent = 0
     if results.detail == VERDICT:
         dissent = dissent_from(detector.lexicon, work, first, end, best)
