@@ -73,6 +73,15 @@ def test_another_encoding_is_refused_with_the_option_that_reads_it(saved, encodi
     assert rows(path, encoding=encoding) == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["good morning", "доброе утро"])
+def test_utf_16_without_its_mark_is_not_taken_for_utf_8(saved, encoding, text):
+    path = saved(text.encode(encoding), "greeting.txt")
+    with pytest.raises(ValueError, match=f"--encoding {encoding}"):
+        column(path)
+    assert column(path, encoding=encoding) == [text]
+
+
 def test_a_bad_byte_is_named_by_line_or_replaced_on_request(saved):
     path = saved(b"one\ntwo\nth\xffree\n", "crawl.txt")
     with pytest.raises(ValueError, match=r"line 3: .*0xff"):

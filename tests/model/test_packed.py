@@ -13,9 +13,7 @@ def lexicon_of(words, values, load):
     rows, columns = np.nonzero(values)
     packed = PackedRows.pack(Entries.of(keys[rows], columns, values[rows, columns]), load)
     zeros = [np.zeros(values.shape[1])] * 4
-    return Lexicon(
-        Tokenizer(), packed, packed, 1, *zeros, margin=0, known_share=0, cap=1
-    )
+    return Lexicon(Tokenizer(), packed, packed, 1, *zeros, margin=0, known_share=0, cap=1)
 
 
 @pytest.mark.parametrize(("load", "least_kept"), [(0.25, 0.999), (0.9, 0.92)])

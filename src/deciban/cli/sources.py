@@ -42,6 +42,8 @@ _STRAY = re.compile(
     r"|.*\.(bak|swp|tmp|crc)|.*:Zone\.Identifier|_SUCCESS|_(common_)?metadata",
     re.IGNORECASE,
 )
+# Without its byte-order mark, UTF-16 in an alphabet is often valid UTF-8, and would be misread.
+_UTF_16 = re.compile(rb"(?:[^\0][\0-\6]){4}|(?:[\0-\6][^\0]){4}")
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,11 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block]:
             text = decoder.decode(chunk, not chunk)
         except UnicodeError as error:
             raise ValueError(_undecodable(path, line, reading, error)) from None
+        if line == 1 and is_verbatim and _UTF_16.match(chunk):
+            raise ValueError(
+                f"{name_of(path)}: every other byte is a control code, as in UTF-16; "
+                "pass --encoding utf-16-le or --encoding utf-16-be"
+            )
         data = chunk if is_verbatim else text.encode("utf-8", "surrogatepass")
         if not end and b"\n" in data:
             end = b"\n"

@@ -13,8 +13,6 @@ from deciban.model import Model
 from deciban.text import Texts
 from deciban.text.compiled import Floats
 
-# Texts are tallied so many at a time that texts times classes stays under this.
-_CELLS = 1 << 18
 # Stands in for the log of 0, which scikit-learn's metrics and calibrators refuse.
 _NEVER = -1e30
 
@@ -70,7 +68,7 @@ class ModelBacked(ClassifierMixin, TakesTexts):
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the natural logarithms of the posteriors, exact even where those underflow."""
         texts = self._read(X)
-        scores = np.maximum(evidence_of(self.model_, texts) + self.model_.log_prior, _NEVER)
+        scores = np.maximum(self.model_.scorer.evidence_of(texts) + self.model_.log_prior, _NEVER)
         return normalize_log(scores) if len(scores) else scores
 
     def decision_function(self, X: Any) -> Floats:
@@ -113,11 +111,3 @@ class ModelBacked(ClassifierMixin, TakesTexts):
                 f"answer and perhaps one for abstaining; got shape {np.shape(self.costs)}"
             )
         minimum_risk(np.full(n_classes, 1 / n_classes), self.costs)
-
-
-def evidence_of(model: Model, texts: Texts) -> Floats:
-    """Return each text's discounted log likelihood for each class, up to a constant."""
-    scorer, step = model.scorer, max(1, _CELLS // len(model.labels))
-    firsts = range(0, max(len(texts), 1), step)
-    parts = [scorer.evidence(scorer.tally(texts[first : first + step])) for first in firsts]
-    return np.vstack(parts)[:, model.candidates]

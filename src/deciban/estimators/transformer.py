@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from deciban.estimators.base import ModelBacked, TakesTexts, evidence_of
+from deciban.estimators.base import ModelBacked, TakesTexts
 from deciban.estimators.classifier import TextClassifier
 from deciban.estimators.inputs import (
     is_count_matrix,
@@ -129,5 +129,5 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
 
 
 def _centred(model: Model, texts: Texts) -> Floats:
-    evidence = evidence_of(model, texts)
+    evidence = model.scorer.evidence_of(texts)
     return evidence - evidence.mean(axis=1, keepdims=True)

@@ -25,7 +25,7 @@ from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, aligned
 from deciban.model.table import Factors, Tally, check_range, checked
 from deciban.text import Tokenizer, Tokens
 from deciban.text.compiled import Flags, Float32s, Floats, Int64s
-from deciban.text.scanner import Scanner
+from deciban.text.scanner import Scanner, thread_scanner
 from deciban.text.tokens import NO_UNITS, Units
 
 #: The tokeniser for telling languages apart.
@@ -219,7 +219,14 @@ def _units_of(tokens: Tokens) -> Units:
     return tokens.units[tokens.last[0] : tokens.last[-1] + 1] if len(tokens) else NO_UNITS
 
 
-def new_work(source: Units | Scanner) -> Work:
+def scanner_work() -> Work:
+    """Return this thread's scratch space for the words in this thread's scanner."""
+    if not hasattr(_local, "scanner_work"):
+        _local.scanner_work = _new_work(thread_scanner())
+    return _local.scanner_work
+
+
+def _new_work(source: Units | Scanner) -> Work:
     """Reserve scratch space to weigh the words that `source` holds, or has room for."""
     n_grams = 2 * (MAX_SPELLED + 1) * MAX_SPELLING_ORDER
     n_rows = max(2 * BLOCK, n_grams)
@@ -260,5 +267,5 @@ def _point_at(work: Work, source: Units | Scanner) -> Work:
 
 def _work_on(units: Units) -> Work:
     if not hasattr(_local, "work"):
-        _local.work = new_work(units)
+        _local.work = _new_work(units)
     return _point_at(_local.work, units)

@@ -19,7 +19,7 @@ from deciban.model.kernels.judge import (
     judge_tallies,
 )
 from deciban.model.kernels.packed import LANES
-from deciban.model.lexicon import Lexicon, new_work
+from deciban.model.lexicon import Lexicon, scanner_work
 from deciban.model.packed import aligned
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 # Texts are tallied so many at a time that texts times classes stays under this.
 _CELLS = 1 << 18
 _COLUMNS = ("ranking", "is_rejected", "figures", "matrix")
-_local = threading.local()
 
 
 class Scorer:
@@ -46,10 +45,11 @@ class Scorer:
         self.tables = [table.among(model.candidates) for table in model.tables]
         self._rules = _rules_of(model)
         self._local = threading.local()
-        lexicon = self.tables[0]
-        is_fused = len(self.tables) == 1 and isinstance(lexicon, Lexicon)
-        tokenizer = lexicon.tokenizer
-        self._is_fused = is_fused and tokenizer.pattern is None and not tokenizer.pretokenized
+        first = self.tables[0]
+        is_lexicon = len(self.tables) == 1 and isinstance(first, Lexicon)
+        #: Whether one kernel can take a text all the way.
+        self.is_fused = is_lexicon and not first.tokenizer.is_verbatim
+        self._step = max(1, _CELLS // len(model.labels))
 
     def tally(self, texts: Texts) -> list[Tally]:
         """Return each table's tally of some texts."""
@@ -61,6 +61,12 @@ class Scorer:
             discount(tally.counts[:, N], tally.counts[:, WEIGHT])[:, None] * tally.sums[:, WEIGHTED]
             for discount, tally in zip(self._discounts, tallies, strict=True)
         )
+
+    def evidence_of(self, texts: Texts) -> Floats:
+        """Return the candidates' discounted evidence in each text, up to a constant."""
+        firsts = range(0, max(len(texts), 1), self._step)
+        parts = [self.evidence(self.tally(texts[first : first + self._step])) for first in firsts]
+        return np.vstack(parts)[:, self._candidates]
 
     def log_scores(self, tallies: Sequence[Tally]) -> Floats:
         """Return the candidates' log posteriors, up to a constant for each text."""
@@ -78,12 +84,12 @@ class Scorer:
     def score(self, texts: Texts, detail: int, top: int = 1) -> Results:
         """Return the verdicts on a batch."""
         results = self._new_results(len(texts), detail, top)
-        row, step = 0, 1 if self._is_fused else max(1, _CELLS // self._rules.n_classes)
-        if self._is_fused:
+        row, step = 0, 1 if self.is_fused else self._step
+        if self.is_fused:
             self.tables[0].tokenizer.accept(texts)
             detector = self._new_detector(results)
         while row < len(texts):
-            if self._is_fused:
+            if self.is_fused:
                 row = detect_texts(detector, texts.layout, 0, row, len(texts))
             if row < len(texts):
                 part = self.judge(self.tally(texts[row : row + step]), detail, top)
@@ -94,7 +100,7 @@ class Scorer:
 
     def classify(self, text: Any) -> Verdict:
         """Return the verdict on one text. A short str takes a single call into compiled code."""
-        if self._is_fused and type(text) is str:
+        if self.is_fused and type(text) is str:
             try:
                 detect, detector, ranking, is_rejected, figures = self._local.single
             except AttributeError:
@@ -138,15 +144,13 @@ class Scorer:
     def _new_detector(self, results: Results) -> Detector:
         lexicon = self.tables[0]
         assert isinstance(lexicon, Lexicon)
-        if not hasattr(_local, "work"):
-            _local.work = new_work(thread_scanner())
         return Detector(
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
             rules=self._rules,
             discounts=self._discount_table,
             scanner=thread_scanner(),
-            work=_local.work,
+            work=scanner_work(),
             results=results,
             rough=aligned((LANES,), np.float32),
             single=np.empty(3, np.int64),

@@ -14,7 +14,7 @@ from deciban.model.kernels import segment as kernels
 from deciban.model.kernels.chain import BORROWING, CLAUSE, HABITS, LINE, SENTENCE, SPACE, Chain
 from deciban.model.kernels.lexicon import EXCLUDED
 from deciban.model.kernels.packed import LANES
-from deciban.model.lexicon import Lexicon, new_work
+from deciban.model.lexicon import Lexicon, scanner_work
 from deciban.model.ngrams import Repeats, discount_repeats
 from deciban.model.packed import STEP
 from deciban.model.segmentation import Segmentation, Span
@@ -84,7 +84,6 @@ _RUN_STEP = 16
 _CELLS = 1 << 18
 
 _WORDS = Tokenizer()
-_local = threading.local()
 _new_span = functools.partial(tuple.__new__, Span)
 
 
@@ -97,9 +96,7 @@ class Segmenter:
         self._model = replace(model, candidates=model.candidates & (model.prior_weights > 0))
         self._switch, self._rejects = switch, bool(model.rejection)
         self._labels = [*self._model.classes.tolist(), UNDETERMINED]
-        self._tokenizer = tokenizer = model.tables[0].tokenizer
-        is_lexicon = len(model.tables) == 1 and isinstance(model.tables[0], Lexicon)
-        self._is_fused = is_lexicon and tokenizer.pattern is None and not tokenizer.pretokenized
+        self._tokenizer, self._is_fused = model.tables[0].tokenizer, model.scorer.is_fused
         self._local = threading.local()
         self._variant: Segmenter | None = None
 
@@ -218,8 +215,6 @@ class Segmenter:
         """Give this thread the scratch space to read so many words with a lexicon."""
         model, lexicon = self._model, self._model.scorer.tables[0]
         assert isinstance(lexicon, Lexicon)
-        if not hasattr(_local, "work"):
-            _local.work = new_work(thread_scanner())
         openness = min(1, math.log(max(len(model.classes) - 1, 1), _MANY_LANGUAGES))
         chain = self._new_chain(n_words, LANGUAGES, openness, abstains=model.of_languages)
         chain.discounts[:] = model.discounts[0](np.arange(n_words + 1.0))
@@ -229,7 +224,7 @@ class Segmenter:
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
             scanner=thread_scanner(),
-            work=_local.work,
+            work=scanner_work(),
             chain=chain,
             roles=_roles(),
             candidates=np.flatnonzero(model.candidates).astype(np.int32),

@@ -79,7 +79,9 @@ def routine(function: _Function, *attributes: str, fast_math: bool = True) -> _F
         library = _Unfinished(context.codegen(), function.__name__)
         library.attributes = attributes
         shape = signature.args, signature.return_type
-        return compiler.compile_extra(context.typing_context, context, function, *shape, flags, {}, library)
+        return compiler.compile_extra(
+            context.typing_context, context, function, *shape, flags, {}, library
+        )
 
     template = templates.make_concrete_template(function.__name__, function, [signature])
     templates.infer_global(function, numba.types.Function(template))

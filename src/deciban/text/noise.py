@@ -10,7 +10,7 @@ from deciban.text.alphabet import (
     SUSPECT,
     WANTS_WORD,
 )
-from deciban.text.compiled import Int32s, inline, compact, routine
+from deciban.text.compiled import Int32s, compact, inline, routine
 from deciban.text.vectors import bits, load, lowest_bit, ramp, store
 
 #: The longest tag, comment, script or style sheet that is recognised as markup, in characters.

@@ -15,7 +15,7 @@ from deciban.text.alphabet import (
     SLOW,
     Alphabet,
 )
-from deciban.text.compiled import Int32s, Int64s, inline, compact, routine
+from deciban.text.compiled import Int32s, Int64s, compact, inline, routine
 from deciban.text.intrinsics import pointer
 from deciban.text.vectors import bits, convert, load, lowest_bit, ramp, store
 

@@ -16,7 +16,17 @@ from deciban.text.alphabet import (
     WANTS_SHIFT,
     Alphabet,
 )
-from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, Struct, compact, inline, kernel, routine
+from deciban.text.compiled import (
+    Bytes,
+    Int32s,
+    Int64s,
+    Keys,
+    Struct,
+    compact,
+    inline,
+    kernel,
+    routine,
+)
 from deciban.text.intrinsics import prefetch, tail
 from deciban.text.noise import strip_noise
 from deciban.text.normalize import decode, normalize

@@ -98,7 +98,7 @@ class Tokenizer:
         object.__setattr__(self, "ngram_range", (int(sizes[0]), int(sizes[1])))
         for name in ("conditioned", "keep_case", "keep_digits", "keep_punctuation", "strip_noise"):
             object.__setattr__(self, name, bool(getattr(self, name)))
-        if self._is_verbatim and (self.unit == "char" or self.strip_noise):
+        if self.is_verbatim and (self.unit == "char" or self.strip_noise):
             raise ValueError(
                 "a pattern or token lists decide what the words are, so they cannot be combined "
                 "with unit='char' or strip_noise"
@@ -117,7 +117,7 @@ class Tokenizer:
             keep_punctuation=self.keep_punctuation,
             keep_spaces=self.unit == "word" and bool(self.keep_spaces),
             strip_noise=self.strip_noise,
-            verbatim=self._is_verbatim,
+            verbatim=self.is_verbatim,
         )
 
     def split(self, text: Any) -> list[str]:
@@ -165,7 +165,8 @@ class Tokenizer:
         return texts
 
     @property
-    def _is_verbatim(self) -> bool:
+    def is_verbatim(self) -> bool:
+        """Whether the user says what the words are, by a pattern or as lists."""
         return self.pattern is not None or bool(self.pretokenized)
 
     def _scan(self, texts: Texts, row: int, offsets: bool) -> tuple[Units, Int64s]:

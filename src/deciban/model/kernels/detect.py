@@ -22,7 +22,16 @@ from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Float32s, Floats, Int32s, Int64s, Struct, inline, kernel
 from deciban.text.intrinsics import select, str_layout
 from deciban.text.scanner import MAX_TEXTS, PIECE, Scanner, prefetch_text, read_chars, split_words
-from deciban.text.vectors import bits, count_bits, convert, greatest, load, lowest_bit, maximum, store
+from deciban.text.vectors import (
+    bits,
+    convert,
+    count_bits,
+    greatest,
+    load,
+    lowest_bit,
+    maximum,
+    store,
+)
 
 #: The discount is tabulated up to this many words. Longer texts take the step-by-step path.
 MAX_WORDS = 8192

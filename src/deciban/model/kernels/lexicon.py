@@ -25,9 +25,9 @@ from deciban.text.compiled import (
     Int64s,
     Keys,
     Struct,
+    compact,
     inline,
     kernel,
-    compact,
     routine,
 )
 from deciban.text.intrinsics import select, tail
@@ -210,7 +210,9 @@ def _spell(lexicon: Words, work: Work, word: int) -> int:
         for place in range(size - 1, letters + 2):
             longer[place] = extend(shorter[place], units[place - size + 1])
     for size in range(order, 1, -1):
-        prefetch_buckets(lexicon.spelling, tail(grams, size * _PLACES + size - 1), letters + 3 - size)
+        prefetch_buckets(
+            lexicon.spelling, tail(grams, size * _PLACES + size - 1), letters + 3 - size
+        )
 
     count = 0
     for shard in range(lexicon.shards):

@@ -10,7 +10,8 @@ from deciban.text.compiled import (
     Keys,
     Struct,
     UInt16s,
-    compact, inline,
+    compact,
+    inline,
     routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
