@@ -87,6 +87,10 @@ class Stream:
             self._is_finished = True
         return self.verdict
 
+    def __repr__(self) -> str:
+        state = f"decided at {self.stopped_at}" if self.decided else "undecided"
+        return f"<Stream, {state}: {self.verdict}>"
+
     @property
     def _is_watching(self) -> bool:
         return self.rule is not None and not self.decided

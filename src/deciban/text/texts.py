@@ -126,14 +126,17 @@ def _as_column(texts: Any) -> Iterable[Any]:
     if isinstance(texts, str):
         raise TypeError(
             f"expected a collection of texts, got one string ({texts[:30]!r}); "
-            "put it in a list, or call classify"
+            "put it in a list, as in [text]"
         )
     if isinstance(texts, bytes | bytearray | memoryview):
         raise TypeError("expected a collection of texts, got bytes; decode them to a list of str")
     shape = getattr(texts, "shape", ())
     if len(shape) > 1:
         if shape[1:] != (1,):
-            raise ValueError(f"expected one column of texts, got shape {tuple(shape)}")
+            raise ValueError(
+                f"expected one column of texts, got shape {tuple(shape)}; "
+                'pick the column, as in frame["text"]'
+            )
         texts = _only_column(texts)
     if isinstance(texts, np.ndarray) and shape:
         return texts.tolist()

@@ -159,7 +159,10 @@ class Tokenizer:
     def accept(self, texts: Texts) -> Texts:
         """Check that texts are token lists if, and only if, this tokeniser expects those."""
         if texts.token_lists and not self.pretokenized:
-            raise TypeError("got a list where a text was expected; token lists need pretokenized")
+            raise TypeError(
+                "got a list where one text was expected; for many texts call a model's predict, "
+                "and for lists of tokens train with Tokenizer(pretokenized=True)"
+            )
         if self.pretokenized and not texts.token_lists and texts.layout[:, 1].any():
             raise TypeError("this tokeniser is pretokenized: give each text as a list of tokens")
         return texts
