@@ -134,4 +134,7 @@ def _table(comparison: Comparison) -> str:
     ]
     interval = f"{100 * comparison.level:g}% interval"
     header = ["Correction", f"P({comparison.label})", "db", interval, "Tokens", "Winner"]
-    return terminal.table(header, rows, "<>>>><")
+    table = terminal.table(header, rows, "<>>>><")
+    explanation = comparison.explanation
+    is_weighted = (explanation.weight != explanation.count).any()
+    return table + "\n\nEvery row but the naive one uses the fitted token weights." * int(is_weighted)
