@@ -26,7 +26,8 @@ def test_every_choice_shows_the_models_numbers(visit, request, kind):
     page = visit(to_html(explanation))
     names = page.locator("#for option").all_inner_texts()
     assert (
-        names == explanation.classes[np.argsort(-explanation.log_scores, stable=True)[:5]].tolist()
+        names
+        == explanation.classes[np.argsort(-explanation.log_scores, kind="stable")[:5]].tolist()
     )
     pieces = Pieces.of(TEXT, explanation.start, explanation.end)
     for a, b, k in [(0, 1, 1), (0, 2, 0), (3, 1, 6), (4, 0, 3)]:

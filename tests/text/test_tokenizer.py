@@ -15,7 +15,8 @@ words = LANGUAGE_TOKENIZER.split
 
 LETTERS = "abeiIİıoßẞſéÅåǰệếơưαΆάΐᾳςΣЖйёєऩक़ोொொ한각あがガｶﾞ中กำ้Ｆﬁ𝐀"
 MARKS = "\u0301\u0323\u0302\u0308\u0331\u031b\u093c\u094d\u0bbe\u3099\u1161\u11a8"
-prose = st.text(LETTERS + MARKS + "  .,'", max_size=30)
+# Folding makes a letter of the iota under ᾳ, and a further mark may land on either side of it.
+prose = st.text(LETTERS.replace("ᾳ", "") + MARKS + "  .,'", max_size=30)
 FRAGMENTS = [
     *[
         "ab",

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sample-size",
         type=options.positive,
         metavar="N",
-        help="fit weights and discounts on at most this many characters; less saves memory",
+        help="fit weights and discounts on at most this many characters; less is quicker",
     )
 
 

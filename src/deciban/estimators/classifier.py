@@ -65,7 +65,7 @@ class TextClassifier(ModelBacked):
         The share of the classes' own texts that `predict` may reject as belonging to none.
     unknown_label : object, default="und"
         What `predict` answers when it rejects or abstains.
-    max_tokens : int, default=10_000_000
+    max_tokens : int, default=4_000_000
         The cap on each table's vocabulary.
     keep_spellings : bool, default=True
         If False, ``model_`` holds only hashes of its tokens.

@@ -137,4 +137,6 @@ def _table(comparison: Comparison) -> str:
     table = terminal.table(header, rows, "<>>>><")
     explanation = comparison.explanation
     is_weighted = (explanation.weight != explanation.count).any()
-    return table + "\n\nEvery row but the naive one uses the fitted token weights." * int(is_weighted)
+    return table + "\n\nEvery row but the naive one uses the fitted token weights." * int(
+        is_weighted
+    )

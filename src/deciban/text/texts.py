@@ -168,6 +168,8 @@ def _offers_arrow(column: Any) -> bool:
 def _arrow_column(column: Any) -> Any:
     import pyarrow as pa
 
+    if hasattr(column, "iloc"):
+        column = pa.array(column.array)
     chunks = pa.chunked_array([column] if isinstance(column, pa.Array) else column)
     if chunks.type == pa.string_view():
         return chunks.cast(pa.large_string())

@@ -29,7 +29,7 @@ from deciban.training.sums import Sums
 from deciban.training.vocabulary import Vocabulary
 
 #: The default cap on a vocabulary. A token takes about 150 bytes to count, and 600 to fit.
-MAX_TOKENS = 10_000_000
+MAX_TOKENS = 4_000_000
 #: The most classes that can be counted or fitted.
 MAX_CLASSES = 10_000
 #: Past this many classes, labels that are nearly all distinct are taken for an id column.
