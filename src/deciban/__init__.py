@@ -5,7 +5,6 @@
 'es'
 """
 
-import functools
 import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -43,14 +42,18 @@ def detect(text: str) -> "Verdict":
     The verdict's label is a BCP 47 tag, or "und" when the text has no language that it knows.
     For many texts, ``deciban.load("languages").predict(texts)`` is several times as fast.
     """
-    return _classify_language()(text)
+    return _classify_language(text)
 
 
-@functools.cache
-def _classify_language() -> Callable[[str], "Verdict"]:
+def _load_and_classify(text: str) -> "Verdict":
+    global _classify_language
     from deciban.model import load
 
-    return load("languages").scorer.classify
+    _classify_language = load("languages").scorer.classify
+    return _classify_language(text)
+
+
+_classify_language: Callable[[str], "Verdict"] = _load_and_classify
 
 
 def __getattr__(name: str) -> Any:

@@ -200,4 +200,4 @@ class WeighedTokens:
                 for i in ids[np.argsort(-sizes[ids], kind="stable")[:n]]
             ]
 
-        return side(totals), side(-totals)  # type: ignore[arg-type]
+        return side(totals), side(np.negative(totals))

@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import imputils
+from numba.core import cgutils, imputils
 from numba.core.typing.templates import AttributeTemplate
 from numpy.typing import NDArray
 
@@ -28,7 +28,13 @@ _SCALARS = {
 }
 
 
-class Struct:
+class _Addressed:
+    # A lone slot lies straight after the object's header, where a kernel can read it at once.
+    __slots__ = ("_address",)
+    _address: int
+
+
+class Struct(_Addressed):
     """Arrays, numbers and other structs that a kernel reads and writes by name.
 
     Subclasses declare fields by annotation. A field that is never set is zero.
@@ -148,7 +154,7 @@ def _write_member(context: Any, builder: Any, signature: Any, arguments: Any, na
 
 @extending.unbox(_StructType)
 def _unbox_struct(struct: _StructType, instance: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(instance, "_address")
-    pointer = c.pyapi.long_as_voidptr(address)
-    c.pyapi.decref(address)
-    return extending.NativeValue(pointer)
+    slot = cgutils.pointer_add(
+        c.builder, instance, object.__basicsize__, c.pyapi.pyobj.as_pointer()
+    )
+    return extending.NativeValue(c.pyapi.long_as_voidptr(c.builder.load(slot)))

@@ -34,7 +34,7 @@ def running_odds(
     for first in range(0, len(texts), batch):
         some = texts[first : first + batch]
         n_looks = np.searchsorted(_LOOKS, [len(text) for text in some]) + 1
-        scores = np.tile(model.log_prior, (n_looks.sum(), 1))
+        scores = np.tile(model.log_prior, (int(n_looks.sum()), 1))
         for table, discount in zip(model.tables, model.discounts, strict=True):
             assert isinstance(table, NgramTable)
             sums, n, total_weight = _running_sums(table, some, n_looks)

@@ -76,7 +76,7 @@ class Weights:
             table,
             weights=weights[is_kept],
             offsets=self.offsets,
-            corrected=(np.cumsum(is_kept) - 1)[corrected],
+            corrected=(np.cumsum(is_kept) - 1)[corrected].astype(np.int32),
             corrections=(self.corrections[is_corrected] / weights[corrected, None]).astype(
                 np.float32
             ),
@@ -228,7 +228,7 @@ class _Descent:
         """Describe examples for a fit in which passages and snippets count about equally."""
         sample, passages = self._sample, self._passage_of[examples]
         is_whole = examples < len(sample.passages)
-        balance = min(1, is_whole.sum() / max((~is_whole).sum(), 1))
+        balance = min(1, int(is_whole.sum()) / max(int((~is_whole).sum()), 1))
         importance = sample.importance[passages] * np.where(is_whole, 1, balance) / 2
         n_groups = len(np.unique(sample.groups[passages]))
         labels, problem = sample.labels[passages], self._problem

@@ -39,7 +39,7 @@ STRIDE = 16
 _LOG2_E, _LN_2, _ROUNDER = 1 / math.log(2), math.log(2), 1.5 * 2**52
 # How far a score can trail before it adds under 1e-13 to the leader's, and before it vanishes.
 _NEGLIGIBLE, _UNDERFLOW = 30.0, 708.0
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
+_TAYLOR = tuple((1 / math.factorial(n), 1 / math.factorial(n + 1)) for n in range(8, -1, -2))
 
 
 class Rules(Struct):
@@ -94,7 +94,7 @@ def _leader(values: Floats, handicaps: Floats, scores: Floats, count: int) -> in
 
 @exact
 def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> float:
-    """Replace scores by ``exp(score - highest)``, within 1e-12, and return their sum.
+    """Replace scores by ``exp(score - highest)``, within 1e-11, and return their sum.
 
     Those that trail by more than `reach` become 0, which spares most of the work.
     """
@@ -106,8 +106,10 @@ def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> f
             # Adding the rounder leaves the nearest power of two in the lowest bits.
             rounded = power * _LOG2_E + _ROUNDER
             rest = (rounded - _ROUNDER) * -_LN_2 + power
-            for term in _TAYLOR:
-                series = series * rest + term
+            square, odd = rest * rest, series
+            for even_term, odd_term in _TAYLOR:  # two short chains, which run side by side
+                series, odd = series * square + even_term, odd * square + odd_term
+            series = odd * rest + series
             scale = reinterpret(reinterpret(rounded, np.int64) + 1023 << 52, np.float64)
             series = where(is_near, series * scale, 0)
             sums = sums + series
