@@ -7,6 +7,9 @@ from. Accuracy is the mean over languages, with script subtags ignored and "und"
 A peer is scored on the languages that it knows, and deciban on the same ones beside it.
 """
 
+# Annotations must not import Numba before the memory that it adds is measured.
+from __future__ import annotations
+
 import argparse
 import functools
 import json
@@ -42,7 +45,7 @@ class Answers:
     labels: np.ndarray
     confidence: np.ndarray
 
-    def among(self, languages: Collection[str]) -> "Answers":
+    def among(self, languages: Collection[str]) -> Answers:
         keep = np.isin(self.truth, list(languages))
         return Answers(self.truth[keep], self.labels[keep], self.confidence[keep])
 
@@ -80,7 +83,7 @@ class TestSet:
     def languages(self) -> frozenset[str]:
         return frozenset(self.truth.tolist())
 
-    def among(self, tags: Collection[str]) -> "TestSet":
+    def among(self, tags: Collection[str]) -> TestSet:
         keep = np.flatnonzero(np.isin(self.tags, list(tags)))
         return TestSet([self.texts[row] for row in keep], self.tags[keep], self.truth[keep])
 
