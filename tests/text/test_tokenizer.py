@@ -98,6 +98,7 @@ def test_words_are_normalised(text, expected):
         "\x1b[1;31m",
         "12,345.6",
         "d41d8cd98f00b204e9800998ecf8427e",
+        "Zm9v/YmFy+c2l4dHk/Zm91cg==",
         "550e8400-e29b-41d4-a716-446655440000",
     ],
 )

@@ -204,9 +204,20 @@ def _blank_address(chars: Int32s, done: int, suspect: int, count: int) -> int:
             )
         if is_site:
             return _blank_path(chars, start, end, count)
-    if is_mention or (is_ascii and is_identifier):
+    is_identifier &= is_ascii
+    while is_identifier and start and _in_identifier(chars[start - 1]):
+        start -= 1
+    while is_identifier and _in_identifier(chars[end]):
+        end += 1
+    if is_mention or is_identifier:
         _blank(chars, start, end)
     return end
+
+
+@inline
+def _in_identifier(char: int) -> bool:
+    """Base 64 and paths run on through slashes."""
+    return char >> SHIFT == _SLASH or (char >> SHIFT < 0x80 and _in_address(char))
 
 
 @compact

@@ -342,12 +342,16 @@ def tally_words(
         for lane in range(width):
             sums[WEIGHTED * width + lane] = sums[NAIVE * width + lane] = work.total[lane] * STEP
             sums[FIT * width + lane] = fit_of(work, lane)
-        dissent = tail(sums, DISSENT * width)
+        dissent = work.total  # which has been read
+        store(dissent, 0, load(dissent, 0, LANES) * 0)
         for start in range(first, end, _STRETCH):
             stop = min(start + _STRETCH, end)
             bar = _dissent_bar(lexicon, work, start, stop)
-            for lane in range(width):
-                dissent[lane] += (stop - start) * (work.own[lane] < bar)
+            for lane in range(0, LANES, _MASK):
+                so_far, trails = load(dissent, lane, _MASK), load(work.own, lane, _MASK) < bar
+                store(dissent, lane, where(trails, so_far + (stop - start), so_far))
+        for lane in range(width):
+            sums[DISSENT * width + lane] = dissent[lane]
         for column in range(4):
             tally_counts[4 * text + column] = work.counts[column]
 
