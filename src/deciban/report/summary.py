@@ -200,4 +200,5 @@ class WeighedTokens:
                 for i in ids[np.argsort(-sizes[ids], kind="stable")[:n]]
             ]
 
-        return side(totals), side(np.negative(totals))
+        signed = np.asarray(totals, np.float64)
+        return side(signed), side(-signed)
