@@ -57,7 +57,11 @@ def test_the_callers_list_is_left_alone():
     assert list(pickle.loads(pickle.dumps(texts))) == EXPECTED
 
 
-@given(st.binary(max_size=40).filter(lambda data: data and b"\n" not in data))
+RUNS = st.sampled_from([b"plain words ", "é".encode(), "слово ".encode(), "中文𝐀".encode()])
+BYTES = st.lists(RUNS | st.binary(max_size=3), max_size=20).map(b"".join)
+
+
+@given(BYTES.filter(lambda data: data and b"\n" not in data))
 def test_any_bytes_are_tokenised_as_python_decodes_them(data):
     ((_, tokens),) = Tokenizer().runs(Texts.from_lines(data))
     assert list(tokens.spellings()) == Tokenizer().split(data.decode("utf-8", "replace"))

@@ -15,9 +15,9 @@ from deciban.text.alphabet import (
     SLOW,
     Alphabet,
 )
-from deciban.text.compiled import Int32s, Int64s, compact, inline, routine
-from deciban.text.intrinsics import pointer
-from deciban.text.vectors import bits, convert, load, lowest_bit, ramp, store
+from deciban.text.compiled import Bytes, Int32s, Int64s, compact, inline, routine
+from deciban.text.intrinsics import pointer, tail
+from deciban.text.vectors import bits, convert, load, lowest_bit, ramp, reinterpret, store
 
 #: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
 MAX_MARKS = 30
@@ -38,7 +38,7 @@ def _tabulated(code: int) -> int:
 
 
 @compact
-def decode(start: int, length: int, width: int, codes: Int32s) -> int:
+def decode(start: int, length: int, width: int, codes: Int32s, spare: Bytes) -> int:
     """Copy the code points of a text, laid out as in `Texts`, and return their number."""
     octets = pointer(start, np.uint8)
     if width == 1:
@@ -61,37 +61,52 @@ def decode(start: int, length: int, width: int, codes: Int32s) -> int:
             codes[i] = _tabulated(pointer(start, np.int32)[i])
         return length
 
+    # With zeros after its end, the text can be read in whole vectors.
+    for i in range(0, length if length >= _STRIDE else 0, _STRIDE):
+        first = min(i, length - _STRIDE)
+        store(spare, first, load(octets, first, _STRIDE))
+    for i in range(length if length < _STRIDE else 0):
+        spare[i] = octets[i]
+    store(spare, length, load(spare, 0, _STRIDE) * 0)
+    return _decode_utf8(spare, length, codes)
+
+
+@compact
+def _decode_utf8(octets: Bytes, length: int, codes: Int32s) -> int:
+    """Take runs of ASCII and of two-byte characters at once, as their ends cannot be predicted."""
     count = i = 0
     while i < length:
-        code = octets[i] + 0
-        if code < 0x80:
-            codes[count] = code
-            run = 1
-            if i + _STRIDE <= length and octets[i + 1] < 0x80:
-                stride = convert(load(octets, i, _STRIDE), np.int32)
-                store(codes, count, stride)
-                run = lowest_bit(bits(load(pointer(start, np.int8), i, _STRIDE) < 0) | 1 << _STRIDE)
-            count += run
-            i += run
+        stride = load(octets, i, _STRIDE)
+        store(codes, count, convert(stride, np.int32))
+        run = lowest_bit(bits(stride & 0x80 != 0) | 1 << _STRIDE)
+        count += run
+        i += run
+        if run == _STRIDE or i >= length:
             continue
-        i += 1
-        second = octets[i] ^ 0x80 if i < length else 0xFF
-        third = octets[i + 1] ^ 0x80 if i + 1 < length else 0xFF
-        if 0xC2 <= code < 0xE0 and second < 0x40:
-            codes[count] = (code & 0x1F) << 6 | second
-            i += 1
-        elif 0xE0 <= code < 0xF5 and (second | third) < 0x40:
-            code = (code & 0x1F) << 12 | second << 6 | third
-            i += 2
-            if code >> 16:
-                is_whole = code & 0xFC00 != 0 and i < length and octets[i] & 0xC0 == 0x80
-                code = _tabulated((code & 0xFFFF) << 6 | octets[i] & 0x3F) if is_whole else 0
-                i += is_whole
-            codes[count] = code if code >= 0x800 else _REPLACEMENT
-        else:
-            codes[count] = _REPLACEMENT
-        count += 1
-    return count
+        pairs = convert(reinterpret(load(octets, i, _STRIDE), np.uint16), np.int32)
+        store(codes, count, (pairs & 0x1F) << 6 | (pairs >> 8) & 0x3F)
+        run = lowest_bit(~bits((pairs & 0xC0E0 == 0x80C0) & (pairs & 0x1E != 0)))
+        count += run
+        i += 2 * run
+        while not run or octets[i] >= 0xE0:
+            codes[count], run = _decode_longer(tail(octets, i))
+            count += 1
+            i += run
+    return count - (i - length)
+
+
+@inline
+def _decode_longer(octets: Bytes) -> tuple[int, int]:
+    """Return the code point and size of a character of three or four bytes, or of an error."""
+    second, third = octets[1] ^ 0x80, octets[2] ^ 0x80
+    if not (0xE0 <= octets[0] < 0xF5 and (second | third) < 0x40):
+        return _REPLACEMENT, 1
+    code = (octets[0] & 0x1F) << 12 | second << 6 | third
+    if not code >> 16:
+        return code if code >= 0x800 else _REPLACEMENT, 3
+    if code & 0xFC00 and octets[3] & 0xC0 == 0x80:
+        return _tabulated((code & 0xFFFF) << 6 | octets[3] & 0x3F), 4
+    return _REPLACEMENT, 3
 
 
 @routine

@@ -78,6 +78,7 @@ MULTIPLIERS = extend_keys(np.arange(1, MAX_TOKEN + 1, dtype=np.uint64), _GOLDEN)
 class Scanner(Struct):
     """Scratch space, and the units found since it was last cleared."""
 
+    octets: Bytes
     codes: Int32s
     chars: Int32s
     origin: Int32s  # offset in its text of each char, and of the text's end
@@ -99,6 +100,7 @@ _local = threading.local()
 def new_scanner() -> Scanner:
     """Reserve room for any one piece. Only the pages that get used cost memory."""
     return Scanner(
+        octets=np.empty(PIECE + _PADDING, np.uint8),
         codes=np.empty(PIECE + _PADDING, np.int32),
         low_halves=MULTIPLIERS.astype(np.int32),
         high_halves=(MULTIPLIERS >> _HALF).astype(np.int32),
@@ -120,7 +122,7 @@ def thread_scanner() -> Scanner:
 def read_chars(alphabet: Alphabet, scanner: Scanner, start: int, length: int, width: int) -> int:
     """Append a text's chars, which must come from at most a `PIECE`. Return their number."""
     chars, origin = tail(scanner.chars, scanner.n_chars), tail(scanner.origin, scanner.n_chars)
-    length = decode(start, length, width, scanner.codes)
+    length = decode(start, length, width, scanner.codes, scanner.octets)
     count = normalize(alphabet, scanner.codes, length, chars, origin)
     scanner.unsettled = length
     if alphabet.strips_noise:
