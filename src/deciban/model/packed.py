@@ -17,6 +17,7 @@ from deciban.model.kernels.packed import (
 )
 from deciban.model.table import check_bounds, check_range, checked
 from deciban.text.compiled import Bytes, Floats, Int8s, Int32s, Int64s, Keys, UInt16s
+from deciban.text.tokens import ranges
 
 #: The most classes that packed rows can hold.
 MAX_CLASSES = LANES - 1
@@ -167,11 +168,11 @@ class PackedRows:
         sparse = np.zeros(places[-1, 0] + _OVERREAD, np.uint16)
         headers = places[:-1, 0][is_sparse]
         sparse[headers] = _pairs(lengths[is_sparse], best[is_sparse])
-        sparse[_runs(headers + 1, lengths[is_sparse])] = pairs[
-            _runs(firsts[is_sparse], lengths[is_sparse])
+        sparse[ranges(headers + 1, lengths[is_sparse])] = pairs[
+            ranges(firsts[is_sparse], lengths[is_sparse])
         ]
         dense = aligned((places[-1, 1] + 2, LANES), np.int8)
-        members = _runs(firsts[is_dense], lengths[is_dense])
+        members = ranges(firsts[is_dense], lengths[is_dense])
         owners = np.repeat(np.arange(is_dense.sum()), lengths[is_dense])
         dense[owners, entries.classes[members]] = entries.values[members]
         dense[:-2, -1] = best[is_dense]
@@ -207,15 +208,10 @@ def _place(keys: Keys, n_buckets: int, usefulness: Floats) -> tuple[Int64s, Int6
     # Keys that share a bucket and a fingerprint cannot be told apart: the more useful one stays.
     rows = rows[np.sort(np.unique((bucket << 16 | fingerprint)[rows], return_index=True)[1])]
     sizes = np.bincount(bucket[rows], minlength=n_buckets)
-    slot = _runs(np.zeros(n_buckets, np.int64), sizes)
+    slot = ranges(0, sizes)
     rows, slot = rows[slot < SLOTS], slot[slot < SLOTS]
     return rows, bucket[rows], slot, fingerprint[rows]
 
 
 def _pairs(low: Any, high: Int8s) -> UInt16s:
     return low.astype(np.uint16) | high.view(np.uint8).astype(np.uint16) << 8
-
-
-def _runs(firsts: Int64s, lengths: Int64s) -> Int64s:
-    """Concatenate ``range(first, first + length)`` for each pair."""
-    return np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)

@@ -86,9 +86,7 @@ class Spellings:
     def __getitem__(self, rows: Int64s) -> "Spellings":
         firsts = self.bounds[rows]
         lengths = self.bounds[1:][rows] - firsts
-        bounds = np.append(0, np.cumsum(lengths))
-        places = np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], lengths)
-        return Spellings(self.codes[places], bounds)
+        return Spellings(self.codes[ranges(firsts, lengths)], np.append(0, np.cumsum(lengths)))
 
     def __iter__(self) -> Iterator[str]:
         text = from_code_points(self.codes).replace(TOKEN_BREAK, " ")
@@ -204,6 +202,15 @@ class Tokens:
     def windows(self, order: int) -> Keys:
         """Return each token's units from last to first, then `START` and zeros if it is short."""
         return windows_of(self.units.keys, self.last, self.size, order)
+
+
+def ranges(firsts: Int64s | int, lengths: Int64s) -> Int64s:
+    """Concatenate ``range(first, first + length)`` for each pair.
+
+    >>> ranges(np.array([5, 0]), np.array([2, 3])).tolist()
+    [5, 6, 0, 1, 2]
+    """
+    return np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
 
 
 def windows_of(keys: Keys, last: Int32s | Int64s, size: Bytes | Int64s, order: int) -> Keys:

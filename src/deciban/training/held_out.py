@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, vstack
 from deciban.model import NgramTable
 from deciban.model.ngrams import count_tokens
 from deciban.text.compiled import Flags, Float32s, Floats, Int64s
+from deciban.text.tokens import ranges
 from deciban.training.corpus import Recipe
 from deciban.training.counts import Counts
 from deciban.training.sample import Sample
@@ -116,10 +117,9 @@ def _padded(matrix: csr_array) -> csr_array:
     is_dense &= lengths > 1
     room = np.where(is_dense, n_classes, lengths)
     bounds = np.append(0, np.cumsum(room))
-    columns = np.arange(bounds[-1]) - np.repeat(bounds[:-1], room)
-    rank = np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], lengths)
+    columns = ranges(0, room)
     places = np.repeat(bounds[:-1], lengths)
-    places += np.where(np.repeat(is_dense, lengths), matrix.indices, rank)
+    places += np.where(np.repeat(is_dense, lengths), matrix.indices, ranges(0, lengths))
     data = np.zeros(bounds[-1])
     data[places], columns[places] = matrix.data, matrix.indices
     return csr_array((data, columns.astype(np.int32), bounds.astype(np.int32)), matrix.shape)

@@ -13,7 +13,7 @@ from deciban.model.packed import STEP, Entries, quantize
 from deciban.text import Spellings
 from deciban.text.compiled import Floats, Keys
 from deciban.text.index import KeyIndex
-from deciban.text.tokens import windows_of
+from deciban.text.tokens import ranges, windows_of
 from deciban.training.chain import Chain, kneser_ney
 
 # The probability that smoothing leaves for a letter is spread as if there were this many.
@@ -51,11 +51,10 @@ class Speller:
         order: int,
         discounts: tuple[float, ...],
         prune_below: float,
-        weights: Floats | None = None,
     ) -> "Speller":
         """Model distinct words, keeping the n-grams whose usefulness reaches `prune_below`."""
-        windows, owner = _windows(words, order)
-        chain = Chain.of(windows, np.ones(len(owner)) if weights is None else weights[owner])
+        windows = _windows(words, order)
+        chain = Chain.of(windows, np.ones(len(windows)))
         letters = chain.counts[chain.size == 1].sum()
         usefulness = chain.counts / letters * kneser_ney(chain, discounts, 1 / _LETTERS).log_gains
 
@@ -64,9 +63,8 @@ class Speller:
             [np.zeros(len(chain.keys), np.uint64), markov_keys(windows[chain.window, 1:])[0]]
         )
         prefix = KeyIndex(chain.keys).find(earlier[np.arange(len(earlier)), chain.size - 1])
-        kept = np.append(
-            (usefulness >= prune_below) | (chain.size == 1), False
-        )  # the last is for -1
+        # The last place is for the -1 of an n-gram that has no prefix.
+        kept = np.append((usefulness >= prune_below) | (chain.size == 1), False)
         for size in range(order, 1, -1):
             needed = np.flatnonzero(kept[:-1] & (chain.size == size))
             kept[chain.suffix[needed]] = kept[prefix[needed]] = True
@@ -143,11 +141,11 @@ def spelling_entries(spellers: Sequence[Speller]) -> tuple[Entries, Floats]:
     return entries, usefulness[index.find(entries.keys)].astype(float)
 
 
-def _windows(words: Spellings, order: int) -> tuple[Keys, np.ndarray]:
-    """Return the window at each letter and word end, as the scorer forms them, and its word."""
+def _windows(words: Spellings, order: int) -> Keys:
+    """Return the window at each letter and word end, as the scorer forms them."""
     lengths = np.minimum(np.diff(words.bounds), MAX_SPELLED) + 1
     owner = np.repeat(np.arange(len(words)), lengths)
-    position = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+    position = ranges(0, lengths)
     letters = words.codes.take(words.bounds[owner] + position, mode="clip").astype(np.uint64)
     units = np.where(position == lengths[owner] - 1, END, letters)
-    return windows_of(units, np.arange(len(units)), position + 1, order), owner
+    return windows_of(units, np.arange(len(units)), position + 1, order)
