@@ -10,7 +10,7 @@ import pytest
 import deciban
 from deciban.evidence import PowerLaw, Root
 from deciban.model import Model, Typicality
-from deciban.model.kernels.lexicon import BLOCK
+from deciban.model.kernels.words import BLOCK
 from deciban.text import Texts
 from deciban.training import Counts, compile_model
 

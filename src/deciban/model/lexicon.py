@@ -9,18 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from deciban.model.kernels.lexicon import (
-    BLOCK,
-    EXCLUDED,
-    MAX_SPELLED,
-    MAX_SPELLING_ORDER,
-    Words,
-    Work,
-    itemize_words,
-    spell_words,
-    tally_words,
-)
+from deciban.model.kernels.lexicon import itemize_words, tally_words
 from deciban.model.kernels.packed import LANES, MAX_SPARSE, Gatherer
+from deciban.model.kernels.spelling import MAX_SPELLING_ORDER, PLACES, spell_words
+from deciban.model.kernels.words import BLOCK, EXCLUDED, MAX_BLOCKS, MAX_UNKNOWN, Grams, Words, Work
 from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, aligned
 from deciban.model.table import Factors, Tally, check_range, checked
 from deciban.text import Tokenizer, Tokens
@@ -228,27 +220,42 @@ def scanner_work() -> Work:
 
 def _new_work(source: Units | Scanner) -> Work:
     """Reserve scratch space to weigh the words that `source` holds, or has room for."""
-    n_grams = 2 * (MAX_SPELLED + 1) * MAX_SPELLING_ORDER
-    n_rows = max(2 * BLOCK, n_grams)
+    n_grams, n_words = PLACES * MAX_SPELLING_ORDER, (MAX_BLOCKS + 1) * BLOCK
+    n_rows = max(n_words, n_grams) + _OVERREAD
+    grams = Grams(
+        keys=np.zeros((MAX_SPELLING_ORDER + 1, PLACES), np.uint64),
+        **_arrays(PLACES, units="u8", reach="u1", open_reach="u1", place_owners="u2"),
+        **_arrays(PLACES, places="i4", wanted="u8", letters="i4"),
+        **_arrays(n_rows, rows="i8", marks="i4", owners="u2"),
+        scores=aligned((MAX_UNKNOWN, LANES), np.int16),
+    )
     work = Work(
         gatherer=Gatherer(
-            pairs=np.empty((n_rows + 2) * MAX_SPARSE, np.int16),
-            dense_rows=np.empty(n_rows + 1, np.int64),
+            **_arrays(n_rows, sparse="i4", dense="i4"),
+            **_arrays(n_rows * (MAX_SPARSE + 1), cells="u2", values="i2"),
         ),
-        **{name: np.empty(n_grams, np.uint64) for name in ("gram_units", "gram_keys", "open_keys")},
-        open_ends=np.empty(n_grams, np.int64),
-        gram_rows=np.empty(n_grams + _OVERREAD, np.int64),
-        gram_spare=np.empty(n_grams + _OVERREAD, np.int32),
-        counts=np.zeros(4),
-        rows=np.empty(0, np.int64),
-        **{name: aligned((LANES,), np.int16) for name in ("own", "factor", "known", "spelled")},
+        grams=grams,
+        **_arrays(n_words, word_keys="u8", owners="u2", unknown="i4"),
+        **_arrays(
+            max(BLOCK, MAX_BLOCKS) + 1, edges="i4", in_doubt="u1", n_weighed="i4", n_noise="i4"
+        ),
+        one_owner=np.zeros(BLOCK, np.uint16),
+        own_owners=np.arange(BLOCK, dtype=np.uint16) * np.uint16(LANES),
+        **{name: aligned((MAX_BLOCKS, LANES), np.int16) for name in ("known", "spelled")},
+        own=aligned((LANES,), np.int16),
+        factors=aligned((BLOCK, LANES), np.int16),
         **{name: aligned((LANES,), np.int32) for name in ("total", "earlier_fit")},
+        counts=np.zeros(4),
     )
     return _point_at(work, source)
 
 
-# `locate` and `add_rows` work in whole vectors, past the end of what they are given.
-_OVERREAD = 16
+def _arrays(length: int, **types: str) -> dict[str, Any]:
+    return {name: np.empty(length, dtype) for name, dtype in types.items()}
+
+
+# Kernels work in whole vectors, past the end of what they are given.
+_OVERREAD = BLOCK
 
 
 def _point_at(work: Work, source: Units | Scanner) -> Work:
@@ -258,10 +265,13 @@ def _point_at(work: Work, source: Units | Scanner) -> Work:
         source.begin,
         source.stop,
     )
-    if len(work.rows) < 2 * len(source.keys) + _OVERREAD:
-        work.word_keys = np.empty(len(source.keys), np.uint64)
-        work.rows = np.empty(2 * len(source.keys) + _OVERREAD, np.int64)
-        work.spare = np.empty(2 * len(source.keys) + _OVERREAD, np.int32)
+    if work.room < len(source.keys) + _OVERREAD:
+        work.room = len(source.keys) + _OVERREAD
+        work.rows, work.marks = (
+            np.empty((2, work.room), np.int64),
+            np.empty((2, work.room), np.int32),
+        )
+        work.is_known = np.empty(work.room, np.uint8)
     return work
 
 

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deciban.model.kernels.detect import MAX_WORDS, Detector, detect_texts
+from deciban.model.kernels.detect import (
+    BEYOND_SUMS,
+    BEYOND_TOTALS,
+    MAX_WORDS,
+    Detector,
+    detect_texts,
+)
 from deciban.model.kernels.judge import (
     IMPOSSIBLE,
     PROBABILITIES,
@@ -19,8 +25,9 @@ from deciban.model.kernels.judge import (
     judge_tallies,
 )
 from deciban.model.kernels.packed import LANES
+from deciban.model.kernels.words import BLOCK
 from deciban.model.lexicon import Lexicon, scanner_work
-from deciban.model.packed import aligned
+from deciban.model.packed import STEP, aligned
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
 from deciban.text import Texts
@@ -124,11 +131,10 @@ class Scorer:
         return Verdicts(self._classes, *columns, ranked)
 
     def _new_results(self, n_texts: int, detail: int, top: int) -> Results:
-        evidence, naive, scores = np.zeros((3, self._rules.width + STRIDE))
+        rows = np.zeros((4, self._rules.n_candidates + STRIDE))
         return Results(
-            evidence=evidence,
-            naive=naive,
-            scores=scores,
+            listed=np.empty(self._rules.n_candidates, np.int32),
+            **dict(zip(("log_prior", "evidence", "naive", "scores"), rows, strict=True)),
             detail=detail,
             top=top,
             ranking=np.empty((n_texts, top), np.int32),
@@ -138,22 +144,41 @@ class Scorer:
         )
 
     @functools.cached_property
-    def _discount_table(self) -> Floats:
-        return np.ascontiguousarray(self._discounts[0](np.arange(MAX_WORDS + 1.0)), np.float64)
+    def _detector_tables(self) -> dict[str, Any]:
+        lexicon, rules = self.tables[0], self._rules
+        assert isinstance(lexicon, Lexicon)
+        discounts = np.ascontiguousarray(self._discounts[0](np.arange(MAX_WORDS + 1.0)), np.float64)
+        log_prior = np.pad(
+            rules.log_prior, (0, LANES - rules.n_classes), constant_values=IMPOSSIBLE
+        )
+        deficit, is_contender = log_prior - log_prior.max(), log_prior > IMPOSSIBLE
+        scales = STEP * discounts[: BLOCK + 1, None]
+        # With no word weighed the sums are 0, and any scale ranks the classes.
+        scales[0] = STEP
+        rough_priors = aligned((BLOCK + 1, LANES), np.int16)
+        rough_priors[:] = np.maximum(deficit / np.maximum(scales, 1e-30), -BEYOND_SUMS).round()
+        is_outsider = np.pad(rules.column_of < 0, (0, LANES - rules.n_classes))
+        return {
+            "alphabet": lexicon.tokenizer.alphabet,
+            "lexicon": lexicon.struct,
+            "rules": rules,
+            "discounts": discounts,
+            "rough_priors": rough_priors,
+            "has_rough_priors": scales.min() > 1e-9
+            and not (rules.rejection or rules.heeds_outsiders),
+            "contenders": np.where(is_contender, 0, -BEYOND_TOTALS).astype(np.int32),
+            "outsiders": np.where(is_outsider, 0, -BEYOND_TOTALS).astype(np.int32),
+            "prior": np.exp(log_prior),
+            "prior_spread": -deficit[is_contender].min(),
+            "favourite": log_prior.argmax(),
+        }
 
     def _new_detector(self, results: Results) -> Detector:
-        lexicon = self.tables[0]
-        assert isinstance(lexicon, Lexicon)
         return Detector(
-            alphabet=lexicon.tokenizer.alphabet,
-            lexicon=lexicon.struct,
-            rules=self._rules,
-            discounts=self._discount_table,
             scanner=thread_scanner(),
             work=scanner_work(),
             results=results,
-            rough=aligned((LANES,), np.float32),
-            single=np.empty(3, np.int64),
+            **self._detector_tables,
         )
 
     def _new_single(self) -> tuple[Any, ...]:
@@ -164,19 +189,16 @@ class Scorer:
 
 def _rules_of(model: "Model") -> Rules:
     candidates, n_classes = np.flatnonzero(model.candidates), len(model.labels)
-    width = -(-n_classes // STRIDE) * STRIDE
-    log_prior, outsider = np.full((2, max(width, LANES)), IMPOSSIBLE)
+    log_prior, column_of = np.full(n_classes, IMPOSSIBLE), np.full(n_classes, -1, np.int32)
     log_prior[candidates] = np.maximum(model.log_prior, IMPOSSIBLE)
-    outsider[np.flatnonzero(~model.candidates)] = 0
+    column_of[candidates] = range(len(candidates))
     rules = Rules(
         log_prior=log_prior,
-        rough_prior=np.maximum(log_prior, np.finfo(np.float32).min).astype(np.float32),
         candidates=candidates.astype(np.int32),
-        column_of=np.cumsum(model.candidates, dtype=np.int32) - np.int32(1),
-        outsider=outsider,
+        column_of=column_of,
         n_classes=n_classes,
         n_candidates=len(candidates),
-        width=width,
+        heeds_outsiders=len(candidates) < n_classes and bool(model.of_languages or model.rejection),
         abstains=model.of_languages,
         rejection=model.rejection,
         outsider_lead=model.outsider_lead,

@@ -12,8 +12,8 @@ import regex
 
 from deciban.model.kernels import segment as kernels
 from deciban.model.kernels.chain import BORROWING, CLAUSE, HABITS, LINE, SENTENCE, SPACE, Chain
-from deciban.model.kernels.lexicon import EXCLUDED
 from deciban.model.kernels.packed import LANES
+from deciban.model.kernels.words import EXCLUDED
 from deciban.model.lexicon import Lexicon, scanner_work
 from deciban.model.ngrams import Repeats, discount_repeats
 from deciban.model.packed import STEP

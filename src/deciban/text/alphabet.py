@@ -23,21 +23,32 @@ SHIFT = 13
 # Two neighbours belong to one run when the first offers something that the second wants.
 OFFERS_WORD, OFFERS_BASE, GAP = 1, 2, 4
 WANTS_SHIFT = 3
-WANTS_WORD, WANTS_BASE, WANTS_GAP = 8, 16, 32
-WANTS = WANTS_WORD | WANTS_BASE | WANTS_GAP
-SLOW = 1 << 6  # needs more than a look-up to normalise
-SUSPECT = 1 << 7  # may show that its surroundings are noise
-CUT = 1 << 8  # no token or address runs into this from the left
-DIGIT = 1 << 9
-DROPPED = 1 << 10
-EXPANDS = 1 << 11
-COMPOSES = 1 << 12  # may merge with the char before it
+WANTS_WORD, WANTS_BASE = 8, 16
+WANTS = WANTS_WORD | WANTS_BASE
+REORDERS = 1 << 5  # has a combining class
+COMPOSES = 1 << 6  # may merge with the char before it
+IRREGULAR = 1 << 7  # is dropped or expanded, or may start an entity or noise
+CUT = 1 << 9  # no token or address runs into this from the left
+DIGIT = 1 << 12
+# A look-up is not enough where one of these comes before the flag `CARE_SHIFT` bits below it.
+CARE_SHIFT = 5
+SUSPECT = WANTS_WORD << CARE_SHIFT  # may show that its surroundings are noise
+_UNSTEADY = REORDERS << CARE_SHIFT  # is a gap, is a mark, or holds one
+_COMPOSABLE = COMPOSES << CARE_SHIFT
+#: Any of these may keep a char from being what the table says.
+SLOW = REORDERS | COMPOSES | IRREGULAR
+#: The whole entry of a code point that becomes nothing, and of one that has to be expanded.
+DROPPED, EXPANDS = IRREGULAR, IRREGULAR | 1 << SHIFT
 
-_SEPARATOR = GAP | WANTS_GAP
+_SEPARATOR = GAP | _UNSTEADY
 _LETTER = OFFERS_WORD | OFFERS_BASE | WANTS_WORD
 _ALONE = OFFERS_BASE
 #: Stands in for noise that has been removed.
 BLANK = ord(" ") << SHIFT | _SEPARATOR
+#: The code point that stands between texts, and always becomes `BLANK`.
+BETWEEN = CODE_POINTS
+# Hangul composes by arithmetic: a lead with a vowel, and then that syllable with a tail.
+_COMPOSABLE_HANGUL = np.r_[0x1100:0x1113, 0xAC00:0xD7A4:28]
 
 
 class Kind(enum.IntEnum):
@@ -106,37 +117,41 @@ def alphabet(
         Kind.CONTROL: _SEPARATOR,
         Kind.SPACE: CUT | (_ALONE if keep_spaces else _SEPARATOR),
         Kind.PUNCTUATION: punctuation,
-        Kind.DIGIT: DIGIT | SUSPECT | (_LETTER if keep_digits else _SEPARATOR),
+        Kind.DIGIT: DIGIT | SUSPECT * strip_noise | (_LETTER if keep_digits else _SEPARATOR),
         Kind.LETTER: _LETTER,
         Kind.MARK: mark,
         Kind.UNSPACED_LETTER: CUT | _ALONE,
         Kind.UNSPACED_MARK: OFFERS_BASE | WANTS_BASE,
-        Kind.IGNORABLE: SLOW | DROPPED,
-        Kind.VOWEL_POINT: SLOW | DROPPED if strip_noise else mark,
+        Kind.IGNORABLE: DROPPED,
+        Kind.VOWEL_POINT: DROPPED if strip_noise else mark,
         # The same sound is typed with a letter by some and with a quote by others.
         Kind.APOSTROPHE: punctuation if strip_noise else _LETTER,
     }
     if verbatim:
         behaviour = {
-            kind: flags if flags & DROPPED else _LETTER for kind, flags in behaviour.items()
+            kind: flags if flags == DROPPED else _LETTER for kind, flags in behaviour.items()
         }
     chars = np.array([behaviour[kind] for kind in Kind], np.int32)[kinds]
+    is_dropped = chars == DROPPED
     chars |= np.arange(CODE_POINTS, dtype=np.int32) << SHIFT
-    chars[combining > 0] |= SLOW
-    chars[seconds] |= SLOW | COMPOSES
+    chars[combining > 0] |= REORDERS | _UNSTEADY
+    chars[sources] |= _UNSTEADY
+    chars[seconds] |= COMPOSES
+    chars[np.append(lookups["pairs"] >> 32, _COMPOSABLE_HANGUL)] |= _COMPOSABLE
+    chars[is_dropped] = DROPPED
     if verbatim:
         chars[ord(TOKEN_BREAK)] = BLANK | CUT
     if strip_noise:
-        chars[[ord(char) for char in "<@:.\x1b"]] |= SUSPECT
-        chars[ord("&")] |= SLOW
+        chars[ord(".")] |= SUSPECT
+        chars[[ord(char) for char in "&<@/\x1b"]] |= IRREGULAR
 
     # A code point that maps to one plain char takes that char's entry; the rest are expanded.
     targets = chars[single]
-    chars[sources] = np.where((single < 0) | (targets & SLOW > 0), SLOW | EXPANDS, targets)
+    chars[sources] = np.where((single < 0) | (targets & SLOW > 0), EXPANDS, targets)
     expansion_of = np.zeros(CODE_POINTS, np.int32)
     expansion_of[sources] = np.arange(1, len(sources) + 1)
     return Alphabet(
-        chars=chars,
+        chars=np.append(chars, np.int32(BLANK)),
         combining=combining,
         expansion_of=expansion_of,
         expansions=np.vstack([np.zeros_like(expansions[0]), expansions]),

@@ -5,6 +5,7 @@ from deciban.text.alphabet import (
     CUT,
     DIGIT,
     GAP,
+    IRREGULAR,
     OFFERS_WORD,
     SHIFT,
     SUSPECT,
@@ -19,7 +20,7 @@ MAX_MARKUP = 32_768
 _STRIDE, _PADDING = 16, 32
 _NOT_MARKUP, _UNDECIDED = 0, -1
 _LESS, _GREATER, _SLASH, _BANG, _QUESTION, _EQUALS, _QUOTE = b'<>/!?="'
-_AT, _COLON, _DOT, _HYPHEN, _UNDERSCORE, _PLUS, _PERCENT = b"@:.-_+%"
+_AT, _COLON, _DOT, _HYPHEN, _UNDERSCORE, _PLUS, _PERCENT, _AMPERSAND = b"@:.-_+%&"
 _ESCAPE, _BRACKET, _SEMICOLON, _LOWER_A, _LOWER_Z = b"\x1b[;az"
 
 
@@ -50,9 +51,7 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
         here, after = load(chars, i, _STRIDE), load(chars, i + 1, _STRIDE)
         before_letter = after & WANTS_WORD != 0
         stretched |= bits(before_letter & (here == after) & (here == load(chars, i + 2, _STRIDE)))
-        # Full stops and digits are common, and matter only before a letter.
-        is_rare = (here & DIGIT == 0) & (here >> SHIFT != _DOT)
-        suspects = bits((here & SUSPECT != 0) & (is_rare | before_letter))
+        suspects = bits((here & IRREGULAR != 0) | (here & SUSPECT != 0) & before_letter)
         if not suspects:
             i += _STRIDE
             continue
@@ -78,8 +77,10 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
             done = max(end, i + 1)
         elif code == _ESCAPE:
             done = _blank_terminal_code(chars, i)
-        elif code != _COLON or chars[i + 1] >> SHIFT == _SLASH:
-            done = _blank_address(chars, done, i, count)
+        elif code != _AMPERSAND and (
+            code != _SLASH or (i > done and chars[i - 1] >> SHIFT == _COLON)
+        ):
+            done = _blank_address(chars, done, i - (code == _SLASH), count)
             stretched = 1  # the run has not been looked at for that
         i = max(done, i + 1)
     return _squeeze(chars, origin, count) if stretched else count, unsettled

@@ -1,119 +1,59 @@
-"""Kernels that turn a text into chars: decoded, folded and composed as in Unicode's NFKC."""
-
-import numpy as np
+"""Kernels that turn code points into chars, folded and composed as in Unicode's NFKC."""
 
 from deciban.text.alphabet import (
-    CODE_POINTS,
+    CARE_SHIFT,
     COMPOSES,
     DROPPED,
     ENTITY_BASE,
     ENTITY_MASK,
     EXPANDS,
     GAP,
+    IRREGULAR,
     MAX_EXPANSION,
     SHIFT,
     SLOW,
+    WANTS_WORD,
     Alphabet,
 )
-from deciban.text.compiled import Bytes, Int32s, Int64s, compact, inline, routine
-from deciban.text.intrinsics import pointer, tail
-from deciban.text.vectors import bits, convert, load, lowest_bit, ramp, reinterpret, store
+from deciban.text.compiled import Int32s, Int64s, compact, inline, routine
+from deciban.text.decode import tabulated
+from deciban.text.vectors import bits, load, lowest_bit, ramp, store, where
 
 #: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
 MAX_MARKS = 30
 
-_REPLACEMENT, _INVISIBLE = 0xFFFD, 0x200B
-_STRIDE = 16
+_STRIDE, _RUN = 16, 32
 _MAX_ENTITY = 34
 _AMPERSAND, _HASH, _SEMICOLON = b"&#;"
 _ZERO, _NINE, _LOWER_A, _LOWER_I, _LOWER_X, _LOWER_Z = b"09aixz"
 _DOT_ABOVE = 0x307
 
 
-@inline
-def _tabulated(code: int) -> int:
-    if code < CODE_POINTS:
-        return code
-    return _INVISIBLE if code >> 12 == 0xE0 else _REPLACEMENT
+@routine
+def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
+    """Write each code point's entry, and return the first place where that may not be enough.
 
-
-@compact
-def decode(start: int, length: int, width: int, codes: Int32s, spare: Bytes) -> int:
-    """Copy the code points of a text, laid out as in `Texts`, and return their number."""
-    octets = pointer(start, np.uint8)
-    if width == 1:
-        for i in range(0, length if length >= _STRIDE else 0, _STRIDE):
-            first = min(i, length - _STRIDE)  # the last stride overlaps, so as not to overrun
-            store(codes, first, convert(load(octets, first, _STRIDE), np.int32))
-        for i in range(length if length < _STRIDE else 0):
-            codes[i] = octets[i]
-        return length
-    if width == 2:
-        doubles = pointer(start, np.uint16)
-        for i in range(0, length if length >= _STRIDE else 0, _STRIDE):
-            first = min(i, length - _STRIDE)
-            store(codes, first, convert(load(doubles, first, _STRIDE), np.int32))
-        for i in range(length if length < _STRIDE else 0):
-            codes[i] = doubles[i]
-        return length
-    if width == 4:
-        for i in range(length):
-            codes[i] = _tabulated(pointer(start, np.int32)[i])
-        return length
-
-    # With zeros after its end, the text can be read in whole vectors.
-    for i in range(0, length if length >= _STRIDE else 0, _STRIDE):
-        first = min(i, length - _STRIDE)
-        store(spare, first, load(octets, first, _STRIDE))
-    for i in range(length if length < _STRIDE else 0):
-        spare[i] = octets[i]
-    store(spare, length, load(spare, 0, _STRIDE) * 0)
-    return _decode_utf8(spare, length, codes)
-
-
-@compact
-def _decode_utf8(octets: Bytes, length: int, codes: Int32s) -> int:
-    """Take runs of ASCII and of two-byte characters at once, as their ends cannot be predicted."""
-    count = i = 0
-    while i < length:
-        stride = load(octets, i, _STRIDE)
-        store(codes, count, convert(stride, np.int32))
-        run = lowest_bit(bits(stride & 0x80 != 0) | 1 << _STRIDE)
-        count += run
-        i += run
-        if run == _STRIDE or i >= length:
-            continue
-        pairs = convert(reinterpret(load(octets, i, _STRIDE), np.uint16), np.int32)
-        store(codes, count, (pairs & 0x1F) << 6 | (pairs >> 8) & 0x3F)
-        run = lowest_bit(~bits((pairs & 0xC0E0 == 0x80C0) & (pairs & 0x1E != 0)))
-        count += run
-        i += 2 * run
-        while not run or octets[i] >= 0xE0:
-            codes[count], run = _decode_longer(tail(octets, i))
-            count += 1
-            i += run
-    return count - (i - length)
-
-
-@inline
-def _decode_longer(octets: Bytes) -> tuple[int, int]:
-    """Return the code point and size of a character of three or four bytes, or of an error."""
-    second, third = octets[1] ^ 0x80, octets[2] ^ 0x80
-    if not (0xE0 <= octets[0] < 0xF5 and (second | third) < 0x40):
-        return _REPLACEMENT, 1
-    code = (octets[0] & 0x1F) << 12 | second << 6 | third
-    if not code >> 16:
-        return code if code >= 0x800 else _REPLACEMENT, 3
-    if code & 0xFC00 and octets[3] & 0xC0 == 0x80:
-        return _tabulated((code & 0xFFFF) << 6 | octets[3] & 0x3F), 4
-    return _REPLACEMENT, 3
+    That is wherever `normalize` or `strip_noise` could change anything, and else `length` or more.
+    The two chars before the first are read too.
+    """
+    for i in range(-_RUN, length, _RUN):
+        # The next run is looked up first, since a vector cannot be read straight after its lanes.
+        for k in range(_RUN, 2 * _RUN):
+            chars[i + k] = table[codes[i + k]]
+        if i >= 0:
+            here, before = load(chars, i, _RUN), load(chars, i - 1, _RUN)
+            is_stretched = (here == before) & (here == load(chars, i - 2, _RUN))
+            alarms = where(is_stretched, here, before >> CARE_SHIFT | IRREGULAR)
+            irregular = bits(alarms & here & (WANTS_WORD | SLOW) != 0)
+            if irregular:
+                return i + lowest_bit(irregular)
+    return length
 
 
 @routine
 def normalize(alphabet: Alphabet, codes: Int32s, length: int, chars: Int32s, origin: Int32s) -> int:
     """Write the chars for some code points, and where each came from. Return their number."""
     table = alphabet.chars
-    store(codes, length, ramp(_STRIDE))  # any code points will do past the end
     count = i = 0
     while i < length:
         # Look up a stride at once, and keep it as far as its first char that needs more.
@@ -156,7 +96,7 @@ def _normalize_slowly(
     code, after = codes[source] + 0, source + 1
     if code == _AMPERSAND:
         code, after = _read_entity(alphabet, codes, after, length)
-    row = alphabet.expansion_of[code] * MAX_EXPANSION if alphabet.chars[code] & EXPANDS else 0
+    row = alphabet.expansion_of[code] * MAX_EXPANSION if alphabet.chars[code] == EXPANDS else 0
     for k in range(MAX_EXPANSION if row else 1):
         part = alphabet.expansions[row + k] if row else code
         if k and not part:
@@ -172,7 +112,7 @@ def _normalize_slowly(
 @compact
 def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
     """Add one char to text that is composed and in canonical order, and keep it so."""
-    if char & DROPPED:
+    if char == DROPPED:
         return count
     rank = alphabet.combining[char >> SHIFT]
     if not rank:
@@ -241,7 +181,9 @@ def _compose(alphabet: Alphabet, first: int, second: int) -> int:
         if place < 0:
             return 0
         merged = alphabet.composites[place] + 0
-    return merged << SHIFT | alphabet.chars[first] & ((1 << SHIFT) - 1)
+    # Folding takes a few composites apart, so they have no entry of their own.
+    like = merged if alphabet.chars[merged] >> SHIFT == merged else first
+    return merged << SHIFT | alphabet.chars[like] & ((1 << SHIFT) - 1)
 
 
 @compact
@@ -266,7 +208,7 @@ def _read_entity(alphabet: Alphabet, codes: Int32s, start: int, length: int) -> 
         code = codes[i] + 0
         if code == _SEMICOLON and i > first:
             if is_number:
-                return _tabulated(value), i + 1
+                return tabulated(value), i + 1
             place = _search(alphabet.entity_keys, alphabet.n_entities, value)
             if place >= 0:
                 return alphabet.entity_values[place], i + 1

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from deciban.text.alphabet import (
+    BETWEEN,
     BLANK,
     CUT,
     GAP,
@@ -27,17 +28,18 @@ from deciban.text.compiled import (
     kernel,
     routine,
 )
-from deciban.text.intrinsics import prefetch, tail
+from deciban.text.decode import OVERRUN, decode
+from deciban.text.intrinsics import prefetch, str_layout, tail
 from deciban.text.noise import strip_noise
-from deciban.text.normalize import decode, normalize
+from deciban.text.normalize import look_up, normalize
 from deciban.text.vectors import (
-    BIT_POSITIONS,
     bits,
     convert,
     count_bits,
     load,
     ramp,
     reinterpret,
+    set_bits,
     store,
     total,
     where,
@@ -51,7 +53,9 @@ MAX_TOKEN = 256
 MAX_TEXTS = 4096
 
 WORDS, CHARACTERS, CHARACTERS_WITHOUT_SPACES = range(3)
-_STRIDE, _BYTE, _PADDING = 16, 8, 64
+_STRIDE, _BYTE, _PADDING = 16, 8, 128
+_RUN, _RUN_BITS = 32, 5
+_AHEAD = 8  # how many texts before its turn one is asked for
 _CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
 _GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _HALF, _LOW = np.uint64(32), 0xFFFFFFFF
@@ -76,13 +80,17 @@ MULTIPLIERS = extend_keys(np.arange(1, MAX_TOKEN + 1, dtype=np.uint64), _GOLDEN)
 
 
 class Scanner(Struct):
-    """Scratch space, and the units found since it was last cleared."""
+    """Scratch space, and the last texts read, one after another with a `BLANK` after each."""
 
+    layout: Int64s  # room for that of one text
     octets: Bytes
     codes: Int32s
     chars: Int32s
-    origin: Int32s  # offset in its text of each char, and of the text's end
-    bit_positions: Bytes
+    origin: Int32s  # offset in its text of each char, and of the text's end, if asked for
+    first_codes: Int32s  # of each text, and of the one that would follow
+    first_chars: Int32s
+    start_masks: Int64s  # for each run of chars, the words that start in it
+    start_counts: Int32s  # and how many start before it
     low_halves: Int32s  # of the multipliers
     high_halves: Int32s
     keys: Keys
@@ -99,15 +107,22 @@ _local = threading.local()
 
 def new_scanner() -> Scanner:
     """Reserve room for any one piece. Only the pages that get used cost memory."""
+    chars = np.empty(_CAPACITY, np.int32)
+    chars[:_BYTE] = BLANK  # what stands before the first text
     return Scanner(
-        octets=np.empty(PIECE + _PADDING, np.uint8),
-        codes=np.empty(PIECE + _PADDING, np.int32),
+        layout=np.empty(3, np.int64),
+        octets=np.empty(2 * PIECE + OVERRUN, np.uint8),
+        codes=np.zeros(PIECE + _PADDING, np.int32),
+        chars=chars[_BYTE:],
+        first_codes=np.zeros(MAX_TEXTS + 1, np.int32),
+        first_chars=np.zeros(MAX_TEXTS + 1, np.int32),
+        start_masks=np.empty(_CAPACITY // _RUN, np.int64),
+        start_counts=np.empty(_CAPACITY // _RUN, np.int32),
         low_halves=MULTIPLIERS.astype(np.int32),
         high_halves=(MULTIPLIERS >> _HALF).astype(np.int32),
         bounds=np.zeros(MAX_TEXTS + 1, np.int64),
-        bit_positions=BIT_POSITIONS,
         keys=np.empty(_CAPACITY, np.uint64),
-        **{name: np.empty(_CAPACITY, np.int32) for name in ("chars", "origin", "begin", "stop")},
+        **{name: np.empty(_CAPACITY, np.int32) for name in ("origin", "begin", "stop")},
     )
 
 
@@ -118,108 +133,178 @@ def thread_scanner() -> Scanner:
     return _local.scanner
 
 
+@inline
+def layout_of(scanner: Scanner, text: int) -> Int64s:
+    """Return the layout of the one str with a given ``id``."""
+    layout = scanner.layout
+    layout[0], layout[1], layout[2] = str_layout(text)
+    return layout
+
+
 @routine
-def read_chars(alphabet: Alphabet, scanner: Scanner, start: int, length: int, width: int) -> int:
-    """Append a text's chars, which must come from at most a `PIECE`. Return their number."""
-    chars, origin = tail(scanner.chars, scanner.n_chars), tail(scanner.origin, scanner.n_chars)
-    length = decode(start, length, width, scanner.codes, scanner.octets)
-    count = normalize(alphabet, scanner.codes, length, chars, origin)
+def read_texts(
+    alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, enough: int, offsets: bool
+) -> int:
+    """Read texts until they make `enough` code points, or the next would overfill a `PIECE`.
+
+    Returns how many were read. Each step runs over all of them, which spares each text the loops'
+    uneven ends. Only a text that needs more than look-ups, or whose `offsets` are wanted, is taken
+    by itself.
+    """
+    codes, first_codes, first_chars = scanner.codes, scanner.first_codes, scanner.first_chars
+    n_texts = n_codes = 0
+    while n_texts < min(count, MAX_TEXTS) and n_codes < enough:
+        start, length, width = layout[3 * n_texts], layout[3 * n_texts + 1], layout[3 * n_texts + 2]
+        if n_codes + length > PIECE:
+            break
+        for line in range(4):
+            prefetch(layout[3 * min(n_texts + _AHEAD, count - 1)] + 64 * line)
+        n_codes += decode(start, length, width, tail(codes, n_codes), scanner.octets) + 1
+        codes[n_codes - 1] = BETWEEN
+        n_texts += 1
+        first_codes[n_texts] = n_codes
+
+    text = 0
+    while text < n_texts:
+        first, shift = first_codes[text], first_chars[text] - first_codes[text]
+        plain, chars = first + 0, tail(scanner.chars, first + shift)
+        if not offsets:
+            plain += look_up(alphabet.chars, tail(codes, first), chars, n_codes - first)
+        while text < n_texts and first_codes[text + 1] <= plain:
+            text += 1
+            first_chars[text] = first_codes[text] + shift
+        if text < n_texts:
+            _read_alone(alphabet, scanner, text)
+            text += 1
+    scanner.n_chars = first_chars[n_texts]
+    return n_texts
+
+
+@compact
+def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int) -> None:
+    first, place = scanner.first_codes[text], scanner.first_chars[text]
+    length = scanner.first_codes[text + 1] - first - 1
+    chars, origin = tail(scanner.chars, place), tail(scanner.origin, place)
+    count = normalize(alphabet, tail(scanner.codes, first), length, chars, origin)
     scanner.unsettled = length
     if alphabet.strips_noise:
         count, scanner.unsettled = strip_noise(chars, origin, count)
     chars[count] = BLANK
-    scanner.n_chars += count + 1
+    scanner.first_chars[text + 1] = place + count + 1
+
+
+@routine
+def split_words(scanner: Scanner, n_texts: int) -> None:
+    """Find the words of the texts that were read."""
+    while True:
+        _find_edges(scanner)
+        if _add_keys(scanner):
+            break
+    first_chars, masks, counts = scanner.first_chars, scanner.start_masks, scanner.start_counts
+    bounds = scanner.bounds
+    for text in range(1, n_texts + 1):
+        run, place = first_chars[text] >> _RUN_BITS, first_chars[text] & _RUN - 1
+        bounds[text] = counts[run] + count_bits(masks[run] & (1 << place) - 1)
+
+
+@compact
+def _find_edges(scanner: Scanner) -> None:
+    """Word ends cannot be predicted, so they are found as bit masks, with no branch on the text."""
+    chars, begin, stop = scanner.chars, scanner.begin, scanner.stop
+    masks, counts = scanner.start_masks, scanner.start_counts
+    store(chars, scanner.n_chars, ramp(_RUN) * 0 + BLANK)
+    n_begun = n_stopped = 0
+    for run in range((scanner.n_chars >> _RUN_BITS) + 1):
+        i = run * _RUN
+        before = convert(load(chars, i - 1, _RUN), np.uint8)
+        here = convert(load(chars, i, _RUN), np.uint8)
+        is_edge = (before << WANTS_SHIFT) & here & WANTS == 0
+        starts, ends = bits(is_edge & (here & GAP == 0)), bits(is_edge & (before & GAP == 0))
+        masks[run], counts[run] = starts, n_begun
+        n_begun = append_places(begin, n_begun, starts, i)
+        n_stopped = append_places(stop, n_stopped, ends, i)
+    scanner.n_units = n_stopped
+
+
+@inline
+def append_places(places: Int32s, count: int, mask: int, first: int) -> int:
+    """Append `first` plus the position of each set bit among 32, and return the new count."""
+    for part in range(0, _RUN, _BYTE):
+        byte = mask >> part & 0xFF
+        store(places, count, set_bits(byte) + (first + part))
+        count += count_bits(byte)
     return count
 
 
 @compact
-def split_words(scanner: Scanner, count: int) -> None:
-    """Append the words among the last text's `count` chars.
-
-    Word ends cannot be predicted, so they are found as bit masks, with no branch on the text.
-    """
-    first = scanner.n_chars - count - 1
-    chars, positions = scanner.chars, scanner.bit_positions
-    begin, stop = tail(scanner.begin, scanner.n_units), tail(scanner.stop, scanner.n_units)
-    store(chars, first + count, ramp(_STRIDE) * 0 + BLANK)
-    begin[0] = first
-    n_begun, n_stopped = chars[first] & GAP == 0, 0
-    for i in range(first + 1, first + count + 1, _BYTE):
-        before, here = load(chars, i - 1, _BYTE), load(chars, i, _BYTE)
-        is_edge = (before << WANTS_SHIFT) & here & WANTS == 0
-        starts, ends = bits(is_edge & (here & GAP == 0)), bits(is_edge & (before & GAP == 0))
-        store(begin, n_begun, convert(load(positions, starts * _BYTE, _BYTE), np.int32) + i)
-        store(stop, n_stopped, convert(load(positions, ends * _BYTE, _BYTE), np.int32) + i)
-        n_begun += count_bits(starts)
-        n_stopped += count_bits(ends)
-
-    keys = tail(scanner.keys, scanner.n_units)
+def _add_keys(scanner: Scanner) -> bool:
+    """Write each word's key. Return False if some were too long, and have been blanked."""
+    chars, begin, stop, keys = scanner.chars, scanner.begin, scanner.stop, scanner.keys
     low_halves, high_halves = scanner.low_halves, scanner.high_halves
-    n_words = 0
-    for word in range(n_stopped):
+    are_words = True
+    for word in range(scanner.n_units):
         left, right = begin[word], stop[word]
-        if right - left > MAX_TOKEN:
-            continue
-        key = np.uint64(0)
-        done = 0
-        while True:
-            codes = load(chars, left + done, _STRIDE) >> SHIFT
-            own = where(ramp(_STRIDE) < right - left - done, codes, 0)
-            # Processors multiply vectors 32 bits at a time, so the multipliers come in halves.
-            pairs, highs = reinterpret(own, np.uint64), own * load(high_halves, done, _STRIDE)
-            lows = reinterpret(load(low_halves, done, _STRIDE), np.uint64)
-            products = (pairs & _LOW) * (lows & _LOW) + (pairs >> 32) * (lows >> 32)
-            carried = reinterpret(highs, np.uint64)
-            key += total(products + (carried << 32) + (carried & ~_LOW))
-            done += _STRIDE
-            if done >= right - left:
-                break
-        keys[n_words], begin[n_words], stop[n_words] = key, left, right
-        n_words += 1
-    scanner.n_units += n_words
+        keys[word] = _part_of_key(tail(chars, left), right - left, low_halves, high_halves)
+        if right - left > _STRIDE:
+            are_words &= _finish_key(scanner, word)
+    return are_words
 
 
-@routine
-def _split_characters(scanner: Scanner, count: int, keep_spaces: bool) -> None:
-    """Append the last text's chars as units, with one space for each run of separators."""
-    first = scanner.n_chars - count - 1
-    chars, keys, begin, stop = scanner.chars, scanner.keys, scanner.begin, scanner.stop
-    n_units = scanner.n_units
-    wants_space = keep_spaces
-    for i in range(first, first + count):
-        is_gap = chars[i] & GAP != 0
-        chars[i] = BLANK | chars[i] & CUT if is_gap else chars[i]
-        keys[n_units] = chars[i] >> SHIFT
-        begin[n_units], stop[n_units] = i, i + 1
-        n_units += wants_space | (not is_gap)
-        wants_space = keep_spaces & (not is_gap)
-    scanner.n_units = n_units
+@compact
+def _finish_key(scanner: Scanner, word: int) -> bool:
+    chars, length = (
+        tail(scanner.chars, scanner.begin[word]),
+        scanner.stop[word] - scanner.begin[word],
+    )
+    if length > MAX_TOKEN:
+        for i in range(length):
+            chars[i] = BLANK | chars[i] & CUT
+        return False
+    for done in range(_STRIDE, length, _STRIDE):
+        halves = tail(scanner.low_halves, done), tail(scanner.high_halves, done)
+        scanner.keys[word] += _part_of_key(tail(chars, done), length - done, *halves)
+    return True
 
 
 @inline
-def prefetch_text(layout: Int64s, row: int) -> None:
-    """Start to fetch the first lines of a text that will be scanned soon."""
-    for line in range(3):
-        prefetch(layout[3 * row] + 64 * line)
+def _part_of_key(chars: Int32s, length: int, low_halves: Int32s, high_halves: Int32s) -> np.uint64:
+    own = where(ramp(_STRIDE) < length, load(chars, 0, _STRIDE) >> SHIFT, 0)
+    # Processors multiply vectors 32 bits at a time, so the multipliers come in halves.
+    pairs, lows = reinterpret(own, np.uint64), reinterpret(load(low_halves, 0, _STRIDE), np.uint64)
+    products = (pairs & _LOW) * (lows & _LOW) + (pairs >> 32) * (lows >> 32)
+    carried = reinterpret(own * load(high_halves, 0, _STRIDE), np.uint64)
+    return total(products + (carried << 32) + (carried & ~_LOW))
+
+
+@routine
+def _split_characters(scanner: Scanner, n_texts: int, keep_spaces: bool) -> None:
+    """Take the chars that were read as units, with one space for each run of separators."""
+    chars, keys, begin, stop = scanner.chars, scanner.keys, scanner.begin, scanner.stop
+    n_units = 0
+    for text in range(n_texts):
+        wants_space = keep_spaces
+        for i in range(scanner.first_chars[text], scanner.first_chars[text + 1] - 1):
+            is_gap = chars[i] & GAP != 0
+            chars[i] = BLANK | chars[i] & CUT if is_gap else chars[i]
+            keys[n_units] = chars[i] >> SHIFT
+            begin[n_units], stop[n_units] = i, i + 1
+            n_units += wants_space | (not is_gap)
+            wants_space = keep_spaces & (not is_gap)
+        scanner.bounds[text + 1] = n_units
+    scanner.n_units = n_units
 
 
 @kernel
-def scan_texts(alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, mode: int) -> int:
+def scan_texts(
+    alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, mode: int, offsets: bool
+) -> int:
     """Scan texts until the scanner is full or one is too long. Return how many were scanned."""
-    scanner.n_chars = scanner.n_units = 0
-    row = 0
-    while row < min(count, MAX_TEXTS) and scanner.n_chars < PIECE and layout[3 * row + 1] <= PIECE:
-        prefetch_text(layout, min(row + 2, count - 1))
-        n_chars = read_chars(
-            alphabet, scanner, layout[3 * row], layout[3 * row + 1], layout[3 * row + 2]
-        )
-        if mode == WORDS:
-            split_words(scanner, n_chars)
-        else:
-            _split_characters(scanner, n_chars, mode == CHARACTERS)
-        row += 1
-        scanner.bounds[row] = scanner.n_units
-    return row
+    n_texts = read_texts(alphabet, scanner, layout, count, PIECE, offsets)
+    if mode == WORDS:
+        split_words(scanner, n_texts)
+    else:
+        _split_characters(scanner, n_texts, mode == CHARACTERS)
+    return n_texts
 
 
 @kernel

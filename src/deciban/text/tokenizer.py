@@ -177,7 +177,7 @@ class Tokenizer:
         spaces = CHARACTERS_WITHOUT_SPACES if self.keep_spaces is False else CHARACTERS
         mode = WORDS if self.unit == "word" else spaces
         layout = texts.layout[row:]
-        count = scan_texts(self.alphabet, scanner, layout, len(layout), mode)
+        count = scan_texts(self.alphabet, scanner, layout, len(layout), mode, offsets)
         found = slice(scanner.n_units)
         keys, begin, stop = (
             scanner.keys[found].copy(),

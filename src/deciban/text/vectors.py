@@ -18,8 +18,8 @@ from deciban.text.intrinsics import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
-#: Row m lists the set bits of the byte m, lowest first. It turns a mask into positions.
-BIT_POSITIONS = np.argsort(
+# Row m lists the set bits of the byte m, lowest first.
+_SET_BITS = np.argsort(
     ~np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little"),
     kind="stable",
 ).astype(np.uint8)
@@ -46,7 +46,13 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: _Vect
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, vector.lanes)(None))
 
 
-def _define(operation: Any, on_integers: Any, on_floats: Any = None, tests: bool = False) -> None:
+def _define(
+    operation: Any,
+    on_integers: Any,
+    on_floats: Any = None,
+    on_signed: Any = None,
+    tests: bool = False,
+) -> None:
     @extending.type_callable(operation)
     def result_type(context: Any) -> Callable[..., Any]:
         def of(left: Any, right: Any) -> Any:
@@ -60,6 +66,7 @@ def _define(operation: Any, on_integers: Any, on_floats: Any = None, tests: bool
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, given = signature.args
         build = on_floats if isinstance(vector.element, types.Float) else on_integers
+        build = on_signed if on_signed and vector.element.signed else build
         return build(
             builder, arguments[0], _as_vector(context, builder, arguments[1], given, vector)
         )
@@ -81,7 +88,7 @@ _define(operator.mul, _Builder.mul, functools.partial(_Builder.fmul, flags=_FUSA
 _define(operator.and_, _Builder.and_)
 _define(operator.or_, _Builder.or_)
 _define(operator.lshift, _Builder.shl)
-_define(operator.rshift, _Builder.lshr)
+_define(operator.rshift, _Builder.lshr, on_signed=_Builder.ashr)
 for _operation, _sign in {
     operator.eq: "==",
     operator.ne: "!=",
@@ -143,6 +150,37 @@ def ramp(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def set_bits(typing: Any, byte: Any) -> Any:
+    """Return 8 int32 lanes that open with the positions of a byte's set bits, lowest first."""
+    vector = _Vector(types.int32, 8)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        table = context.insert_const_bytes(builder.module, _SET_BITS.tobytes(), "set_bits")
+        rows = builder.bitcast(table, ir.VectorType(ir.IntType(8), 8).as_pointer())
+        row = builder.load(builder.gep(rows, arguments), align=1)
+        return builder.zext(row, context.get_value_type(vector))
+
+    return vector(types.int64), generate
+
+
+@intrinsic
+def pick(typing: Any, vector: Any, places: Any) -> Any:
+    """Return ``vector[places]``."""
+    picked = _Vector(vector.element, places.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = context.get_value_type(picked)(ir.Undefined)
+        for lane in map(_I32, range(picked.lanes)):
+            value = builder.extract_element(
+                arguments[0], builder.extract_element(arguments[1], lane)
+            )
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return picked(vector, places), generate
+
+
+@intrinsic
 def convert(typing: Any, vector: Any, element: Any) -> Any:
     """Convert integer lanes to another NumPy type. They are signed only if both types are."""
     other = _Vector(element.instance_type, vector.lanes)
@@ -197,22 +235,23 @@ def _reduction(on_integers: str, on_floats: str) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            is_float = isinstance(vector.element, types.Float)
-            lane = f"{'f' if is_float else 'i'}{vector.element.bitwidth}"
-            name = (
-                f"llvm.vector.reduce.{on_floats if is_float else on_integers}.v{vector.lanes}{lane}"
+            is_float, element = isinstance(vector.element, types.Float), arguments[0].type.element
+            name = on_floats if is_float else on_integers
+            lanes = f"v{vector.lanes}{'f' if is_float else 'i'}{vector.element.bitwidth}"
+            given = [element(0), *arguments] if name == "fadd" else arguments
+            declared = ir.FunctionType(element, [value.type for value in given])
+            function = cgutils.get_or_insert_function(
+                builder.module, declared, f"llvm.vector.reduce.{name}.{lanes}"
             )
-            declared = ir.FunctionType(arguments[0].type.element, [arguments[0].type])
-            function = cgutils.get_or_insert_function(builder.module, declared, name)
-            return builder.call(function, arguments, fastmath=("nnan",) if is_float else ())
+            return builder.call(function, given, fastmath=("nnan", "reassoc") if is_float else ())
 
         return vector.element(vector), generate
 
     return reduce
 
 
-#: The sum of a vector's integer lanes, and the greatest of its lanes.
-total, greatest = _reduction("add", ""), _reduction("smax", "fmax")
+#: The sum of a vector's lanes, and the greatest of them.
+total, greatest = _reduction("add", "fadd"), _reduction("smax", "fmax")
 
 
 @intrinsic

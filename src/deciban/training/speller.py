@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_array
 
-from deciban.model.kernels.lexicon import END, MAX_SPELLED
 from deciban.model.kernels.packed import MAX_SPARSE
+from deciban.model.kernels.spelling import END, MAX_SPELLED
 from deciban.model.ngrams import markov_keys
 from deciban.model.packed import STEP, Entries, quantize
 from deciban.text import Spellings

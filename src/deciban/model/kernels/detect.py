@@ -3,43 +3,35 @@
 It calls the same routines as the step-by-step path, and saves the trips through Python and memory.
 """
 
-import numpy as np
-
-from deciban.model.kernels.judge import LABEL, STRIDE, VERDICT, Results, Rules, choose, conclude
-from deciban.model.kernels.lexicon import (
-    Words,
-    Work,
-    announce_words,
-    dissent_from,
-    fit_of,
-    locate_announced,
-    weigh,
+from deciban.model.kernels.judge import (
+    LABEL,
+    NEGLIGIBLE,
+    VERDICT,
+    Results,
+    Rules,
+    choose,
+    conclude,
+    decide,
 )
+from deciban.model.kernels.lexicon import add_block, dissent_from, fit_of, sums_of, weigh_blocks
 from deciban.model.kernels.packed import LANES
+from deciban.model.kernels.words import BLOCK, MAX_BLOCKS, Words, Work, top_of
 from deciban.model.packed import STEP
 from deciban.model.table import N
 from deciban.text.alphabet import Alphabet
-from deciban.text.compiled import Float32s, Floats, Int32s, Int64s, Struct, inline, kernel
-from deciban.text.intrinsics import select, str_layout
-from deciban.text.scanner import MAX_TEXTS, PIECE, Scanner, prefetch_text, read_chars, split_words
-from deciban.text.vectors import (
-    bits,
-    convert,
-    count_bits,
-    greatest,
-    load,
-    lowest_bit,
-    maximum,
-    store,
-)
+from deciban.text.compiled import Floats, Int16s, Int32s, Int64s, Struct, compact, inline, kernel
+from deciban.text.intrinsics import select, tail
+from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
+from deciban.text.vectors import bits, count_bits, greatest, load, lowest_bit, maximum
 
 #: The discount is tabulated up to this many words. Longer texts take the step-by-step path.
 MAX_WORDS = 8192
+#: Sums over one block, and over `MAX_WORDS`, stay under these.
+BEYOND_SUMS, BEYOND_TOTALS = 1 << 14, 1 << 29
 
-
-_LAG, _GROUP_CHARS = 16, 2048
-_STEP, _MASK = 32, 64
-_ROUGHNESS = 1e-6  # over the relative error of float32
+# So many code points are read, and so many words weighed, before the next step takes them up.
+_GROUP_CODES, _GROUP_WORDS = 4096, 256
+_RUN, _MASK = 32, 64
 
 
 class Detector(Struct):
@@ -49,61 +41,118 @@ class Detector(Struct):
     lexicon: Words
     rules: Rules
     discounts: Floats  # by number of words weighed
+    rough_priors: Int16s  # a sheet, by the same number: the log prior in steps of the sums
+    has_rough_priors: int
+    contenders: Int32s  # handicaps that leave the classes whose prior is above 0
+    outsiders: Int32s  # and those that leave the classes that were ruled out
+    prior: Floats
+    prior_spread: float  # among the contenders, in nats
+    favourite: int  # the first class with the highest prior
     scanner: Scanner
     work: Work
     results: Results
-    rough: Float32s
-    single: Int64s  # room for the layout of one text
 
 
 @inline
-def _scan(detector: Detector, layout: Int64s, row: int, end: int) -> bool:
-    """Add a text's words to the scanner, and say whether it is short enough for this path."""
-    scanner, before = detector.scanner, detector.scanner.n_units
-    start, length, width = layout[3 * row], layout[3 * row + 1], layout[3 * row + 2]
-    if length > PIECE:
-        return False
-    prefetch_text(layout, min(row + 4, end - 1))
-    split_words(scanner, read_chars(detector.alphabet, scanner, start, length, width))
-    return scanner.n_units - before <= MAX_WORDS
-
-
-@inline
-def _clear_leader(rules: Rules, total: Int32s, scale: float, rough: Float32s) -> int:
-    """Return what `choose` would if single precision is enough to tell, or else -1."""
-    prior = rules.rough_prior
-    highest = load(prior, 0, _STEP)
-    for lane in range(0, LANES, _STEP):
-        scores = convert(load(total, lane, _STEP), np.float32) * scale + load(prior, lane, _STEP)
-        store(rough, lane, scores)
-        highest = maximum(highest, scores)
-    bar = greatest(highest) - _ROUGHNESS * (abs(greatest(highest)) + 1000)
-    best = n_close = 0
+def _clear_leader(sums: Int16s, prior: Int16s) -> int:
+    """Return the class that leads by more than the prior's rounding, or -1."""
+    bar, best, n_close = top_of(sums, prior) - 2, 0, 0
     for lane in range(0, LANES, _MASK):
-        close = bits(load(rough, lane, _MASK) > bar)
+        close = bits(load(sums, lane, _MASK) + load(prior, lane, _MASK) > bar)
         n_close += count_bits(close)
         best = select(close != 0, lane + lowest_bit(close), best)
-    return best if n_close == 1 and best < rules.n_classes else -1
+    return best if n_close == 1 else -1
+
+
+@compact
+def _top_total(total: Int32s, handicaps: Int32s) -> int:
+    highest = load(total, 0, _RUN) + load(handicaps, 0, _RUN)
+    for lane in range(_RUN, LANES, _RUN):
+        highest = maximum(highest, load(total, lane, _RUN) + load(handicaps, lane, _RUN))
+    return greatest(highest)
 
 
 @inline
-def _judge(detector: Detector, row: int, first: int, end: int) -> None:
+def _list_classes(detector: Detector, scale: float) -> None:
+    """List the classes that bear on the verdict. The rest are taken to have no evidence."""
+    rules, results, total = detector.rules, detector.results, detector.work.total
+    listed, count = results.listed, rules.n_candidates
+    if results.detail > VERDICT or results.top > 1:
+        for place in range(count):
+            listed[place] = rules.candidates[place]
+    else:
+        reach = detector.prior_spread + NEGLIGIBLE * (results.detail == VERDICT)
+        top, count = _top_total(total, detector.contenders), 0
+        bar = int(max(top - 1 - reach / max(min(scale, STEP), 1e-300), 0))
+        for lane in range(0, LANES, _MASK):
+            near = bits(load(total, lane, _MASK) + load(detector.contenders, lane, _MASK) > bar)
+            near |= (detector.favourite & -_MASK == lane) << detector.favourite % _MASK
+            while near:
+                listed[count] = lane + lowest_bit(near)
+                near &= near - 1
+                count += 1
+    evidence, naive, log_prior, rest = results.evidence, results.naive, results.log_prior, 1.0
+    for place in range(count):
+        own = listed[place]
+        evidence[place], naive[place] = total[own] * scale, total[own] * STEP
+        log_prior[place] = rules.log_prior[own]
+        rest -= detector.prior[own]
+    results.n_listed, results.rest = count, max(rest, 0.0) if count < rules.n_candidates else 0.0
+
+
+@compact
+def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) -> None:
     work, results, rules = detector.work, detector.results, detector.rules
-    weigh(detector.lexicon, work, first, end)
-    total, evidence, naive = work.total, results.evidence, results.naive
-    scale = STEP * detector.discounts[np.int64(work.counts[N])]
-    best = _clear_leader(rules, total, scale, detector.rough) if results.detail == LABEL else -1
-    if best < 0 or rules.n_candidates < rules.n_classes:
-        for lane in range(0, rules.width, STRIDE):
-            sums = convert(load(total, lane, STRIDE), np.float64)
-            store(evidence, lane, sums * scale)
-            store(naive, lane, sums * STEP)
-    if best < 0:
-        best = choose(rules, results)
-    dissent = 0
+    scale = STEP * detector.discounts[int(work.counts[N])]
+    _list_classes(detector, scale)
+    place = choose(results)
+    best, dissent, rival = results.listed[place], 0, 0.0
     if results.detail == VERDICT:
         dissent = dissent_from(detector.lexicon, work, first, end, best)
-    conclude(rules, results, row, best, work.counts, fit_of(work, best), dissent)
+    if rules.heeds_outsiders:
+        rival = _top_total(work.total, detector.outsiders) * scale
+    conclude(
+        rules, results, row, place, work.counts, fit_of(work, last_block, best), dissent, rival
+    )
+
+
+@inline
+def _finish_block(detector: Detector, row: int, block: int, first: int, end: int) -> bool:
+    """Take in a block of the text whose words are `first:end`, and say whether it was the last."""
+    work = detector.work
+    is_first, is_last = work.edges[block] == first, work.edges[block + 1] == end
+    if is_first and is_last and detector.has_rough_priors and detector.results.detail == LABEL:
+        weighed = work.n_weighed[block]
+        best = _clear_leader(sums_of(work, block), tail(detector.rough_priors, weighed * LANES))
+        if best >= 0:
+            decide(detector.rules, detector.results, row, best, weighed, work.n_noise[block], False)
+            return True
+    add_block(work, block, is_first, is_last)
+    if is_last:
+        _judge(detector, row, block, first, end)
+    return is_last
+
+
+@inline
+def _detect_group(detector: Detector, first_row: int, n_texts: int) -> int:
+    """Judge the texts in the scanner, up to the first that is too long. Return their number."""
+    bounds, edges = detector.scanner.bounds, detector.work.edges
+    cut = judged = word = 0
+    while True:
+        n_blocks, edges[0] = 0, word
+        while cut < n_texts and n_blocks < MAX_BLOCKS and word < edges[0] + _GROUP_WORDS:
+            if bounds[cut + 1] - bounds[cut] > MAX_WORDS:
+                break
+            word = min(word + BLOCK, bounds[cut + 1])
+            cut += word == bounds[cut + 1]
+            n_blocks += 1
+            edges[n_blocks] = word
+        if not n_blocks:
+            return judged
+        weigh_blocks(detector.lexicon, detector.work, n_blocks)
+        for block in range(n_blocks):
+            row = first_row + judged
+            judged += _finish_block(detector, row, block, bounds[judged], bounds[judged + 1])
 
 
 @kernel
@@ -112,33 +161,15 @@ def detect_texts(detector: Detector, layout: Int64s, text: int, first: int, end:
 
     In place of their `layout`, `text` may be the ``id`` of a single str.
     """
+    scanner = detector.scanner
     if text:
-        layout = detector.single
-        layout[0], layout[1], layout[2] = str_layout(text)
-    scanner, lexicon, work = detector.scanner, detector.lexicon, detector.work
-    bounds = scanner.bounds
+        layout = layout_of(scanner, text)
     while first < end:
-        scanner.n_chars = scanner.n_units = scanned = located = judged = 0
-        is_open = True
-        while is_open:
-            # Texts are scanned, located and judged in turn, some words apart, so that each step
-            # finds in the cache what the one before asked for.
-            announced = bounds[scanned]
-            while is_open and bounds[scanned] < announced + _LAG:
-                row = first + scanned
-                is_open = row < end and scanned < MAX_TEXTS and scanner.n_chars < _GROUP_CHARS
-                is_open = is_open and _scan(detector, layout, row, end)
-                scanned += is_open
-                if is_open:
-                    bounds[scanned] = scanner.n_units
-            announce_words(lexicon, work, announced, bounds[scanned])
-            ready = located if is_open else bounds[scanned]
-            locate_announced(lexicon, work, located, max(announced, ready))
-            located = announced
-            while judged < scanned and bounds[judged + 1] <= ready:
-                _judge(detector, first + judged, bounds[judged], bounds[judged + 1])
-                judged += 1
-        if not scanned:
+        rest = tail(layout, 3 * first)
+        n_texts = read_texts(detector.alphabet, scanner, rest, end - first, _GROUP_CODES, False)
+        split_words(scanner, n_texts)
+        judged = _detect_group(detector, first, n_texts)
+        first += judged
+        if judged < max(n_texts, 1):
             break
-        first += scanned
     return first

@@ -7,7 +7,6 @@ import numpy as np
 from deciban.model.table import DISSENT, FIT, NAIVE, NOISE, READ, N
 from deciban.text.compiled import (
     Bytes,
-    Float32s,
     Floats,
     Int32s,
     Struct,
@@ -25,6 +24,7 @@ from deciban.text.vectors import (
     maximum,
     reinterpret,
     store,
+    total,
     where,
 )
 
@@ -34,30 +34,29 @@ IMPOSSIBLE = -1e200
 LABEL, VERDICT, PROBABILITIES, NAIVE_PROBABILITIES = range(4)
 
 #: Rows are read so many classes at a time.
-STRIDE = 16
+STRIDE = 8
 
 _LOG2_E, _LN_2, _ROUNDER = 1 / math.log(2), math.log(2), 1.5 * 2**52
-# How far a score can trail before it adds under 1e-13 to the leader's, and before it vanishes.
-_NEGLIGIBLE, _UNDERFLOW = 30.0, 708.0
+#: How far a score can trail before it adds under 1e-13 to the leader's.
+NEGLIGIBLE = 30.0
+_UNDERFLOW = 708.0
 _TAYLOR = tuple((1 / math.factorial(n), 1 / math.factorial(n + 1)) for n in range(8, -1, -2))
 
 
 class Rules(Struct):
-    """The parts of a model that turn evidence into a verdict."""
+    """The parts of a model that turn evidence into a verdict. Arrays are by class."""
 
     log_prior: Floats
     candidates: Int32s
-    column_of: Int32s  # place among the candidates, by class
-    outsider: Floats  # 0 for a class that was ruled out, else IMPOSSIBLE
+    column_of: Int32s  # place among the candidates, or -1
     mean_fit: Floats
     variance_between: Floats
     variance_within: Floats
     n_classes: int
     n_candidates: int
-    width: int  # of the rows here and in `Results`: `n_classes`, padded to a multiple of STRIDE
-    rough_prior: Float32s
     has_typicality: int
     abstains: int
+    heeds_outsiders: int
     rejection: float
     outsider_lead: float
 
@@ -65,6 +64,10 @@ class Rules(Struct):
 class Results(Struct):
     """Scratch rows for one text, and the columns that verdicts are written to."""
 
+    listed: Int32s  # the candidates that the rows are for, in order
+    n_listed: int
+    rest: float  # the prior probability of the other candidates, whose evidence is 0
+    log_prior: Floats
     evidence: Floats  # discounted
     naive: Floats
     scores: Floats
@@ -114,70 +117,90 @@ def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> f
             series = where(is_near, series * scale, 0)
             sums = sums + series
         store(scores, i, series)
-    store(scores, count, sums)
-    total = 0.0
-    for lane in range(count, count + STRIDE):
-        total += scores[lane]
-    return total
+    return total(sums)
 
 
 @inline
-def choose(rules: Rules, results: Results) -> int:
-    """Return the class with the highest posterior."""
-    return _leader(results.evidence, rules.log_prior, results.scores, rules.width)
+def choose(results: Results) -> int:
+    """Return the place of the listed class with the highest posterior."""
+    count, zeros = results.n_listed, load(results.scores, 0, STRIDE) * 0
+    store(results.evidence, count, zeros)
+    store(results.naive, count, zeros)
+    store(results.log_prior, count, zeros + IMPOSSIBLE)
+    return _leader(results.evidence, results.log_prior, results.scores, count)
+
+
+@inline
+def decide(
+    rules: Rules, results: Results, row: int, best: int, weighed: float, noise: float, misfits: bool
+) -> None:
+    """Write the winning class of one text, and whether the answer is "und" all the same."""
+    results.is_rejected[row] = misfits | (rules.abstains != 0) & (weighed < max(noise, 1))
+    results.ranking[row * results.top] = rules.column_of[best]
+
+
+@routine
+def _posteriors(results: Results, scores: Floats, highest: float, reach: float) -> float:
+    """Replace the listed classes' log scores by their posteriors, but for the factor returned."""
+    total = _exponentiate(scores, results.n_listed, highest, reach)
+    if results.rest > 0 and highest < reach:
+        total += results.rest * math.exp(-highest)
+    return 1 / total
 
 
 @routine
 def conclude(
-    rules: Rules, results: Results, row: int, best: int, counts: Floats, fit: float, dissent: float
+    rules: Rules,
+    results: Results,
+    row: int,
+    place: int,
+    counts: Floats,
+    fit: float,
+    dissent: float,
+    rival: float,
 ) -> None:
-    """Write the verdict on one text, given the winner of `choose` and its part of the tally."""
-    width, scores, naive, read = rules.width, results.scores, results.naive, counts[READ]
+    """Write the verdict on one text, given the winner of `choose` and its part of the tally.
+
+    `rival` is the most evidence for a class that was ruled out.
+    """
+    count, scores, naive, read = results.n_listed, results.scores, results.naive, counts[READ]
     scale = naive_scale = 1.0
     if results.detail != LABEL:
-        reach = _NEGLIGIBLE if results.detail == VERDICT and results.top == 1 else _UNDERFLOW
-        scale = 1 / _exponentiate(scores, width, scores[best], reach)
+        reach = NEGLIGIBLE if results.detail == VERDICT and results.top == 1 else _UNDERFLOW
+        scale = _posteriors(results, scores, scores[place], reach)
         if results.detail != PROBABILITIES:
-            highest = naive[_leader(naive, rules.log_prior, naive, width)]
-            reach = min(reach + highest - naive[best], _UNDERFLOW)
-            naive_scale = 1 / _exponentiate(naive, width, highest, reach)
+            highest = naive[_leader(naive, results.log_prior, naive, count)]
+            reach = min(reach + highest - naive[place], _UNDERFLOW)
+            naive_scale = _posteriors(results, naive, highest, reach)
     if results.detail >= PROBABILITIES:
         source = scores if results.detail == PROBABILITIES else naive
         scale = scale if results.detail == PROBABILITIES else naive_scale
-        candidates, target = rules.candidates, tail(results.matrix, row * rules.n_candidates)
-        for column in range(rules.n_candidates):
-            target[column] = source[candidates[column]] * scale
+        target = tail(results.matrix, row * count)
+        for column in range(count):
+            target[column] = source[column] * scale
         return
 
-    typicality = 1.0
+    best, typicality = results.listed[place], 1.0
     if rules.has_typicality and read > 0 and (results.detail or rules.rejection):
         variance = rules.variance_between[best] + rules.variance_within[best] / read
         typicality = math.erfc((rules.mean_fit[best] - fit / read) / math.sqrt(2 * variance)) / 2
-    is_rejected = typicality < rules.rejection or (
-        rules.abstains and counts[N] < max(counts[NOISE], 1)
+    is_outdone = (
+        rules.heeds_outsiders != 0 and rival > results.evidence[place] + rules.outsider_lead
     )
-    if rules.n_candidates < rules.n_classes and (rules.abstains or rules.rejection):
-        evidence, own = results.evidence, results.evidence[best]
-        is_rejected |= evidence[_leader(evidence, rules.outsider, evidence, width)] > (
-            own + rules.outsider_lead
-        )
-    results.is_rejected[row] = is_rejected
-    results.ranking[row * results.top] = rules.column_of[best]
+    misfits = is_outdone or typicality < rules.rejection
+    decide(rules, results, row, best, counts[N], counts[NOISE], misfits)
     if results.detail == VERDICT:
         figures = tail(results.figures, row * 2 * (results.top + 1))
         figures[0], figures[1] = typicality, 1 - dissent / read if read > 0 else 1.0
         for rank in range(results.top):
             if rank:
-                scores[best] = -1.0
-                best = rules.candidates[0]
-                for column in range(rules.n_candidates):
-                    if scores[rules.candidates[column]] > scores[best]:
-                        best = rules.candidates[column]
-                results.ranking[row * results.top + rank] = rules.column_of[best]
-            figures[2 * rank + 2], figures[2 * rank + 3] = (
-                scores[best] * scale,
-                naive[best] * naive_scale,
-            )
+                scores[place], place = -1.0, 0
+                for column in range(count):
+                    if scores[column] > scores[place]:
+                        place = column
+                results.ranking[row * results.top + rank] = place
+            figures[2 * rank + 2] = scores[place] * scale
+            figures[2 * rank + 3] = naive[place] * naive_scale
 
 
 @kernel
@@ -191,19 +214,18 @@ def judge_tallies(
 ) -> None:
     """Write the verdicts on texts, given their discounted evidence and summed tallies."""
     width = rules.n_classes
+    results.n_listed, results.rest = rules.n_candidates, 0.0
     for row in range(n_texts):
-        sums = tail(tally_sums, 4 * width * row)
-        for column in range(width):
-            results.evidence[column] = evidence[row * width + column]
-            results.naive[column] = sums[NAIVE * width + column]
-        best = choose(rules, results)
-        counts = tail(tally_counts, 4 * row)
-        conclude(
-            rules,
-            results,
-            row,
-            best,
-            counts,
-            sums[FIT * width + best],
-            sums[DISSENT * width + best],
-        )
+        sums, rival = tail(tally_sums, 4 * width * row), IMPOSSIBLE
+        for own in range(width):
+            place = rules.column_of[own]
+            if place < 0:
+                rival = max(rival, evidence[row * width + own])
+            else:
+                results.listed[place], results.log_prior[place] = own, rules.log_prior[own]
+                results.evidence[place] = evidence[row * width + own]
+                results.naive[place] = sums[NAIVE * width + own]
+        place = choose(results)
+        best, counts = results.listed[place], tail(tally_counts, 4 * row)
+        fit, dissent = sums[FIT * width + best], sums[DISSENT * width + best]
+        conclude(rules, results, row, place, counts, fit, dissent, rival)

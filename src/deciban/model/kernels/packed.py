@@ -15,6 +15,7 @@ from deciban.text.compiled import (
     routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
+from deciban.text.scanner import append_places
 from deciban.text.vectors import (
     bits,
     convert,
@@ -36,7 +37,8 @@ MAX_SPARSE = 31
 FINGERPRINT, POINTS, DENSE = 0xFFFE, 1, 0x8000
 
 OVERRUN = 8
-_HALF = LANES // 2  # as much of a row as fits in the registers
+_SINGLE, _DENSE, _SPARSE = 1, 2, 3
+_RUN = 32
 
 
 class Packed(Struct):
@@ -55,16 +57,10 @@ class Packed(Struct):
 class Gatherer(Struct):
     """Scratch space for `add_rows`."""
 
-    pairs: Int16s
-    dense_rows: Int64s
-
-
-@compact
-def prefetch_buckets(table: Packed, keys: Keys, count: int) -> None:
-    """Start to fetch what `locate` will read."""
-    buckets, n_buckets = table.buckets, table.n_buckets
-    for k in range(count):
-        prefetch(address(buckets, 2 * SLOTS * _bucket(keys[k], n_buckets)))
+    sparse: Int32s  # which of the rows are
+    dense: Int32s
+    cells: UInt16s  # of a sheet, each with a value to add
+    values: Int16s
 
 
 @inline
@@ -73,28 +69,33 @@ def _bucket(key: np.uint64, n_buckets: int) -> int:
 
 
 @compact
-def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s) -> None:
-    """Write the address of each key's row, plus one if it is dense.
+def locate(table: Packed, keys: Keys, count: int, rows: Int64s, marks: Int32s) -> None:
+    """Write the address of each key's row, plus one if it is dense, and a mark of its kind.
 
-    A row of one entry or none is written to `spare`, so that all sparse rows look alike: a header
-    with the length and highest value, then (class, value) pairs. Up to `OVERRUN` places after
-    `count` are overwritten in both outputs.
+    The mark's lowest byte is 0 for a key that is missing. A row of one entry or none is its own
+    mark, so that all sparse rows look alike: a header with the length and highest value, then
+    (class, value) pairs. Up to `OVERRUN` places after `count` are overwritten in both outputs.
     """
     buckets, n_buckets, region_shift = table.buckets, table.n_buckets, table.region_shift
     regions = pointer(address(table.regions, 0), np.int64)
+    # A prefetch holds up the instructions behind it while its page is looked up. Only in a loop as
+    # short as this do enough of those waits overlap.
     for k in range(count):
-        bucket = _bucket(keys[k], n_buckets)
+        rows[k] = bucket = _bucket(keys[k], n_buckets)
+        prefetch(address(buckets, 2 * SLOTS * bucket))
+    for k in range(count):
+        bucket = rows[k]
         slots = tail(buckets, 2 * SLOTS * bucket)
         wanted = max(np.int64(keys[k]) & FINGERPRINT, 2)
         slot = lowest_bit(bits(load(slots, 0, SLOTS) & FINGERPRINT == wanted) | 1 << SLOTS - 1)
         # The low half is 0 for a row that is here, 1 for one that is pointed to, and else a miss.
-        spare[k] = slots[SLOTS + slot] << 16 | slots[slot] ^ wanted
+        marks[k] = slots[SLOTS + slot] << 16 | slots[slot] ^ wanted
         rows[k] = regions[bucket >> region_shift]
 
     sparse, dense = address(table.sparse, 0), address(table.dense, 1)
     for k in range(0, count, OVERRUN):
-        found, starts = load(spare, k, OVERRUN), load(rows, k, OVERRUN)
-        payload, is_dense = found >> 16, found < 0
+        found, starts = load(marks, k, OVERRUN), load(rows, k, OVERRUN)
+        payload, is_dense, is_stored = found >> 16, found < 0, found & 0xFFFF == POINTS
         offset = payload & DENSE - 1
         # The bounds make any bytes in the buckets safe, so loading need not scan them.
         in_sparse = minimum(convert(starts, np.int32) + offset, table.last_sparse)
@@ -104,22 +105,11 @@ def locate(table: Packed, keys: Keys, count: int, rows: Int64s, spare: Int32s) -
             convert(in_dense, np.uint64) * LANES + dense,
             convert(in_sparse, np.uint64) * 2 + sparse,
         )
-        own = convert(ramp(OVERRUN), np.uint64) * 4 + address(spare, k)
-        store(rows, k, reinterpret(where(found & 0xFFFF == POINTS, stored, own), np.int64))
-        store(spare, k, where(found & 0xFFFF == 0, found | payload & 0xFF00 | 1, 0))
-
-
-@compact
-def prefetch_rows(rows: Int64s, count: int) -> None:
-    """Start to fetch located rows.
-
-    A prefetch holds up the instructions behind it while its page is looked up. Only in a loop as
-    short as this do enough of those waits overlap.
-    """
-    for k in range(count):
-        prefetch(rows[k])
-    for k in range(count):
-        prefetch(rows[k] + 32 + 95 * (rows[k] & 1))
+        own = convert(ramp(OVERRUN), np.uint64) * 4 + address(marks, k)
+        store(rows, k, reinterpret(where(is_stored, stored, own), np.int64))
+        # Every mark has a pair. Adding 0 to any class is quicker than to the same one each time.
+        other = found & 0xFF0000 | where(is_stored, (found >> 31) + _SPARSE, 0)
+        store(marks, k, where(found & 0xFFFF == 0, found | payload & 0xFF00 | _SINGLE, other))
 
 
 @inline
@@ -156,35 +146,57 @@ def highest_among(row: int, handicaps: Int16s) -> int:
 
 
 @compact
-def add_rows(scratch: Gatherer, rows: Int64s, count: int, sums: Int16s) -> int:
-    """Add located rows to `sums`, and return how many of them are not empty.
+def add_rows(
+    scratch: Gatherer, rows: Int64s, marks: Int32s, owners: UInt16s, count: int, sheet: Int16s
+) -> None:
+    """Add located rows to a sheet, each from the cell that `owners` gives for it.
 
-    Sparse rows are first copied into one list, so that their lengths cause no branches.
+    They are sorted by kind, and all pairs are copied into one list, so that neither kinds nor
+    lengths cause branches.
     """
-    pairs, dense_rows = scratch.pairs, scratch.dense_rows
-    n_pairs = n_dense = n_sparse = 0
-    for k in range(count):
-        row = rows[k]
-        length = pointer(row, np.uint8)[0] & MAX_SPARSE & (row & 1) - 1
-        store(pairs, n_pairs, load(pointer(row, np.int16), 1, 16))
-        store(pairs, n_pairs + 16, load(pointer(row, np.int16), 1 + 16 * (length > 16), 16))
+    sparse, dense, cells, values = scratch.sparse, scratch.dense, scratch.cells, scratch.values
+    n_sparse = n_dense = 0
+    for k in range(0, count, _RUN):
+        own, inside = load(marks, k, _RUN), (1 << min(count - k, _RUN)) - 1
+        kinds, pairs = convert(own, np.uint8), convert(own >> 16, np.int16)
+        n_sparse = append_places(sparse, n_sparse, bits(kinds == _SPARSE) & inside, k)
+        n_dense = append_places(dense, n_dense, bits(kinds == _DENSE) & inside, k)
+        store(cells, k, reinterpret(pairs & 0xFF, np.uint16) | load(owners, k, _RUN))
+        store(values, k, pairs >> 8)
+    for k in range(n_sparse):
+        prefetch(rows[sparse[k]])
+    for k in range(n_dense):
+        prefetch(rows[dense[k]])
+    for k in range(n_sparse):
+        prefetch(rows[sparse[k]] + 64)
+
+    n_pairs = count
+    for k in range(n_sparse):
+        row, owner = pointer(rows[sparse[k]], np.int16), owners[sparse[k]]
+        length = row[0] & MAX_SPARSE
+        _copy_pairs(tail(row, 1), owner, tail(cells, n_pairs), tail(values, n_pairs))
+        _copy_pairs(tail(row, 17), owner, tail(cells, n_pairs + 16), tail(values, n_pairs + 16))
         n_pairs += length
-        n_sparse += length > 0
-        dense_rows[n_dense] = row - 1
-        n_dense += row & 1
-    for lane in range(0, LANES if n_dense else 0, _HALF):
-        half = load(sums, lane, _HALF)
-        for k in range(n_dense):
-            half = half + convert(load(pointer(dense_rows[k], np.int8), lane, _HALF), np.int16)
-        store(sums, lane, half)
-    # Whole fours save the loop's uneven end; the padding adds nothing to class 0.
-    store(pairs, n_pairs, load(pairs, 0, 4) * 0)
-    classes, values = pointer(address(pairs, 0), np.uint8), pointer(address(pairs, 0), np.int8)
-    k = 0
-    while k < 2 * n_pairs:
-        sums[classes[k]] += values[k + 1]
-        sums[classes[k + 2]] += values[k + 3]
-        sums[classes[k + 4]] += values[k + 5]
-        sums[classes[k + 6]] += values[k + 7]
-        k += 8
-    return n_sparse + n_dense
+    for k in range(n_dense):
+        ahead = rows[dense[min(k + 6, n_dense - 1)]]
+        prefetch(ahead)
+        prefetch(ahead + 64)
+        prefetch(ahead + 128)
+        prefetch(ahead + 192)
+        entries, sums = pointer(rows[dense[k]] - 1, np.int8), tail(sheet, owners[dense[k]])
+        store(sums, 0, load(sums, 0, LANES) + convert(load(entries, 0, LANES), np.int16))
+    store(cells, n_pairs, convert(ramp(8), np.uint16))
+    store(values, n_pairs, load(values, 0, 8) * 0)
+    part = n_pairs + 3 >> 2
+    for k in range(part):
+        sheet[cells[k]] += values[k]
+        sheet[cells[k + part]] += values[k + part]
+        sheet[cells[k + 2 * part]] += values[k + 2 * part]
+        sheet[cells[k + 3 * part]] += values[k + 3 * part]
+
+
+@inline
+def _copy_pairs(pairs: Int16s, owner: int, cells: UInt16s, values: Int16s) -> None:
+    part = load(pairs, 0, 16)
+    store(cells, 0, reinterpret(part & 0xFF, np.uint16) | owner)
+    store(values, 0, part >> 8)

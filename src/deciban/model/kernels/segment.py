@@ -3,19 +3,19 @@
 import numpy as np
 
 from deciban.model.kernels.chain import LINE, NOTHING, SENTENCE, SPACE, Chain, label_words
-from deciban.model.kernels.lexicon import Words, Work, factor_of, locate_words, top_of
+from deciban.model.kernels.lexicon import weigh_each
+from deciban.model.kernels.packed import LANES
+from deciban.model.kernels.words import BLOCK, Words, Work, top_of
 from deciban.model.packed import STEP
 from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Bytes, Int16s, Int32s, Int64s, Struct, inline, kernel, routine
-from deciban.text.intrinsics import str_layout, tail
-from deciban.text.scanner import Scanner, read_chars, split_words
+from deciban.text.intrinsics import tail
+from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
 
 #: Roles of code points, besides the kinds of break. Those from `ROLES` up have none.
 CLOSER, OPENER, JOINER, MARK, CAPITAL, PLAIN = range(5, 11)
 ROLES = 0x20000
 
-# Words are located so many at a time.
-_GROUP = 64
 _OPEN_TAG, _CLOSE_TAG, _SLASH, _LAST_ASCII = ord("<"), ord(">"), ord("/"), 127
 
 
@@ -101,9 +101,9 @@ def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, 
 
 @routine
 def _add_factors(reader: Reader, word: int, slot: int) -> None:
-    """Add a located word's factors, measured from its best candidate's, to a row of the chain."""
-    lexicon, chain, work, factor = reader.lexicon, reader.chain, reader.work, reader.work.factor
-    is_word = factor_of(lexicon, work, word, True)
+    """Add a weighed word's factors, measured from its best candidate's, to a row of the chain."""
+    lexicon, chain, work = reader.lexicon, reader.chain, reader.work
+    factor, is_word = tail(work.factors, word % BLOCK * LANES), work.n_weighed[word % BLOCK]
     top = top_of(factor, lexicon.handicaps)
     row, n_classes, step = (
         tail(chain.factors, slot * chain.width),
@@ -129,16 +129,15 @@ def segment_text(reader: Reader, text: int) -> int:
     The str must fit one `PIECE`. If the chain lacks room, return minus the number of words instead.
     """
     scanner, chain, roles = reader.scanner, reader.chain, reader.roles
-    start, length, width = str_layout(text)
-    scanner.n_chars = scanner.n_units = 0
-    split_words(scanner, read_chars(reader.alphabet, scanner, start, length, width))
+    layout = layout_of(scanner, text)
+    split_words(scanner, read_texts(reader.alphabet, scanner, layout, 1, 1, True))
     n_words, codes, origin = scanner.n_units, scanner.codes, scanner.origin
     if n_words > chain.room:
         return -n_words
     slot, gap = -1, 0
     for word in range(n_words):
-        if word % _GROUP == 0:
-            locate_words(reader.lexicon, reader.work, word, min(word + _GROUP, n_words))
+        if word % BLOCK == 0:
+            weigh_each(reader.lexicon, reader.work, word, min(word + BLOCK, n_words), True)
         first = origin[scanner.begin[word]]
         end = max(origin[scanner.stop[word]], first + 1)
         if not word or _read_break(chain, slot + 1, roles, codes, gap, first):
@@ -156,7 +155,7 @@ def segment_text(reader: Reader, text: int) -> int:
             chain.size[slot] = 0
         _add_factors(reader, word, slot)
         gap = end
-    return label_words(chain, slot + 1, length)
+    return label_words(chain, slot + 1, layout[1])
 
 
 @kernel

@@ -1,0 +1,124 @@
+"""Kernels that spell out the words which a `Lexicon` does not know, several at a time."""
+
+import numpy as np
+
+from deciban.model.kernels.packed import LANES, add_rows, locate
+from deciban.model.kernels.words import MAX_UNKNOWN, Words, Work, sum_entries, top_of
+from deciban.model.packed import STEP
+from deciban.text.alphabet import SHIFT
+from deciban.text.compiled import Float32s, Int16s, Int32s, compact, inline, kernel
+from deciban.text.intrinsics import select, tail
+from deciban.text.scanner import append_places, extend
+from deciban.text.tokens import START
+from deciban.text.vectors import (
+    bits,
+    convert,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    ramp,
+    store,
+    where,
+)
+
+#: The letters of a word that are spelled out, and the unit that stands after them.
+MAX_SPELLED, END = 24, np.uint64(ord(" "))
+MAX_SPELLING_ORDER = 8
+#: Room for the places of the words that are spelled together.
+PLACES = (MAX_UNKNOWN + 2) * (MAX_SPELLED + 2)
+
+_RUN, _MASK = 32, 64
+_MAX_FACTOR = 255
+
+
+@inline
+def _lay_out(lexicon: Words, work: Work, words: Int32s, count: int) -> int:
+    """Write the words' places one after another, and their biases. Return the number of places."""
+    grams, n_places = work.grams, 0
+    for slot in range(count):
+        chars, units = tail(work.chars, work.begin[words[slot]]), tail(grams.units, n_places)
+        letters = min(work.stop[words[slot]] - work.begin[words[slot]], MAX_SPELLED)
+        for place in range(letters):
+            units[place + 1] = chars[place] >> SHIFT
+        units[0], units[letters + 1] = START, END
+        store(grams.reach, n_places, convert(ramp(_RUN) + 1, np.uint8))
+        store(grams.place_owners, n_places, convert(ramp(_RUN) * 0 + slot * LANES, np.uint16))
+        grams.reach[n_places], grams.letters[slot] = 0, letters
+        n_places += letters + 2
+        biases = load(lexicon.letter_bias, 0, LANES) * (letters + 1)
+        store(grams.scores, slot * LANES, biases + load(lexicon.word_bias, 0, LANES))
+    store(grams.reach, n_places, load(grams.reach, 0, _RUN) * 0)
+    return n_places
+
+
+@compact
+def spell(lexicon: Words, work: Work, words: Int32s, count: int) -> None:
+    """Write each class's score for the spelling of up to `MAX_UNKNOWN` words."""
+    grams = work.grams
+    n_places = _lay_out(lexicon, work, words, count)
+    units, reach, places, wanted = grams.units, grams.open_reach, grams.places, grams.wanted
+    for size in range(1, lexicon.order + 1):
+        shorter, longer = tail(grams.keys, (size - 1) * PLACES), tail(grams.keys, size * PLACES)
+        for place in range(size - 1, n_places):
+            longer[place] = extend(shorter[place], units[place - size + 1])
+
+    place_owners = grams.place_owners
+    for shard in range(lexicon.shards):
+        table = lexicon.added_spelling if shard else lexicon.spelling
+        for place in range(0, n_places, _RUN):
+            store(reach, place, load(grams.reach, place, _RUN))
+        n_rows = 0
+        for size in range(lexicon.order, 0, -1):
+            n_open = 0
+            for place in range(0, n_places, _RUN):
+                is_open = bits(load(reach, place, _RUN) > size - 1)
+                n_open = append_places(places, n_open, is_open, place)
+            keys, rows = tail(grams.keys, size * PLACES), tail(grams.rows, n_rows)
+            owners = tail(grams.owners, n_rows)
+            for k in range(n_open):
+                wanted[k], owners[k] = keys[places[k]], place_owners[places[k]]
+            locate(table, wanted, n_open, rows, tail(grams.marks, n_rows))
+            # A dense row includes those of its suffixes, so it closes its place.
+            for k in range(0 if shard else n_open):
+                reach[places[k]] = size & (rows[k] & 1) - 1
+            n_rows += n_open
+        add_rows(work.gatherer, grams.rows, grams.marks, grams.owners, n_rows, grams.scores)
+
+
+@compact
+def add_factors(lexicon: Words, work: Work, word: int, slot: int, sums: Int16s) -> bool:
+    """Put a spelled word's factors in place of its entries in `sums`. Return False for noise."""
+    scores, handicaps = tail(work.grams.scores, slot * LANES), lexicon.handicaps
+    if lexicon.is_restricted:  # classes that were ruled out may know it
+        sum_entries(lexicon, work, word, word + 1, work.one_owner, work.own, 1)
+        for lane in range(0, LANES, _MASK):
+            entry, score = load(work.own, lane, _MASK), load(scores, lane, _MASK)
+            store(scores, lane, where(entry > 0, maximum(entry, score), score))
+            store(sums, lane, load(sums, lane, _MASK) - entry)
+    top, leader = top_of(scores, handicaps), lexicon.n_classes - 1
+    for lane in range(0, LANES, _MASK):
+        leaders = bits(load(scores, lane, _MASK) + load(handicaps, lane, _MASK) == top)
+        leader = min(leader, select(leaders != 0, lane + lowest_bit(leaders), LANES))
+    bar = lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (work.grams.letters[slot] + 1)
+    is_word = top * STEP >= bar
+    # Noise favours no candidate, and a class that was ruled out may lead by as much as any trails.
+    floor = top - lexicon.cap * is_word
+    for lane in range(0, LANES, _MASK):
+        factors = minimum(maximum(load(scores, lane, _MASK) - floor, 0), _MAX_FACTOR)
+        store(sums, lane, load(sums, lane, _MASK) + factors)
+    return is_word
+
+
+@kernel
+def spell_words(lexicon: Words, work: Work, n_words: int, scores: Float32s) -> None:
+    """Write each class's score for the spelling of each word, in nats."""
+    width = lexicon.n_classes
+    for first in range(0, n_words, MAX_UNKNOWN):
+        count = min(MAX_UNKNOWN, n_words - first)
+        store(work.unknown, 0, ramp(MAX_UNKNOWN) + first)
+        spell(lexicon, work, work.unknown, count)
+        for slot in range(count):
+            row, own = tail(scores, (first + slot) * width), tail(work.grams.scores, slot * LANES)
+            for lane in range(width):
+                row[lane] = own[lane] * STEP

@@ -1,0 +1,154 @@
+"""Kernels that look words up in a `Lexicon`, and the structs that its kernels share.
+
+Values are in packed steps until they leave a kernel. A *sheet* has `LANES` of them in each row.
+"""
+
+import numpy as np
+
+from deciban.model.kernels.packed import (
+    LANES,
+    Gatherer,
+    Packed,
+    add_rows,
+    highest_among,
+    locate,
+)
+from deciban.text.compiled import (
+    Bytes,
+    Floats,
+    Int16s,
+    Int32s,
+    Int64s,
+    Keys,
+    Struct,
+    UInt16s,
+    compact,
+    inline,
+)
+from deciban.text.intrinsics import tail
+from deciban.text.scanner import extend
+from deciban.text.vectors import bits, convert, greatest, load, store
+
+#: The words among which doubt is judged. Their sum fits an int16.
+BLOCK = 64
+#: The most blocks that are weighed together, and the most words that are spelled together.
+MAX_BLOCKS, MAX_UNKNOWN = 32, 16
+#: The handicap of a class that is not a candidate.
+EXCLUDED = -16_000
+
+_RUN = 32
+_NONE = np.uint64(0)
+
+
+class Words(Struct):
+    """A `Lexicon` as kernels take it. Rows come in one shard, or two if classes were added."""
+
+    words: Packed
+    spelling: Packed
+    added_words: Packed
+    added_spelling: Packed
+    shards: int
+    order: int
+    word_bias: Int16s
+    letter_bias: Int16s
+    noise_bias: Floats
+    noise_rate: Floats
+    handicaps: Int16s
+    is_restricted: int
+    n_classes: int
+    margin: int
+    cap: int
+    known_share: float
+
+
+class Grams(Struct):
+    """Scratch space for spelling words out. A *place* is a word's start, a letter, or its end."""
+
+    units: Keys  # by place
+    reach: Bytes  # by place: the longest n-gram that ends there
+    open_reach: Bytes  # the same, or 0 once a row has stood for all the shorter ones
+    place_owners: UInt16s
+    keys: Keys  # by size and place
+    places: Int32s  # those being looked up
+    wanted: Keys
+    rows: Int64s
+    marks: Int32s
+    owners: UInt16s
+    letters: Int32s  # by word
+    scores: Int16s  # a sheet, by word
+
+
+class Work(Struct):
+    """The words being weighed, scratch space, and the sums for the last text weighed."""
+
+    keys: Keys
+    chars: Int32s
+    begin: Int32s
+    stop: Int32s
+    word_keys: Keys
+    rows: Int64s  # by shard and word
+    marks: Int32s
+    room: int  # for the words of one shard
+    is_known: Bytes  # to a candidate
+    gatherer: Gatherer
+    grams: Grams
+    edges: Int32s  # of the blocks being weighed, in the words
+    owners: UInt16s  # by word of those blocks
+    one_owner: UInt16s
+    own_owners: UInt16s
+    unknown: Int32s  # the words to spell out
+    in_doubt: Bytes  # by block
+    n_weighed: Int32s
+    n_noise: Int32s
+    known: Int16s  # a sheet of each block's summed entries
+    spelled: Int16s  # the same with unknown words spelled out, for the blocks in doubt
+    own: Int16s  # the entries of one word or stretch
+    factors: Int16s  # a sheet for the words of one block
+    total: Int32s
+    earlier_fit: Int32s
+    counts: Floats
+
+
+@compact
+def locate_words(lexicon: Words, work: Work, first: int, end: int) -> None:
+    """Find the rows of some words, and which of them a candidate knows."""
+    units, keys, is_known = tail(work.keys, first), work.word_keys, work.is_known
+    for k in range(end - first):
+        keys[k] = extend(_NONE, units[k])
+    for shard in range(lexicon.shards):
+        rows, marks = (tail(work.rows, shard * work.room), tail(work.marks, shard * work.room))
+        table = lexicon.added_words if shard else lexicon.words
+        locate(table, keys, end - first, tail(rows, first), tail(marks, first))
+        if lexicon.is_restricted or shard:
+            for word in range(first, end):
+                is_found = highest_among(rows[word], lexicon.handicaps) > 0
+                is_known[word] = is_found | (shard and is_known[word] != 0)
+        else:
+            for word in range(first, end, _RUN):
+                store(is_known, word, convert(load(marks, word, _RUN), np.uint8))
+
+
+@inline
+def unknown_among(work: Work, first: int, end: int) -> int:
+    """Return a bit for each located word of a block, set if no candidate knows it."""
+    inside = (2 << end - first - 1) - 1 if end > first else 0
+    return bits(load(work.is_known, first, BLOCK) == 0) & inside
+
+
+@compact
+def sum_entries(
+    lexicon: Words, work: Work, first: int, end: int, owners: UInt16s, sheet: Int16s, height: int
+) -> None:
+    """Fill a sheet with the entries of some located words, each summed into its owner's row."""
+    for row in range(height):
+        store(sheet, row * LANES, load(sheet, 0, LANES) * 0)
+    for shard in range(lexicon.shards):
+        start = shard * work.room + first
+        rows, marks = tail(work.rows, start), tail(work.marks, start)
+        add_rows(work.gatherer, rows, marks, owners, end - first, sheet)
+
+
+@compact
+def top_of(sums: Int16s, handicaps: Int16s) -> int:
+    """Return the highest of the candidates' sums."""
+    return greatest(load(sums, 0, LANES) + load(handicaps, 0, LANES))
