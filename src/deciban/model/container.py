@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.model.packed import aligned
+from deciban.text.structs import aligned
 
 FORMAT_VERSION = 1
 #: The most bytes of JSON in a file. Parsed, they can take thirty times as much memory.

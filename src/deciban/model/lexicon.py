@@ -13,11 +13,12 @@ from deciban.model.kernels.lexicon import itemize_words, tally_words
 from deciban.model.kernels.packed import LANES, MAX_SPARSE, Gatherer
 from deciban.model.kernels.spelling import MAX_SPELLING_ORDER, PLACES, spell_words
 from deciban.model.kernels.words import BLOCK, EXCLUDED, MAX_BLOCKS, MAX_UNKNOWN, Grams, Words, Work
-from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, aligned
+from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows
 from deciban.model.table import Factors, Tally, check_range, checked
 from deciban.text import Tokenizer, Tokens
 from deciban.text.compiled import Flags, Float32s, Floats, Int64s
 from deciban.text.scanner import Scanner, thread_scanner
+from deciban.text.structs import aligned, scratch
 from deciban.text.tokens import NO_UNITS, Units
 
 #: The tokeniser for telling languages apart.
@@ -224,23 +225,33 @@ def _new_work(source: Units | Scanner) -> Work:
     n_rows = max(n_words, n_grams) + _OVERREAD
     grams = Grams(
         keys=np.zeros((MAX_SPELLING_ORDER + 1, PLACES), np.uint64),
-        **_arrays(PLACES, units="u8", reach="u1", open_reach="u1", place_owners="u2"),
-        **_arrays(PLACES, places="i4", wanted="u8", letters="i4"),
-        **_arrays(n_rows, rows="i8", marks="i4", owners="u2"),
+        **scratch(PLACES, units="u8", reach="u1", open_reach="u1", place_owners="i4"),
+        **scratch(PLACES, places="i4", wanted="u8", letters="i4"),
+        **scratch(n_rows, handles="i4", owners="i4"),
         scores=aligned((MAX_UNKNOWN, LANES), np.int16),
     )
     work = Work(
         gatherer=Gatherer(
-            **_arrays(n_rows, sparse="i4", dense="i4"),
-            **_arrays(n_rows * (MAX_SPARSE + 1), cells="u2", values="i2"),
+            **scratch(
+                n_rows,
+                places="i8",
+                found="u2",
+                payloads="u2",
+                prints="u2",
+                regions="i8",
+                sparse="i4",
+                dense="i4",
+                long="i4",
+            ),
+            **scratch(n_rows * (MAX_SPARSE + 1), terms="i4"),
         ),
         grams=grams,
-        **_arrays(n_words, word_keys="u8", owners="u2", unknown="i4"),
-        **_arrays(
+        **scratch(n_words, word_keys="u8", owners="i4", unknown="i4"),
+        **scratch(
             max(BLOCK, MAX_BLOCKS) + 1, edges="i4", in_doubt="u1", n_weighed="i4", n_noise="i4"
         ),
-        one_owner=np.zeros(BLOCK, np.uint16),
-        own_owners=np.arange(BLOCK, dtype=np.uint16) * np.uint16(LANES),
+        one_owner=np.zeros(BLOCK, np.int32),
+        own_owners=np.arange(0, BLOCK * LANES, LANES, np.int32),
         **{name: aligned((MAX_BLOCKS, LANES), np.int16) for name in ("known", "spelled")},
         own=aligned((LANES,), np.int16),
         factors=aligned((BLOCK, LANES), np.int16),
@@ -248,10 +259,6 @@ def _new_work(source: Units | Scanner) -> Work:
         counts=np.zeros(4),
     )
     return _point_at(work, source)
-
-
-def _arrays(length: int, **types: str) -> dict[str, Any]:
-    return {name: np.empty(length, dtype) for name, dtype in types.items()}
 
 
 # Kernels work in whole vectors, past the end of what they are given.
@@ -267,10 +274,7 @@ def _point_at(work: Work, source: Units | Scanner) -> Work:
     )
     if work.room < len(source.keys) + _OVERREAD:
         work.room = len(source.keys) + _OVERREAD
-        work.rows, work.marks = (
-            np.empty((2, work.room), np.int64),
-            np.empty((2, work.room), np.int32),
-        )
+        work.handles = np.empty((2, work.room), np.int32)
         work.is_known = np.empty(work.room, np.uint8)
     return work
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban.model.kernels.packed import (
     DENSE,
     FINGERPRINT,
     LANES,
+    MAX_OFFSET,
     MAX_SPARSE,
     POINTS,
     SLOTS,
@@ -17,6 +17,7 @@ from deciban.model.kernels.packed import (
 )
 from deciban.model.table import check_bounds, check_range, checked
 from deciban.text.compiled import Bytes, Floats, Int8s, Int32s, Int64s, Keys, UInt16s
+from deciban.text.structs import CACHE_LINE, aligned
 from deciban.text.tokens import ranges
 
 #: The most classes that packed rows can hold.
@@ -24,21 +25,12 @@ MAX_CLASSES = LANES - 1
 #: Nats in one step of a packed value.
 STEP = 1 / 8
 
-_CACHE_LINE = 64
 _OVERREAD = 2 * (MAX_SPARSE + 1)
 
 
 def quantize(nats: Any) -> Int8s:
     """Round log factors to the steps in which they are packed."""
     return np.clip(np.rint(np.asarray(nats) / STEP), -127, 127).astype(np.int8)
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """Return zeros that start on a cache line."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    room = np.zeros(size + _CACHE_LINE, np.uint8)
-    skip = -room.ctypes.data % _CACHE_LINE
-    return room[skip : skip + size].view(dtype).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +111,7 @@ class PackedRows:
             object.__setattr__(self, name, checked(name, getattr(self, name), dtype, shape))
         # Kernels mark a dense row by the lowest bit of its address, and a pickle can lie anywhere.
         for name in ("buckets", "sparse", "dense"):
-            if (array := getattr(self, name)).ctypes.data % (
-                2 if name == "sparse" else _CACHE_LINE
-            ):
+            if (array := getattr(self, name)).ctypes.data % (2 if name == "sparse" else CACHE_LINE):
                 moved = aligned(array.shape, array.dtype)
                 moved[:] = array
                 object.__setattr__(self, name, checked(name, moved, array.dtype, array.shape))
@@ -191,11 +181,11 @@ class PackedRows:
         return Packed(
             buckets=self.buckets,
             regions=self.regions,
-            sparse=self.sparse,
+            sparse=self.sparse.view(np.int16),
             dense=self.dense,
             n_buckets=len(self.buckets),
             region_shift=self.region_shift,
-            last_sparse=len(self.sparse) - _OVERREAD,
+            last_sparse=min(len(self.sparse) - _OVERREAD, MAX_OFFSET),
             last_dense=len(self.dense) - 2,
         )
 

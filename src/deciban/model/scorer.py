@@ -27,12 +27,13 @@ from deciban.model.kernels.judge import (
 from deciban.model.kernels.packed import LANES
 from deciban.model.kernels.words import BLOCK
 from deciban.model.lexicon import Lexicon, scanner_work
-from deciban.model.packed import STEP, aligned
+from deciban.model.packed import STEP
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
 from deciban.text import Texts
 from deciban.text.compiled import Floats
 from deciban.text.scanner import thread_scanner
+from deciban.text.structs import aligned
 
 if TYPE_CHECKING:
     from deciban.model.model import Model

@@ -46,11 +46,9 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
     # Where each kind of block next closes. Remembering it keeps unclosed ones from being quadratic.
     comment_end = script_end = style_end = -1
     done = i = 0
-    stretched = 0
     while i < count:
         here, after = load(chars, i, _STRIDE), load(chars, i + 1, _STRIDE)
         before_letter = after & WANTS_WORD != 0
-        stretched |= bits(before_letter & (here == after) & (here == load(chars, i + 2, _STRIDE)))
         suspects = bits((here & IRREGULAR != 0) | (here & SUSPECT != 0) & before_letter)
         if not suspects:
             i += _STRIDE
@@ -81,9 +79,8 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
             code != _SLASH or (i > done and chars[i - 1] >> SHIFT == _COLON)
         ):
             done = _blank_address(chars, done, i - (code == _SLASH), count)
-            stretched = 1  # the run has not been looked at for that
         i = max(done, i + 1)
-    return _squeeze(chars, origin, count) if stretched else count, unsettled
+    return _squeeze(chars, origin, count), unsettled
 
 
 @inline
@@ -237,7 +234,16 @@ def _blank_path(chars: Int32s, start: int, end: int, count: int) -> int:
 @compact
 def _squeeze(chars: Int32s, origin: Int32s, count: int) -> int:
     """Cut three or more of a letter to one, and blank a word that is nothing else."""
-    kept = i = 0
+    for kept in range(0, count, _STRIDE):
+        here = load(chars, kept, _STRIDE)
+        is_tripled = (here == load(chars, kept + 1, _STRIDE)) & (
+            here == load(chars, kept + 2, _STRIDE)
+        )
+        if bits(is_tripled & (here & WANTS_WORD != 0)):
+            break
+    else:
+        return count
+    i = kept
     while i < count:
         char = chars[i] + 0
         end = i + 1

@@ -36,9 +36,9 @@ def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
     That is wherever `normalize` or `strip_noise` could change anything, and else `length` or more.
     The two chars before the first are read too.
     """
-    for i in range(-_RUN, length, _RUN):
+    for i in range(-2 * _RUN, length, _RUN):
         # The next run is looked up first, since a vector cannot be read straight after its lanes.
-        for k in range(_RUN, 2 * _RUN):
+        for k in range(2 * _RUN, 3 * _RUN):
             chars[i + k] = table[codes[i + k]]
         if i >= 0:
             here, before = load(chars, i, _RUN), load(chars, i - 1, _RUN)

@@ -32,6 +32,7 @@ from deciban.text.decode import OVERRUN, decode
 from deciban.text.intrinsics import prefetch, str_layout, tail
 from deciban.text.noise import strip_noise
 from deciban.text.normalize import look_up, normalize
+from deciban.text.structs import scratch
 from deciban.text.vectors import (
     bits,
     convert,
@@ -96,6 +97,7 @@ class Scanner(Struct):
     keys: Keys
     begin: Int32s  # of each unit, in `chars`
     stop: Int32s
+    longer: Int32s
     bounds: Int64s  # of each text, in the units
     n_chars: int
     n_units: int
@@ -107,22 +109,18 @@ _local = threading.local()
 
 def new_scanner() -> Scanner:
     """Reserve room for any one piece. Only the pages that get used cost memory."""
-    chars = np.empty(_CAPACITY, np.int32)
-    chars[:_BYTE] = BLANK  # what stands before the first text
+    chars = scratch(_CAPACITY, chars="i4")["chars"]
+    chars[:_STRIDE] = BLANK  # what stands before the first text
     return Scanner(
         layout=np.empty(3, np.int64),
-        octets=np.empty(2 * PIECE + OVERRUN, np.uint8),
-        codes=np.zeros(PIECE + _PADDING, np.int32),
-        chars=chars[_BYTE:],
-        first_codes=np.zeros(MAX_TEXTS + 1, np.int32),
-        first_chars=np.zeros(MAX_TEXTS + 1, np.int32),
-        start_masks=np.empty(_CAPACITY // _RUN, np.int64),
-        start_counts=np.empty(_CAPACITY // _RUN, np.int32),
+        chars=chars[_STRIDE:],
+        **scratch(2 * PIECE + OVERRUN, octets="u1"),
+        **scratch(PIECE + _PADDING, codes="i4"),
+        **scratch(MAX_TEXTS + 1, first_codes="i4", first_chars="i4", bounds="i8"),
+        **scratch(_CAPACITY // _RUN, start_masks="i8", start_counts="i4"),
+        **scratch(_CAPACITY, origin="i4", begin="i4", stop="i4", longer="i4", keys="u8"),
         low_halves=MULTIPLIERS.astype(np.int32),
         high_halves=(MULTIPLIERS >> _HALF).astype(np.int32),
-        bounds=np.zeros(MAX_TEXTS + 1, np.int64),
-        keys=np.empty(_CAPACITY, np.uint64),
-        **{name: np.empty(_CAPACITY, np.int32) for name in ("origin", "begin", "stop")},
     )
 
 
@@ -240,40 +238,42 @@ def append_places(places: Int32s, count: int, mask: int, first: int) -> int:
 def _add_keys(scanner: Scanner) -> bool:
     """Write each word's key. Return False if some were too long, and have been blanked."""
     chars, begin, stop, keys = scanner.chars, scanner.begin, scanner.stop, scanner.keys
-    low_halves, high_halves = scanner.low_halves, scanner.high_halves
-    are_words = True
-    for word in range(scanner.n_units):
-        left, right = begin[word], stop[word]
-        keys[word] = _part_of_key(tail(chars, left), right - left, low_halves, high_halves)
-        if right - left > _STRIDE:
-            are_words &= _finish_key(scanner, word)
-    return are_words
-
-
-@compact
-def _finish_key(scanner: Scanner, word: int) -> bool:
-    chars, length = (
-        tail(scanner.chars, scanner.begin[word]),
-        scanner.stop[word] - scanner.begin[word],
-    )
-    if length > MAX_TOKEN:
-        for i in range(length):
-            chars[i] = BLANK | chars[i] & CUT
-        return False
-    for done in range(_STRIDE, length, _STRIDE):
-        halves = tail(scanner.low_halves, done), tail(scanner.high_halves, done)
-        scanner.keys[word] += _part_of_key(tail(chars, done), length - done, *halves)
+    count, done = scanner.n_units, 0
+    longer = scanner.longer
+    lows, highs = load(scanner.low_halves, 0, _BYTE), load(scanner.high_halves, 0, _BYTE)
+    evens, odds = reinterpret(lows, np.uint64) & _LOW, reinterpret(lows, np.uint64) >> 32
+    n_longer = 0
+    for word in range(count):
+        left, length = begin[word], stop[word] - begin[word]
+        own = where(ramp(_BYTE) < length, load(chars, left, _BYTE) >> SHIFT, 0)
+        pairs, carried = reinterpret(own, np.uint64), reinterpret(own * highs, np.uint64)
+        keys[word] = total(
+            (pairs & _LOW) * evens + (pairs >> 32) * odds + (carried << 32) + (carried & ~_LOW)
+        )
+        longer[n_longer] = word
+        n_longer += length > _BYTE
+    while n_longer:
+        done += _BYTE
+        count, n_longer = n_longer, 0
+        if done >= MAX_TOKEN:
+            for k in range(count):
+                for i in range(begin[longer[k]], stop[longer[k]]):
+                    chars[i] = BLANK | chars[i] & CUT
+            return False
+        lows, highs = load(scanner.low_halves, done, _BYTE), load(scanner.high_halves, done, _BYTE)
+        evens, odds = reinterpret(lows, np.uint64) & _LOW, reinterpret(lows, np.uint64) >> 32
+        for k in range(count):
+            word = longer[k]
+            left = begin[word] + done
+            length = stop[word] - left
+            own = where(ramp(_BYTE) < length, load(chars, left, _BYTE) >> SHIFT, 0)
+            pairs, carried = reinterpret(own, np.uint64), reinterpret(own * highs, np.uint64)
+            keys[word] += total(
+                (pairs & _LOW) * evens + (pairs >> 32) * odds + (carried << 32) + (carried & ~_LOW)
+            )
+            longer[n_longer] = word
+            n_longer += length > _BYTE
     return True
-
-
-@inline
-def _part_of_key(chars: Int32s, length: int, low_halves: Int32s, high_halves: Int32s) -> np.uint64:
-    own = where(ramp(_STRIDE) < length, load(chars, 0, _STRIDE) >> SHIFT, 0)
-    # Processors multiply vectors 32 bits at a time, so the multipliers come in halves.
-    pairs, lows = reinterpret(own, np.uint64), reinterpret(load(low_halves, 0, _STRIDE), np.uint64)
-    products = (pairs & _LOW) * (lows & _LOW) + (pairs >> 32) * (lows >> 32)
-    carried = reinterpret(own * load(high_halves, 0, _STRIDE), np.uint64)
-    return total(products + (carried << 32) + (carried & ~_LOW))
 
 
 @routine

@@ -4,6 +4,7 @@ A `Struct` costs one pointer to pass however many arrays it holds. Kernels do no
 whoever fills a struct answers for them.
 """
 
+import math
 import operator
 import typing
 import zlib
@@ -19,6 +20,9 @@ from numpy.typing import NDArray
 
 from deciban.text.intrinsics import Pointer
 
+CACHE_LINE = 64
+
+_PAGE = 4096
 _SCALARS = {
     int: types.int64,
     float: types.float64,
@@ -66,6 +70,27 @@ class Struct(_Addressed):
 def address_of(array: NDArray[Any]) -> int:
     """Return where an array's data start in memory."""
     return array.__array_interface__["data"][0]
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Return zeros that start on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + CACHE_LINE, np.uint8)
+    skip = -address_of(room) % CACHE_LINE
+    return room[skip : skip + size].view(dtype).reshape(shape)
+
+
+def scratch(length: int, **dtypes: str) -> dict[str, Any]:
+    """Return aligned arrays of zeros by name, which start at different places in a page.
+
+    Arrays that are walked side by side would otherwise compete for the same cache sets.
+    """
+    arrays = {}
+    for name, dtype in dtypes.items():
+        room = aligned((length * np.dtype(dtype).itemsize + _PAGE,), np.uint8)
+        skip = (zlib.crc32(name.encode()) * CACHE_LINE - address_of(room)) % _PAGE
+        arrays[name] = room[skip:].view(dtype)[:length]
+    return arrays
 
 
 def check_array(name: str, array: NDArray[Any], element: Any) -> None:

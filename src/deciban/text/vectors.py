@@ -87,6 +87,7 @@ _define(operator.sub, _Builder.sub, _Builder.fsub)
 _define(operator.mul, _Builder.mul, functools.partial(_Builder.fmul, flags=_FUSABLE))
 _define(operator.and_, _Builder.and_)
 _define(operator.or_, _Builder.or_)
+_define(operator.xor, _Builder.xor)
 _define(operator.lshift, _Builder.shl)
 _define(operator.rshift, _Builder.lshr, on_signed=_Builder.ashr)
 for _operation, _sign in {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deciban.model.kernels.packed import LANES, highest, value_in
+from deciban.model.kernels.packed import LANES, shortfall
 from deciban.model.kernels.spelling import add_factors, spell
 from deciban.model.kernels.words import (
     BLOCK,
@@ -13,6 +13,7 @@ from deciban.model.kernels.words import (
     sum_entries,
     top_of,
     unknown_among,
+    words_of,
 )
 from deciban.model.packed import STEP
 from deciban.model.table import DISSENT, FIT, NAIVE, NOISE, READ, WEIGHT, WEIGHTED, N
@@ -20,19 +21,20 @@ from deciban.text.compiled import (
     Float32s,
     Floats,
     Int16s,
+    Int32s,
     Int64s,
-    UInt16s,
     compact,
     inline,
     kernel,
     routine,
 )
 from deciban.text.intrinsics import tail
-from deciban.text.vectors import bits, convert, count_bits, load, lowest_bit, store, where
+from deciban.text.vectors import bits, convert, count_bits, load, lowest_bit, ramp, store, where
 
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
 # Its length divides a block, so that a stream finds the same stretches.
 _STRETCH, _DISSENT_MARGIN, _DISSENT_PER_WORD = 4, 56, 4
+_RUN = 32
 _MASK = 64  # lanes whose truth values fit an integer
 
 
@@ -59,7 +61,7 @@ def _list_unknown(work: Work, count: int, unknown: int, first: int) -> int:
 
 @compact
 def _spell_unknown(
-    lexicon: Words, work: Work, count: int, first: int, owners: UInt16s, sheet: Int16s
+    lexicon: Words, work: Work, count: int, first: int, owners: Int32s, sheet: Int16s
 ) -> None:
     """Add the factors of the listed words to their owners' rows, and count them there."""
     for start in range(0, count, MAX_UNKNOWN):
@@ -82,7 +84,8 @@ def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
     first, end = edges[0], edges[n_blocks]
     locate_words(lexicon, work, first, end)
     for block in range(n_blocks):
-        store(owners, edges[block] - first, load(owners, 0, BLOCK) * 0 + block * LANES)
+        for word in range(edges[block], edges[block + 1], _RUN):
+            store(owners, word - first, ramp(_RUN) * 0 + block * LANES)
     sum_entries(lexicon, work, first, end, owners, work.known, n_blocks)
     n_unknown = 0
     for block in range(n_blocks):
@@ -147,9 +150,9 @@ def dissent_from(lexicon: Words, work: Work, first: int, end: int, column: int) 
     for start in range(first, end, _STRETCH):
         stop, greatest_lead = min(start + _STRETCH, end), 0
         for shard in range(lexicon.shards):
-            rows = tail(work.rows, shard * work.room)
+            table, handles = words_of(lexicon, shard), tail(work.handles, shard * work.room)
             for word in range(start, stop):
-                greatest_lead += highest(rows[word]) - value_in(rows[word], column)
+                greatest_lead += shortfall(table, handles[word], column)
         # Most stretches are cleared by that bound, without summing every class.
         if greatest_lead > _dissent_lead(stop - start):
             bar = _dissent_bar(lexicon, work, start, stop)

@@ -1,4 +1,8 @@
-"""Kernels that find and add up the rows of a `PackedRows`, which describes the layout."""
+"""Kernels that find and add up the rows of a `PackedRows`, which describes the layout.
+
+A located row is an int32 *handle*. Its lowest two bits give its kind, and are 0 for a key that is
+missing. Above them is where the row lies, or in the upper half its only (class, value) pair.
+"""
 
 import numpy as np
 
@@ -15,16 +19,19 @@ from deciban.text.compiled import (
     routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
-from deciban.text.scanner import append_places
 from deciban.text.vectors import (
     bits,
     convert,
+    count_bits,
     greatest,
     load,
     lowest_bit,
+    maximum,
     minimum,
+    pick,
     ramp,
     reinterpret,
+    set_bits,
     store,
     where,
 )
@@ -35,10 +42,14 @@ SLOTS = 16
 #: The most entries in a sparse row.
 MAX_SPARSE = 31
 FINGERPRINT, POINTS, DENSE = 0xFFFE, 1, 0x8000
+#: The kinds of handle, and the bits that hold them.
+IS_SINGLE, IS_DENSE, IS_SPARSE, KIND = 1, 2, 3, 3
+#: The furthest that a handle reaches into `sparse`.
+MAX_OFFSET = (1 << 29) - 1
 
-OVERRUN = 8
-_SINGLE, _DENSE, _SPARSE = 1, 2, 3
-_RUN = 32
+_BYTE, _HALF, _RUN = 8, 16, 32
+_BUCKET_BITS = 6
+_LAG = 32  # how many keys before its turn a bucket is asked for
 
 
 class Packed(Struct):
@@ -46,7 +57,7 @@ class Packed(Struct):
 
     buckets: UInt16s
     regions: Int32s
-    sparse: UInt16s
+    sparse: Int16s
     dense: Int8s
     n_buckets: int
     region_shift: int
@@ -55,91 +66,100 @@ class Packed(Struct):
 
 
 class Gatherer(Struct):
-    """Scratch space for `add_rows`."""
+    """Scratch space for `locate` and `add_rows`."""
 
+    places: Int64s  # the addresses to be read
+    prints: UInt16s  # by key
+    found: UInt16s
+    payloads: UInt16s
+    regions: Int64s
     sparse: Int32s  # which of the rows are
     dense: Int32s
-    cells: UInt16s  # of a sheet, each with a value to add
-    values: Int16s
-
-
-@inline
-def _bucket(key: np.uint64, n_buckets: int) -> int:
-    return int(np.int64(key >> np.uint64(32))) * n_buckets >> 32
+    long: Int32s
+    terms: Int32s  # each a cell of a sheet, and in the upper half a value to add to it
 
 
 @compact
-def locate(table: Packed, keys: Keys, count: int, rows: Int64s, marks: Int32s) -> None:
-    """Write the address of each key's row, plus one if it is dense, and a mark of its kind.
-
-    The mark's lowest byte is 0 for a key that is missing. A row of one entry or none is its own
-    mark, so that all sparse rows look alike: a header with the length and highest value, then
-    (class, value) pairs. Up to `OVERRUN` places after `count` are overwritten in both outputs.
-    """
-    buckets, n_buckets, region_shift = table.buckets, table.n_buckets, table.region_shift
-    regions = pointer(address(table.regions, 0), np.int64)
-    # A prefetch holds up the instructions behind it while its page is looked up. Only in a loop as
-    # short as this do enough of those waits overlap.
-    for k in range(count):
-        rows[k] = bucket = _bucket(keys[k], n_buckets)
-        prefetch(address(buckets, 2 * SLOTS * bucket))
-    for k in range(count):
-        bucket = rows[k]
-        slots = tail(buckets, 2 * SLOTS * bucket)
-        wanted = max(np.int64(keys[k]) & FINGERPRINT, 2)
-        slot = lowest_bit(bits(load(slots, 0, SLOTS) & FINGERPRINT == wanted) | 1 << SLOTS - 1)
-        # The low half is 0 for a row that is here, 1 for one that is pointed to, and else a miss.
-        marks[k] = slots[SLOTS + slot] << 16 | slots[slot] ^ wanted
-        rows[k] = regions[bucket >> region_shift]
-
-    sparse, dense = address(table.sparse, 0), address(table.dense, 1)
-    for k in range(0, count, OVERRUN):
-        found, starts = load(marks, k, OVERRUN), load(rows, k, OVERRUN)
-        payload, is_dense, is_stored = found >> 16, found < 0, found & 0xFFFF == POINTS
-        offset = payload & DENSE - 1
-        # The bounds make any bytes in the buckets safe, so loading need not scan them.
-        in_sparse = minimum(convert(starts, np.int32) + offset, table.last_sparse)
-        in_dense = minimum(convert(starts >> 32, np.int32) + offset, table.last_dense)
-        stored = where(
-            is_dense,
-            convert(in_dense, np.uint64) * LANES + dense,
-            convert(in_sparse, np.uint64) * 2 + sparse,
+def locate(table: Packed, scratch: Gatherer, keys: Keys, count: int, handles: Int32s) -> None:
+    """Write the handle of each key's row, and rubbish to a few places after them."""
+    places, prints, payloads = scratch.places, scratch.prints, scratch.payloads
+    first, n_buckets = address(table.buckets, 0), table.n_buckets & 0xFFFFFFFF
+    for k in range(0, count, _BYTE):
+        own = load(keys, k, _BYTE)
+        store(
+            places,
+            k,
+            reinterpret(((own >> 32) * n_buckets >> 32 << _BUCKET_BITS) + first, np.int64),
         )
-        own = convert(ramp(OVERRUN), np.uint64) * 4 + address(marks, k)
-        store(rows, k, reinterpret(where(is_stored, stored, own), np.int64))
-        # Every mark has a pair. Adding 0 to any class is quicker than to the same one each time.
-        other = found & 0xFF0000 | where(is_stored, (found >> 31) + _SPARSE, 0)
-        store(marks, k, where(found & 0xFFFF == 0, found | payload & 0xFF00 | _SINGLE, other))
+        store(prints, k, convert(maximum(convert(own, np.int32) & FINGERPRINT, 2), np.uint16))
+    _start_fetching(places, count, _LAG)
+    found, regions = scratch.found, scratch.regions
+    starts, shift = pointer(address(table.regions, 0), np.int64), table.region_shift + _BUCKET_BITS
+    for k in range(count):
+        prefetch(places[k + _LAG])
+        slots = load(pointer(places[k], np.int16), 0, SLOTS)
+        matches = where(slots & FINGERPRINT == prints[k], slots | -1, 0)
+        slot = places[k] + lowest_bit(bits(reinterpret(matches, np.int8) < 0) | 1 << 2 * SLOTS - 2)
+        found[k], payloads[k] = pointer(slot, np.uint16)[0], pointer(slot, np.uint16)[SLOTS]
+        regions[k] = starts[places[k] - first >> shift]
+    for k in range(0, count, _BYTE):
+        payload, starts_here = convert(load(payloads, k, _BYTE), np.int32), load(regions, k, _BYTE)
+        status = convert(load(found, k, _BYTE) ^ load(prints, k, _BYTE), np.int32)
+        # The bounds make any bytes in the buckets safe, so loading need not scan them.
+        sparse = minimum(convert(starts_here, np.int32) + payload, table.last_sparse)
+        dense = minimum(convert(starts_here >> 32, np.int32) + payload - DENSE, table.last_dense)
+        stored = where(payload < DENSE, sparse << 2 | IS_SPARSE, dense << 2 | IS_DENSE)
+        store(
+            handles,
+            k,
+            where(status == 0, payload << 16 | IS_SINGLE, where(status == POINTS, stored, 0)),
+        )
 
 
 @inline
-def value_in(row: int, lane: int) -> int:
-    """Return one class's value in a located row."""
-    pairs = pointer(row, np.int16)
-    matches = bits(load(pairs, 1, 16) & 0xFF == lane)
-    length = pairs[0] & MAX_SPARSE & (row & 1) - 1
-    if length > 16:
-        matches |= bits(load(pairs, 17, 16) & 0xFF == lane) << 16
-    matches &= (1 << length) - 1
-    place = select(row & 1, lane - 1, 2 * lowest_bit(matches) + 3)
-    is_there = (row & 1) | (matches != 0)
-    return pointer(row, np.int8)[place * is_there] * is_there
+def _start_fetching(places: Int64s, count: int, lag: int) -> None:
+    """Ask for the first few of some addresses, so that a loop can ask for each `lag` turns early.
+
+    A prefetch holds up the instructions behind it while its page is looked up, so only in a short
+    loop do enough of those waits overlap.
+    """
+    store(places, count, convert(ramp(_LAG), np.int64) * 0 + address(places, 0))
+    for k in range(min(count, lag)):
+        prefetch(places[k])
 
 
 @inline
-def highest(row: int) -> int:
-    """Return the highest value in a located row."""
-    return pointer(row, np.int8)[select(row & 1, LANES - 2, 1)]
+def _sparse_row(table: Packed, handle: int) -> Int16s:
+    return tail(table.sparse, handle >> 2)
+
+
+@inline
+def _dense_row(table: Packed, handle: int) -> Int8s:
+    return tail(table.dense, (handle >> 2) * LANES)
+
+
+@inline
+def shortfall(table: Packed, handle: int, lane: int) -> int:
+    """Return how far one class's value lies under the highest in a located row."""
+    if handle & KIND == IS_DENSE:
+        values = _dense_row(table, handle)
+        return values[LANES - 1] - values[lane]
+    if handle & KIND != IS_SPARSE:
+        return select(handle >> 16 & 0xFF == lane, 0, handle >> 24)
+    pairs = _sparse_row(table, handle)
+    matches = bits(load(pairs, 1, _RUN) & 0xFF == lane) & (1 << (pairs[0] & MAX_SPARSE)) - 1
+    return (pairs[0] >> 8) - select(matches != 0, pairs[1 + lowest_bit(matches)] >> 8, 0)
 
 
 @routine
-def highest_among(row: int, handicaps: Int16s) -> int:
+def highest_among(table: Packed, handle: int, handicaps: Int16s) -> int:
     """Return the highest value in a located row, or 0, after adding a handicap to each class."""
-    best = 0
-    if row & 1:
-        values = convert(load(pointer(row - 1, np.int8), 0, LANES), np.int16)
+    if handle & KIND == IS_DENSE:
+        values = convert(load(_dense_row(table, handle), 0, LANES), np.int16)
         return max(0, greatest(values + load(handicaps, 0, LANES)))
-    pairs = pointer(row, np.int16)
+    if handle & KIND != IS_SPARSE:
+        return max(0, (handle >> 24) + handicaps[handle >> 16 & 0xFF])
+    pairs, best = _sparse_row(table, handle), 0
     for k in range(1, (pairs[0] & MAX_SPARSE) + 1):
         best = max(best, (pairs[k] >> 8) + handicaps[pairs[k] & 0xFF])
     return best
@@ -147,56 +167,97 @@ def highest_among(row: int, handicaps: Int16s) -> int:
 
 @compact
 def add_rows(
-    scratch: Gatherer, rows: Int64s, marks: Int32s, owners: UInt16s, count: int, sheet: Int16s
+    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, sheet: Int16s
 ) -> None:
     """Add located rows to a sheet, each from the cell that `owners` gives for it.
 
     They are sorted by kind, and all pairs are copied into one list, so that neither kinds nor
     lengths cause branches.
     """
-    sparse, dense, cells, values = scratch.sparse, scratch.dense, scratch.cells, scratch.values
-    n_sparse = n_dense = 0
-    for k in range(0, count, _RUN):
-        own, inside = load(marks, k, _RUN), (1 << min(count - k, _RUN)) - 1
-        kinds, pairs = convert(own, np.uint8), convert(own >> 16, np.int16)
-        n_sparse = append_places(sparse, n_sparse, bits(kinds == _SPARSE) & inside, k)
-        n_dense = append_places(dense, n_dense, bits(kinds == _DENSE) & inside, k)
-        store(cells, k, reinterpret(pairs & 0xFF, np.uint16) | load(owners, k, _RUN))
-        store(values, k, pairs >> 8)
-    for k in range(n_sparse):
-        prefetch(rows[sparse[k]])
-    for k in range(n_dense):
-        prefetch(rows[dense[k]])
-    for k in range(n_sparse):
-        prefetch(rows[sparse[k]] + 64)
-
-    n_pairs = count
-    for k in range(n_sparse):
-        row, owner = pointer(rows[sparse[k]], np.int16), owners[sparse[k]]
-        length = row[0] & MAX_SPARSE
-        _copy_pairs(tail(row, 1), owner, tail(cells, n_pairs), tail(values, n_pairs))
-        _copy_pairs(tail(row, 17), owner, tail(cells, n_pairs + 16), tail(values, n_pairs + 16))
-        n_pairs += length
-    for k in range(n_dense):
-        ahead = rows[dense[min(k + 6, n_dense - 1)]]
-        prefetch(ahead)
-        prefetch(ahead + 64)
-        prefetch(ahead + 128)
-        prefetch(ahead + 192)
-        entries, sums = pointer(rows[dense[k]] - 1, np.int8), tail(sheet, owners[dense[k]])
-        store(sums, 0, load(sums, 0, LANES) + convert(load(entries, 0, LANES), np.int16))
-    store(cells, n_pairs, convert(ramp(8), np.uint16))
-    store(values, n_pairs, load(values, 0, 8) * 0)
-    part = n_pairs + 3 >> 2
-    for k in range(part):
-        sheet[cells[k]] += values[k]
-        sheet[cells[k + part]] += values[k + part]
-        sheet[cells[k + 2 * part]] += values[k + 2 * part]
-        sheet[cells[k + 3 * part]] += values[k + 3 * part]
+    sparse, dense, terms = scratch.sparse, scratch.dense, scratch.terms
+    n_sparse = n_dense = n_terms = 0
+    for k in range(0, count, _BYTE):
+        own, places = load(handles, k, _BYTE), ramp(_BYTE) + k
+        kinds = where(places < count, own & KIND, 0)
+        is_single, is_sparse = bits(kinds == IS_SINGLE), bits(kinds == IS_SPARSE)
+        is_dense = bits(kinds == IS_DENSE)
+        singles = own >> 24 << 16 | own >> 16 & 0xFF | load(owners, k, _BYTE)
+        store(terms, n_terms, pick(singles, set_bits(is_single)))
+        store(sparse, n_sparse, set_bits(is_sparse) + k)
+        store(dense, n_dense, set_bits(is_dense) + k)
+        n_terms += count_bits(is_single)
+        n_sparse += count_bits(is_sparse)
+        n_dense += count_bits(is_dense)
+    n_terms = _copy_sparse(table, scratch, handles, owners, n_sparse, n_terms)
+    _add_dense(table, scratch, handles, owners, n_dense, sheet)
+    store(terms, n_terms, ramp(4))
+    for k in range(0, n_terms, 4):
+        _add_term(sheet, terms[k])
+        _add_term(sheet, terms[k + 1])
+        _add_term(sheet, terms[k + 2])
+        _add_term(sheet, terms[k + 3])
 
 
 @inline
-def _copy_pairs(pairs: Int16s, owner: int, cells: UInt16s, values: Int16s) -> None:
-    part = load(pairs, 0, 16)
-    store(cells, 0, reinterpret(part & 0xFF, np.uint16) | owner)
-    store(values, 0, part >> 8)
+def _add_term(sheet: Int16s, term: int) -> None:
+    sheet[term & 0xFFFF] += term >> 16
+
+
+@compact
+def _copy_sparse(
+    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, n_terms: int
+) -> int:
+    sparse, long, terms, heap = scratch.sparse, scratch.long, scratch.terms, table.sparse
+    places = scratch.places
+    for k in range(count):
+        places[k] = address(heap, handles[sparse[k]] >> 2)
+        sparse[k] = owners[sparse[k]]
+    _start_fetching(places, count, _LAG)
+    for k in range(min(count, _LAG)):
+        prefetch(places[k] + 32)
+    n_long = 0
+    for k in range(count):
+        prefetch(places[k + _LAG])
+        prefetch(places[k + _LAG] + 32)
+        row = pointer(places[k], np.int16)
+        length = row[0] & MAX_SPARSE
+        _copy_pairs(tail(row, 1), sparse[k], tail(terms, n_terms))
+        n_terms += min(length, _HALF)
+        long[n_long] = k
+        n_long += length > _HALF
+    for k in range(n_long):
+        row = pointer(places[long[k]], np.int16)
+        _copy_pairs(tail(row, 1 + _HALF), sparse[long[k]], tail(terms, n_terms))
+        n_terms += (row[0] & MAX_SPARSE) - _HALF
+    return n_terms
+
+
+@inline
+def _copy_pairs(pairs: Int16s, owner: int, terms: Int32s) -> None:
+    halves = convert(load(pointer(address(pairs, 0), np.int8), 0, _RUN), np.int16)
+    store(terms, 0, reinterpret(halves, np.int32) & ~0xFF00 | owner)
+
+
+@compact
+def _add_dense(
+    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, sheet: Int16s
+) -> None:
+    dense, places, heap = scratch.dense, scratch.places, table.dense
+    for k in range(count):
+        places[k] = address(heap, (handles[dense[k]] >> 2) * LANES)
+        dense[k] = owners[dense[k]]
+    _start_fetching(places, count, _LAG)
+    first = 0
+    while first < count:
+        owner, end = dense[first], first + 1
+        end = first + lowest_bit(
+            bits(load(dense, first, _HALF) != owner) | 1 << min(count - first, _HALF)
+        )
+        for lane in range(0, LANES, 128):
+            sums = load(sheet, owner + lane, 128)
+            for k in range(first, end):
+                prefetch(places[k + _HALF] + lane)
+                prefetch(places[k + _HALF] + lane + 64)
+                sums = sums + convert(load(pointer(places[k], np.int8), lane, 128), np.int16)
+            store(sheet, owner + lane, sums)
+        first = end

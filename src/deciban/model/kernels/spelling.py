@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deciban.model.kernels.packed import LANES, add_rows, locate
+from deciban.model.kernels.packed import IS_DENSE, KIND, LANES, add_rows, locate
 from deciban.model.kernels.words import MAX_UNKNOWN, Words, Work, sum_entries, top_of
 from deciban.model.packed import STEP
 from deciban.text.alphabet import SHIFT
@@ -43,7 +43,7 @@ def _lay_out(lexicon: Words, work: Work, words: Int32s, count: int) -> int:
             units[place + 1] = chars[place] >> SHIFT
         units[0], units[letters + 1] = START, END
         store(grams.reach, n_places, convert(ramp(_RUN) + 1, np.uint8))
-        store(grams.place_owners, n_places, convert(ramp(_RUN) * 0 + slot * LANES, np.uint16))
+        store(grams.place_owners, n_places, ramp(_RUN) * 0 + slot * LANES)
         grams.reach[n_places], grams.letters[slot] = 0, letters
         n_places += letters + 2
         biases = load(lexicon.letter_bias, 0, LANES) * (letters + 1)
@@ -74,16 +74,16 @@ def spell(lexicon: Words, work: Work, words: Int32s, count: int) -> None:
             for place in range(0, n_places, _RUN):
                 is_open = bits(load(reach, place, _RUN) > size - 1)
                 n_open = append_places(places, n_open, is_open, place)
-            keys, rows = tail(grams.keys, size * PLACES), tail(grams.rows, n_rows)
+            keys, handles = tail(grams.keys, size * PLACES), tail(grams.handles, n_rows)
             owners = tail(grams.owners, n_rows)
             for k in range(n_open):
                 wanted[k], owners[k] = keys[places[k]], place_owners[places[k]]
-            locate(table, wanted, n_open, rows, tail(grams.marks, n_rows))
+            locate(table, work.gatherer, wanted, n_open, handles)
             # A dense row includes those of its suffixes, so it closes its place.
             for k in range(0 if shard else n_open):
-                reach[places[k]] = size & (rows[k] & 1) - 1
+                reach[places[k]] = size * (handles[k] & KIND != IS_DENSE)
             n_rows += n_open
-        add_rows(work.gatherer, grams.rows, grams.marks, grams.owners, n_rows, grams.scores)
+        add_rows(table, work.gatherer, grams.handles, grams.owners, n_rows, grams.scores)
 
 
 @compact

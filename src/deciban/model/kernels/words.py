@@ -6,6 +6,7 @@ Values are in packed steps until they leave a kernel. A *sheet* has `LANES` of t
 import numpy as np
 
 from deciban.model.kernels.packed import (
+    KIND,
     LANES,
     Gatherer,
     Packed,
@@ -18,10 +19,8 @@ from deciban.text.compiled import (
     Floats,
     Int16s,
     Int32s,
-    Int64s,
     Keys,
     Struct,
-    UInt16s,
     compact,
     inline,
 )
@@ -67,13 +66,12 @@ class Grams(Struct):
     units: Keys  # by place
     reach: Bytes  # by place: the longest n-gram that ends there
     open_reach: Bytes  # the same, or 0 once a row has stood for all the shorter ones
-    place_owners: UInt16s
+    place_owners: Int32s
     keys: Keys  # by size and place
     places: Int32s  # those being looked up
     wanted: Keys
-    rows: Int64s
-    marks: Int32s
-    owners: UInt16s
+    handles: Int32s
+    owners: Int32s
     letters: Int32s  # by word
     scores: Int16s  # a sheet, by word
 
@@ -86,16 +84,15 @@ class Work(Struct):
     begin: Int32s
     stop: Int32s
     word_keys: Keys
-    rows: Int64s  # by shard and word
-    marks: Int32s
+    handles: Int32s  # by shard and word
     room: int  # for the words of one shard
     is_known: Bytes  # to a candidate
     gatherer: Gatherer
     grams: Grams
     edges: Int32s  # of the blocks being weighed, in the words
-    owners: UInt16s  # by word of those blocks
-    one_owner: UInt16s
-    own_owners: UInt16s
+    owners: Int32s  # by word of those blocks
+    one_owner: Int32s
+    own_owners: Int32s
     unknown: Int32s  # the words to spell out
     in_doubt: Bytes  # by block
     n_weighed: Int32s
@@ -109,6 +106,12 @@ class Work(Struct):
     counts: Floats
 
 
+@inline
+def words_of(lexicon: Words, shard: int) -> Packed:
+    """Return one shard of the words."""
+    return lexicon.added_words if shard else lexicon.words
+
+
 @compact
 def locate_words(lexicon: Words, work: Work, first: int, end: int) -> None:
     """Find the rows of some words, and which of them a candidate knows."""
@@ -116,16 +119,15 @@ def locate_words(lexicon: Words, work: Work, first: int, end: int) -> None:
     for k in range(end - first):
         keys[k] = extend(_NONE, units[k])
     for shard in range(lexicon.shards):
-        rows, marks = (tail(work.rows, shard * work.room), tail(work.marks, shard * work.room))
-        table = lexicon.added_words if shard else lexicon.words
-        locate(table, keys, end - first, tail(rows, first), tail(marks, first))
+        table, handles = words_of(lexicon, shard), tail(work.handles, shard * work.room)
+        locate(table, work.gatherer, keys, end - first, tail(handles, first))
         if lexicon.is_restricted or shard:
             for word in range(first, end):
-                is_found = highest_among(rows[word], lexicon.handicaps) > 0
+                is_found = highest_among(table, handles[word], lexicon.handicaps) > 0
                 is_known[word] = is_found | (shard and is_known[word] != 0)
         else:
             for word in range(first, end, _RUN):
-                store(is_known, word, convert(load(marks, word, _RUN), np.uint8))
+                store(is_known, word, convert(load(handles, word, _RUN) & KIND, np.uint8))
 
 
 @inline
@@ -137,15 +139,14 @@ def unknown_among(work: Work, first: int, end: int) -> int:
 
 @compact
 def sum_entries(
-    lexicon: Words, work: Work, first: int, end: int, owners: UInt16s, sheet: Int16s, height: int
+    lexicon: Words, work: Work, first: int, end: int, owners: Int32s, sheet: Int16s, height: int
 ) -> None:
     """Fill a sheet with the entries of some located words, each summed into its owner's row."""
     for row in range(height):
         store(sheet, row * LANES, load(sheet, 0, LANES) * 0)
     for shard in range(lexicon.shards):
-        start = shard * work.room + first
-        rows, marks = tail(work.rows, start), tail(work.marks, start)
-        add_rows(work.gatherer, rows, marks, owners, end - first, sheet)
+        handles = tail(work.handles, shard * work.room + first)
+        add_rows(words_of(lexicon, shard), work.gatherer, handles, owners, end - first, sheet)
 
 
 @compact
