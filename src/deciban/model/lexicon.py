@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from deciban.model.kernels.leaders import Races
 from deciban.model.kernels.lexicon import itemize_words, tally_words
 from deciban.model.kernels.packed import LANES, MAX_SPARSE, Gatherer
 from deciban.model.kernels.spelling import MAX_SPELLING_ORDER, PLACES, spell_words
@@ -222,6 +223,7 @@ def scanner_work() -> Work:
 def _new_work(source: Units | Scanner) -> Work:
     """Reserve scratch space to weigh the words that `source` holds, or has room for."""
     n_grams, n_words = PLACES * MAX_SPELLING_ORDER, (MAX_BLOCKS + 1) * BLOCK
+    n_races = max(MAX_BLOCKS, MAX_UNKNOWN)
     n_rows = max(n_words, n_grams) + _OVERREAD
     grams = Grams(
         keys=np.zeros((MAX_SPELLING_ORDER + 1, PLACES), np.uint64),
@@ -246,9 +248,18 @@ def _new_work(source: Units | Scanner) -> Work:
             **scratch(n_rows * (MAX_SPARSE + 1), terms="i4"),
         ),
         grams=grams,
-        **scratch(n_words, word_keys="u8", owners="i4", unknown="i4"),
+        races=Races(
+            **scratch(n_races, sums="i8", handicaps="i8", tops="i4", leaders="i4"),
+            **scratch(n_races * LANES // 4, folded="i2"),
+        ),
+        **scratch(n_words, word_keys="u8", no_keys="u8", owners="i4", unknown="i4"),
         **scratch(
-            max(BLOCK, MAX_BLOCKS) + 1, edges="i4", in_doubt="u1", n_weighed="i4", n_noise="i4"
+            max(BLOCK, MAX_BLOCKS) + 1,
+            edges="i4",
+            chosen="i4",
+            in_doubt="u1",
+            n_weighed="i4",
+            n_noise="i4",
         ),
         one_owner=np.zeros(BLOCK, np.int32),
         own_owners=np.arange(0, BLOCK * LANES, LANES, np.int32),

@@ -5,7 +5,18 @@ import numpy as np
 from deciban.text.alphabet import CODE_POINTS
 from deciban.text.compiled import Bytes, Int32s, compact, inline
 from deciban.text.intrinsics import address, pointer, select, tail
-from deciban.text.vectors import bits, convert, count_bits, load, pick, ramp, set_bits, store, where
+from deciban.text.vectors import (
+    bits,
+    convert,
+    count_bits,
+    half,
+    load,
+    pick,
+    reinterpret,
+    set_bits,
+    store,
+    where,
+)
 
 #: How many bytes may be read past a text's end, and code points written past theirs.
 OVERRUN = 64
@@ -79,17 +90,21 @@ def _decode_utf8(octets: Bytes, length: int, codes: Int32s) -> int:
         ) & inside
         owed >>= _STRIDE
         starts = inside ^ high ^ longer
-        for half in range(0, _STRIDE, _HALF):
-            first = convert(load(octets, i + half, _HALF), np.int16)
-            two = (first & 0x1F) << 6 | convert(load(octets, i + half + 1, _HALF), np.int16) & 0x3F
-            three = two << 6 | convert(load(octets, i + half + 2, _HALF), np.int16) & 0x3F
-            decoded = where(first > 0xDF, three, where(first > 0x7F, two, first))
-            for part in range(2):
-                own = starts >> half + _BYTE * part & 0xFF
-                lanes = convert(pick(decoded, ramp(_BYTE) + _BYTE * part), np.uint16)
-                store(codes, count, pick(convert(lanes, np.int32), set_bits(own)))
-                count += count_bits(own)
+        count += _decode_half(tail(octets, i), starts & 0xFFFF, tail(codes, count))
+        count += _decode_half(tail(octets, i + _HALF), starts >> _HALF, tail(codes, count))
     return _decode_any_utf8(octets, length, codes) if faults | owed else count
+
+
+@inline
+def _decode_half(octets: Bytes, starts: int, codes: Int32s) -> int:
+    first = convert(load(octets, 0, _HALF), np.int16)
+    two = (first & 0x1F) << 6 | convert(load(octets, 1, _HALF), np.int16) & 0x3F
+    three = two << 6 | convert(load(octets, 2, _HALF), np.int16) & 0x3F
+    decoded = where(first > 0xDF, three, where(first > 0x7F, two, first))
+    wide = convert(reinterpret(decoded, np.uint16), np.int32)
+    store(codes, 0, pick(half(wide, 0), set_bits(starts & 0xFF)))
+    store(codes, count_bits(starts & 0xFF), pick(half(wide, 1), set_bits(starts >> _BYTE)))
+    return count_bits(starts)
 
 
 @compact

@@ -8,6 +8,9 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import NativeValue, models, register_model, unbox
 
+#: NumPy's stable interface puts an array's data pointer straight after the object's header.
+DATA_OFFSET = object.__basicsize__
+
 _I8, _I32, _I64 = (ir.IntType(bits) for bits in (8, 32, 64))
 _ADDRESS = _I8.as_pointer()
 
@@ -26,11 +29,10 @@ register_model(Pointer)(models.PointerModel)
 
 @unbox(Pointer)
 def _unbox_array(pointer_type: Pointer, array: Any, c: Any) -> Any:
-    # NumPy's stable interface puts the data pointer straight after the object's header.
     target = c.context.get_value_type(pointer_type)
     data = cgutils.alloca_once_value(c.builder, target(None))
     with c.builder.if_then(c.builder.icmp_unsigned("!=", array, c.pyapi.borrow_none())):
-        field = cgutils.pointer_add(c.builder, array, object.__basicsize__, target.as_pointer())
+        field = cgutils.pointer_add(c.builder, array, DATA_OFFSET, target.as_pointer())
         c.builder.store(c.builder.load(field), data)
     return NativeValue(c.builder.load(data))
 

@@ -73,6 +73,15 @@ def extend(key: np.uint64, unit: np.uint64) -> np.uint64:
     return mixed ^ mixed >> _HALF
 
 
+@routine
+def extend_all(keys: Keys, units: Keys, count: int, longer: Keys) -> None:
+    """Write `extend` of each key and unit, and of a few past `count`."""
+    for k in range(0, count, 8):
+        mixed = (load(keys, k, 8) + load(units, k, 8)) * _GOLDEN
+        mixed = (mixed ^ mixed >> 32) * _SCRAMBLER
+        store(longer, k, mixed ^ mixed >> 32)
+
+
 #: The same arithmetic, on arrays outside a kernel.
 extend_keys = cast(Callable[[Any, Any], Keys], extend)
 

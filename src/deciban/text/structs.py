@@ -4,6 +4,7 @@ A `Struct` costs one pointer to pass however many arrays it holds. Kernels do no
 whoever fills a struct answers for them.
 """
 
+import ctypes
 import math
 import operator
 import typing
@@ -18,7 +19,7 @@ from numba.core import cgutils, imputils
 from numba.core.typing.templates import AttributeTemplate
 from numpy.typing import NDArray
 
-from deciban.text.intrinsics import Pointer
+from deciban.text.intrinsics import DATA_OFFSET, Pointer
 
 CACHE_LINE = 64
 
@@ -69,7 +70,8 @@ class Struct(_Addressed):
 
 def address_of(array: NDArray[Any]) -> int:
     """Return where an array's data start in memory."""
-    return array.__array_interface__["data"][0]
+    # NumPy's own ways to ask take ten times as long, which a call on a few texts would feel.
+    return ctypes.c_size_t.from_address(id(array) + DATA_OFFSET).value
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:

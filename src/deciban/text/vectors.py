@@ -182,6 +182,20 @@ def pick(typing: Any, vector: Any, places: Any) -> Any:
 
 
 @intrinsic
+def half(typing: Any, vector: Any, which: Any) -> Any:
+    """Return the first or the second half of a vector. `which` must be the constant 0 or 1."""
+    part = _Vector(vector.element, vector.lanes // 2)
+    lanes = [which.literal_value * part.lanes + lane for lane in range(part.lanes)]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.shuffle_vector(
+            arguments[0], arguments[0], ir.VectorType(_I32, part.lanes)(lanes)
+        )
+
+    return part(vector, which), generate
+
+
+@intrinsic
 def convert(typing: Any, vector: Any, element: Any) -> Any:
     """Convert integer lanes to another NumPy type. They are signed only if both types are."""
     other = _Vector(element.instance_type, vector.lanes)

@@ -13,16 +13,17 @@ from deciban.model.kernels.judge import (
     conclude,
     decide,
 )
+from deciban.model.kernels.leaders import enter, run
 from deciban.model.kernels.lexicon import add_block, dissent_from, fit_of, sums_of, weigh_blocks
 from deciban.model.kernels.packed import LANES
-from deciban.model.kernels.words import BLOCK, MAX_BLOCKS, Words, Work, top_of
+from deciban.model.kernels.words import BLOCK, MAX_BLOCKS, Words, Work
 from deciban.model.packed import STEP
 from deciban.model.table import N
 from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Floats, Int16s, Int32s, Int64s, Struct, compact, inline, kernel
-from deciban.text.intrinsics import select, tail
+from deciban.text.intrinsics import tail
 from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
-from deciban.text.vectors import bits, count_bits, greatest, load, lowest_bit, maximum
+from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum
 
 #: The discount is tabulated up to this many words. Longer texts take the step-by-step path.
 MAX_WORDS = 8192
@@ -31,6 +32,7 @@ BEYOND_SUMS, BEYOND_TOTALS = 1 << 14, 1 << 29
 
 # So many code points are read, and so many words weighed, before the next step takes them up.
 _GROUP_CODES, _GROUP_WORDS = 4096, 256
+_ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
 _RUN, _MASK = 32, 64
 
 
@@ -51,17 +53,6 @@ class Detector(Struct):
     scanner: Scanner
     work: Work
     results: Results
-
-
-@inline
-def _clear_leader(sums: Int16s, prior: Int16s) -> int:
-    """Return the class that leads by more than the prior's rounding, or -1."""
-    bar, best, n_close = top_of(sums, prior) - 2, 0, 0
-    for lane in range(0, LANES, _MASK):
-        close = bits(load(sums, lane, _MASK) + load(prior, lane, _MASK) > bar)
-        n_close += count_bits(close)
-        best = select(close != 0, lane + lowest_bit(close), best)
-    return best if n_close == 1 else -1
 
 
 @compact
@@ -117,20 +108,28 @@ def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) 
 
 
 @inline
-def _finish_block(detector: Detector, row: int, block: int, first: int, end: int) -> bool:
-    """Take in a block of the text whose words are `first:end`, and say whether it was the last."""
-    work = detector.work
-    is_first, is_last = work.edges[block] == first, work.edges[block + 1] == end
-    if is_first and is_last and detector.has_rough_priors and detector.results.detail == LABEL:
-        weighed = work.n_weighed[block]
-        best = _clear_leader(sums_of(work, block), tail(detector.rough_priors, weighed * LANES))
-        if best >= 0:
-            decide(detector.rules, detector.results, row, best, weighed, work.n_noise[block], False)
-            return True
-    add_block(work, block, is_first, is_last)
-    if is_last:
-        _judge(detector, row, block, first, end)
-    return is_last
+def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int) -> int:
+    """Take in weighed blocks, of which the first is of `text`. Return the first text left open."""
+    work, rules, results = detector.work, detector.rules, detector.results
+    bounds, edges, races = detector.scanner.bounds, work.edges, work.races
+    is_quick = detector.has_rough_priors != 0 and results.detail == LABEL
+    if is_quick:
+        for block in range(n_blocks):
+            prior = tail(detector.rough_priors, work.n_weighed[block] * LANES)
+            enter(races, block, sums_of(work, block), prior)
+        run(races, n_blocks, _ROUNDING)
+    for block in range(n_blocks):
+        row, first, end = first_row + text, bounds[text], bounds[text + 1]
+        is_first, is_last = edges[block] == first, edges[block + 1] == end
+        if is_quick and is_first and is_last and races.leaders[block] >= 0:
+            weighed, noise = work.n_weighed[block], work.n_noise[block]
+            decide(rules, results, row, races.leaders[block], weighed, noise, False)
+        else:
+            add_block(work, block, is_first, is_last)
+            if is_last:
+                _judge(detector, row, block, first, end)
+        text += is_last
+    return text
 
 
 @inline
@@ -150,9 +149,7 @@ def _detect_group(detector: Detector, first_row: int, n_texts: int) -> int:
         if not n_blocks:
             return judged
         weigh_blocks(detector.lexicon, detector.work, n_blocks)
-        for block in range(n_blocks):
-            row = first_row + judged
-            judged += _finish_block(detector, row, block, bounds[judged], bounds[judged + 1])
+        judged = _finish_blocks(detector, first_row, judged, n_blocks)
 
 
 @kernel

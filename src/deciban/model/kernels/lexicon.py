@@ -2,16 +2,15 @@
 
 import numpy as np
 
+from deciban.model.kernels.leaders import enter, run, top_of
 from deciban.model.kernels.packed import LANES, shortfall
-from deciban.model.kernels.spelling import add_factors, spell
+from deciban.model.kernels.spelling import spell_out
 from deciban.model.kernels.words import (
     BLOCK,
-    MAX_UNKNOWN,
     Words,
     Work,
     locate_words,
     sum_entries,
-    top_of,
     unknown_among,
     words_of,
 )
@@ -21,15 +20,14 @@ from deciban.text.compiled import (
     Float32s,
     Floats,
     Int16s,
-    Int32s,
     Int64s,
     compact,
     inline,
     kernel,
     routine,
 )
-from deciban.text.intrinsics import tail
-from deciban.text.vectors import bits, convert, count_bits, load, lowest_bit, ramp, store, where
+from deciban.text.intrinsics import address, pointer, select, tail
+from deciban.text.vectors import convert, count_bits, load, lowest_bit, ramp, store, where
 
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
 # Its length divides a block, so that a stream finds the same stretches.
@@ -39,39 +37,12 @@ _MASK = 64  # lanes whose truth values fit an integer
 
 
 @inline
-def _is_in_doubt(lexicon: Words, known: Int16s, n_words: int, n_known: int) -> bool:
-    """Say whether a block's entries leave its unknown words to be spelled out."""
-    if n_known == n_words or n_known < lexicon.known_share * n_words:
-        return n_known < n_words
-    handicaps = lexicon.handicaps
-    bar, close = top_of(known, handicaps) - lexicon.margin, 0
-    for lane in range(0, LANES, _MASK):
-        close += count_bits(bits(load(known, lane, _MASK) + load(handicaps, lane, _MASK) > bar))
-    return close > 1
-
-
-@inline
 def _list_unknown(work: Work, count: int, unknown: int, first: int) -> int:
     while unknown:
         work.unknown[count] = first + lowest_bit(unknown)
         unknown &= unknown - 1
         count += 1
     return count
-
-
-@compact
-def _spell_unknown(
-    lexicon: Words, work: Work, count: int, first: int, owners: Int32s, sheet: Int16s
-) -> None:
-    """Add the factors of the listed words to their owners' rows, and count them there."""
-    for start in range(0, count, MAX_UNKNOWN):
-        words, n_words = tail(work.unknown, start), min(MAX_UNKNOWN, count - start)
-        spell(lexicon, work, words, n_words)
-        for slot in range(n_words):
-            owner = owners[words[slot] - first] + 0
-            is_word = add_factors(lexicon, work, words[slot], slot, tail(sheet, owner))
-            work.n_weighed[owner // LANES] += is_word
-            work.n_noise[owner // LANES] += not is_word
 
 
 @compact
@@ -87,23 +58,47 @@ def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
         for word in range(edges[block], edges[block + 1], _RUN):
             store(owners, word - first, ramp(_RUN) * 0 + block * LANES)
     sum_entries(lexicon, work, first, end, owners, work.known, n_blocks)
-    n_unknown = 0
+    _find_doubt(lexicon, work, n_blocks)
+    chosen, count, n_unknown = work.chosen, 0, 0
     for block in range(n_blocks):
-        known, n_words = tail(work.known, block * LANES), edges[block + 1] - edges[block]
+        chosen[count] = block
+        count += work.in_doubt[block]
+    for k in range(count):
+        block = chosen[k] + 0
+        store(work.spelled, block * LANES, load(work.known, block * LANES, LANES))
         unknown = unknown_among(work, edges[block], edges[block + 1])
-        n_known = n_words - count_bits(unknown)
-        in_doubt = _is_in_doubt(lexicon, known, n_words, n_known)
-        work.n_weighed[block], work.n_noise[block], work.in_doubt[block] = n_known, 0, in_doubt
-        if in_doubt:
-            store(work.spelled, block * LANES, load(known, 0, LANES))
-            n_unknown = _list_unknown(work, n_unknown, unknown, edges[block])
-    _spell_unknown(lexicon, work, n_unknown, first, owners, work.spelled)
+        n_unknown = _list_unknown(work, n_unknown, unknown, edges[block])
+    spell_out(lexicon, work, n_unknown, first, owners, work.spelled)
+
+
+@inline
+def _find_doubt(lexicon: Words, work: Work, n_blocks: int) -> None:
+    """Count each block's known words, and say whether its others are to be spelled out."""
+    edges, races, chosen, in_doubt = work.edges, work.races, work.chosen, work.in_doubt
+    count = 0
+    for block in range(n_blocks):
+        n_words = edges[block + 1] - edges[block]
+        n_known = n_words - count_bits(unknown_among(work, edges[block], edges[block + 1]))
+        work.n_weighed[block], work.n_noise[block], in_doubt[block] = n_known, 0, n_known < n_words
+        chosen[count] = block
+        count += (n_known < n_words) & (n_known >= lexicon.known_share * n_words)
+    for race in range(count):
+        enter(races, race, tail(work.known, chosen[race] * LANES), lexicon.handicaps)
+    run(races, count, lexicon.margin)
+    for race in range(count):
+        in_doubt[chosen[race]] = races.leaders[race] < 0
 
 
 @inline
 def sums_of(work: Work, block: int) -> Int16s:
     """Return the summed factors of a weighed block."""
-    return tail(work.spelled if work.in_doubt[block] else work.known, block * LANES)
+    return tail(
+        pointer(
+            select(work.in_doubt[block] != 0, address(work.spelled, 0), address(work.known, 0)),
+            np.int16,
+        ),
+        block * LANES,
+    )
 
 
 @compact
@@ -201,16 +196,17 @@ def weigh_each(lexicon: Words, work: Work, first: int, end: int, every: bool) ->
 
     With `every`, unknown words are spelled out even without doubt.
     """
-    locate_words(lexicon, work, first, end)
+    if every:
+        locate_words(lexicon, work, first, end)
+    else:
+        work.edges[0], work.edges[1] = first, end
+        weigh_blocks(lexicon, work, 1)
     unknown = unknown_among(work, first, end)
     sum_entries(lexicon, work, first, end, work.own_owners, work.factors, end - first)
     for word in range(end - first):
         work.n_weighed[word], work.n_noise[word] = ~unknown >> word & 1, 0
-    if not every:
-        sum_entries(lexicon, work, first, end, work.one_owner, work.known, 1)
-        every = _is_in_doubt(lexicon, work.known, end - first, end - first - count_bits(unknown))
-    count = _list_unknown(work, 0, unknown * every, first)
-    _spell_unknown(lexicon, work, count, first, work.own_owners, work.factors)
+    count = _list_unknown(work, 0, unknown if every or work.in_doubt[0] else 0, first)
+    spell_out(lexicon, work, count, first, work.own_owners, work.factors)
 
 
 @kernel

@@ -37,7 +37,7 @@ from deciban.text.vectors import (
 )
 
 #: The columns of a row. The last holds a dense row's highest value, and no class.
-LANES = 256
+LANES, LANE_BITS = 256, 8
 SLOTS = 16
 #: The most entries in a sparse row.
 MAX_SPARSE = 31

@@ -3,9 +3,10 @@
 import numpy as np
 
 from deciban.model.kernels.chain import LINE, NOTHING, SENTENCE, SPACE, Chain, label_words
+from deciban.model.kernels.leaders import top_of
 from deciban.model.kernels.lexicon import weigh_each
 from deciban.model.kernels.packed import LANES
-from deciban.model.kernels.words import BLOCK, Words, Work, top_of
+from deciban.model.kernels.words import BLOCK, Words, Work
 from deciban.model.packed import STEP
 from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Bytes, Int16s, Int32s, Int64s, Struct, inline, kernel, routine

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from deciban.model.kernels.packed import IS_DENSE, KIND, LANES, add_rows, locate
-from deciban.model.kernels.words import MAX_UNKNOWN, Words, Work, sum_entries, top_of
+from deciban.model.kernels.leaders import enter, run
+from deciban.model.kernels.packed import IS_DENSE, KIND, LANE_BITS, LANES, add_rows, locate
+from deciban.model.kernels.words import MAX_UNKNOWN, Words, Work, sum_entries
 from deciban.model.packed import STEP
 from deciban.text.alphabet import SHIFT
 from deciban.text.compiled import Float32s, Int16s, Int32s, compact, inline, kernel
 from deciban.text.intrinsics import select, tail
-from deciban.text.scanner import append_places, extend
+from deciban.text.scanner import append_places, extend_all
 from deciban.text.tokens import START
 from deciban.text.vectors import (
     bits,
@@ -60,8 +61,7 @@ def spell(lexicon: Words, work: Work, words: Int32s, count: int) -> None:
     units, reach, places, wanted = grams.units, grams.open_reach, grams.places, grams.wanted
     for size in range(1, lexicon.order + 1):
         shorter, longer = tail(grams.keys, (size - 1) * PLACES), tail(grams.keys, size * PLACES)
-        for place in range(size - 1, n_places):
-            longer[place] = extend(shorter[place], units[place - size + 1])
+        extend_all(tail(shorter, size - 1), units, n_places - size + 1, tail(longer, size - 1))
 
     place_owners = grams.place_owners
     for shard in range(lexicon.shards):
@@ -87,26 +87,56 @@ def spell(lexicon: Words, work: Work, words: Int32s, count: int) -> None:
 
 
 @compact
-def add_factors(lexicon: Words, work: Work, word: int, slot: int, sums: Int16s) -> bool:
-    """Put a spelled word's factors in place of its entries in `sums`. Return False for noise."""
-    scores, handicaps = tail(work.grams.scores, slot * LANES), lexicon.handicaps
-    if lexicon.is_restricted:  # classes that were ruled out may know it
-        sum_entries(lexicon, work, word, word + 1, work.one_owner, work.own, 1)
-        for lane in range(0, LANES, _MASK):
-            entry, score = load(work.own, lane, _MASK), load(scores, lane, _MASK)
-            store(scores, lane, where(entry > 0, maximum(entry, score), score))
-            store(sums, lane, load(sums, lane, _MASK) - entry)
-    top, leader = top_of(scores, handicaps), lexicon.n_classes - 1
+def spell_out(
+    lexicon: Words, work: Work, count: int, first: int, owners: Int32s, sheet: Int16s
+) -> None:
+    """Put the factors of the `unknown` words in place of their entries, and count them.
+
+    The `owners` of the words from `first` on say which row of the sheet each belongs to.
+    """
+    races, scores = work.races, work.grams.scores
+    for start in range(0, count, MAX_UNKNOWN):
+        words, n_words = tail(work.unknown, start), min(MAX_UNKNOWN, count - start)
+        spell(lexicon, work, words, n_words)
+        for slot in range(n_words):
+            enter(races, slot, tail(scores, slot * LANES), lexicon.handicaps)
+            if lexicon.is_restricted:
+                sums = tail(sheet, owners[words[slot] - first])
+                _move_entries(lexicon, work, words[slot], sums, tail(scores, slot * LANES))
+        run(races, n_words, 1)
+        for slot in range(n_words):
+            owner = owners[words[slot] - first] + 0
+            is_word = _add_factors(lexicon, work, slot, tail(sheet, owner))
+            work.n_weighed[owner >> LANE_BITS] += is_word
+            work.n_noise[owner >> LANE_BITS] += not is_word
+
+
+@compact
+def _move_entries(lexicon: Words, work: Work, word: int, sums: Int16s, scores: Int16s) -> None:
+    """Classes that were ruled out may know the word. Their entries vie with their spelling."""
+    sum_entries(lexicon, work, word, word + 1, work.one_owner, work.own, 1)
     for lane in range(0, LANES, _MASK):
-        leaders = bits(load(scores, lane, _MASK) + load(handicaps, lane, _MASK) == top)
-        leader = min(leader, select(leaders != 0, lane + lowest_bit(leaders), LANES))
+        entry, score = load(work.own, lane, _MASK), load(scores, lane, _MASK)
+        store(scores, lane, where(entry > 0, maximum(entry, score), score))
+        store(sums, lane, load(sums, lane, _MASK) - entry)
+
+
+@inline
+def _add_factors(lexicon: Words, work: Work, slot: int, sums: Int16s) -> bool:
+    """Add the factors of a word that has been spelled and raced. Return False if it is noise."""
+    scores, handicaps = tail(work.grams.scores, slot * LANES), lexicon.handicaps
+    top, leader = work.races.tops[slot], work.races.leaders[slot] + 0
+    if leader < 0:  # the first of several
+        for lane in range(LANES - _MASK, -1, -_MASK):
+            leaders = bits(load(scores, lane, _MASK) + load(handicaps, lane, _MASK) == top)
+            leader = select(leaders != 0, lane + lowest_bit(leaders), leader)
+    leader = min(leader, lexicon.n_classes - 1)
     bar = lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (work.grams.letters[slot] + 1)
     is_word = top * STEP >= bar
     # Noise favours no candidate, and a class that was ruled out may lead by as much as any trails.
     floor = top - lexicon.cap * is_word
-    for lane in range(0, LANES, _MASK):
-        factors = minimum(maximum(load(scores, lane, _MASK) - floor, 0), _MAX_FACTOR)
-        store(sums, lane, load(sums, lane, _MASK) + factors)
+    factors = minimum(maximum(load(scores, 0, LANES) - floor, 0), _MAX_FACTOR)
+    store(sums, 0, load(sums, 0, LANES) + factors)
     return is_word
 
 

@@ -5,6 +5,7 @@ Values are in packed steps until they leave a kernel. A *sheet* has `LANES` of t
 
 import numpy as np
 
+from deciban.model.kernels.leaders import Races
 from deciban.model.kernels.packed import (
     KIND,
     LANES,
@@ -25,18 +26,22 @@ from deciban.text.compiled import (
     inline,
 )
 from deciban.text.intrinsics import tail
-from deciban.text.scanner import extend
-from deciban.text.vectors import bits, convert, greatest, load, store
+from deciban.text.scanner import extend_all
+from deciban.text.vectors import (
+    bits,
+    convert,
+    load,
+    store,
+)
 
 #: The words among which doubt is judged. Their sum fits an int16.
 BLOCK = 64
 #: The most blocks that are weighed together, and the most words that are spelled together.
-MAX_BLOCKS, MAX_UNKNOWN = 32, 16
+MAX_BLOCKS, MAX_UNKNOWN = 64, 32
 #: The handicap of a class that is not a candidate.
 EXCLUDED = -16_000
 
 _RUN = 32
-_NONE = np.uint64(0)
 
 
 class Words(Struct):
@@ -84,16 +89,19 @@ class Work(Struct):
     begin: Int32s
     stop: Int32s
     word_keys: Keys
+    no_keys: Keys  # zeros
     handles: Int32s  # by shard and word
     room: int  # for the words of one shard
     is_known: Bytes  # to a candidate
     gatherer: Gatherer
     grams: Grams
+    races: Races
     edges: Int32s  # of the blocks being weighed, in the words
     owners: Int32s  # by word of those blocks
     one_owner: Int32s
     own_owners: Int32s
     unknown: Int32s  # the words to spell out
+    chosen: Int32s  # some of the blocks
     in_doubt: Bytes  # by block
     n_weighed: Int32s
     n_noise: Int32s
@@ -116,8 +124,7 @@ def words_of(lexicon: Words, shard: int) -> Packed:
 def locate_words(lexicon: Words, work: Work, first: int, end: int) -> None:
     """Find the rows of some words, and which of them a candidate knows."""
     units, keys, is_known = tail(work.keys, first), work.word_keys, work.is_known
-    for k in range(end - first):
-        keys[k] = extend(_NONE, units[k])
+    extend_all(work.no_keys, units, end - first, keys)
     for shard in range(lexicon.shards):
         table, handles = words_of(lexicon, shard), tail(work.handles, shard * work.room)
         locate(table, work.gatherer, keys, end - first, tail(handles, first))
@@ -147,9 +154,3 @@ def sum_entries(
     for shard in range(lexicon.shards):
         handles = tail(work.handles, shard * work.room + first)
         add_rows(words_of(lexicon, shard), work.gatherer, handles, owners, end - first, sheet)
-
-
-@compact
-def top_of(sums: Int16s, handicaps: Int16s) -> int:
-    """Return the highest of the candidates' sums."""
-    return greatest(load(sums, 0, LANES) + load(handicaps, 0, LANES))
