@@ -217,7 +217,7 @@ def test_the_single_kernel_agrees_with_the_steps_on_the_bundled_model(sentences)
     texts = [*texts, *mixed, *" ".join(texts[::9]).split()]
     for model in (deciban.load("languages"), deciban.load("languages").restrict(["en", "pt"])):
         scorer = model.scorer
-        expected = scorer.verdicts([scorer.judge(scorer.tally(Texts.of(texts)))])
+        expected = scorer.judge(scorer.tally(Texts.of(texts)))
         assert expected.share.min() < 0.8 or len(model.classes) == 2
         assert list(model.classify_many(texts)) == list(expected)
         assert model.predict(texts).tolist() == expected.labels.tolist()

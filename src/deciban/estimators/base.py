@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.evidence import minimum_risk, normalize_log
 from deciban.model import Model
+from deciban.model.kernels.judge import LABEL
 from deciban.text import Texts
 from deciban.text.compiled import Floats
 
@@ -44,13 +45,13 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         The answer is `unknown_label` only if `rejection` or a column of `costs` asks for it.
         """
         texts = self._read(X)
-        verdicts = self.model_.classify_many(texts, n_jobs=self.n_jobs)
-        index = verdicts.top_index[:, 0]
+        columns = self.model_.scorer.score(texts, LABEL, n_jobs=self.n_jobs)
+        index = columns.ranking[:, 0]
         if self.costs is not None and len(texts):
             index = minimum_risk(self.predict_proba(texts), self.costs)
         n_classes = len(self.classes_)
         if self.rejection:
-            index = np.where(verdicts.is_rejected, n_classes, index)
+            index = np.where(columns.is_rejected, n_classes, index)
         elif self.costs is None or np.shape(self.costs)[1] == n_classes:
             return self.classes_[index]
         unknown = np.array([self.unknown_label])

@@ -1,11 +1,10 @@
 """The one kind of model that every trainer compiles to."""
 
 import dataclasses
-import itertools
 import math
 import numbers
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -15,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.evidence import Discount, StoppingRule, as_discount
-from deciban.model.kernels.judge import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT, Results
+from deciban.model.kernels.judge import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT
 from deciban.model.labels import as_labels, named_by
 from deciban.model.scorer import Scorer
 from deciban.model.table import Table, check_range, checked
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from deciban.model.segmenter import Segmenter
     from deciban.model.stream import Stream
     from deciban.model.telling import TellingToken
-
-_SHARE_TEXTS, _SHARE_CHARACTERS, _WAVE = 8192, 1 << 20, 64
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -177,19 +174,18 @@ class Model:
         """
         if top is not None and not (isinstance(top, numbers.Integral) and top >= 1):
             raise ValueError(f"top must be a whole number, 1 or more, got {top!r}")
-        parts = self._score(texts, VERDICT, n_jobs, min(top or 1, len(self.classes)))
-        return self.scorer.verdicts(parts, ranked=top is not None)
+        columns = self.scorer.score(texts, VERDICT, min(top or 1, len(self.classes)), n_jobs)
+        return self.scorer.verdicts(columns, ranked=top is not None)
 
     def predict(self, texts: Any, n_jobs: int | None = 1) -> NDArray[Any]:
         """Return the label of each text, which may be "und". See `classify_many`."""
-        parts = self._score(texts, LABEL, n_jobs)
-        index = [np.where(part.is_rejected, -1, part.ranking[:, 0]) for part in parts]
-        return labels_at(self.classes, np.concatenate(index))
+        columns = self.scorer.score(texts, LABEL, n_jobs=n_jobs)
+        return labels_at(self.classes, np.where(columns.is_rejected, -1, columns.ranking[:, 0]))
 
     def predict_proba(self, texts: Any, n_jobs: int | None = 1, *, naive: bool = False) -> Floats:
         """Return posteriors of shape (n_texts, n_classes), given that the class is a candidate."""
-        parts = self._score(texts, NAIVE_PROBABILITIES if naive else PROBABILITIES, n_jobs)
-        return parts[0].matrix if len(parts) == 1 else np.vstack([part.matrix for part in parts])
+        detail = NAIVE_PROBABILITIES if naive else PROBABILITIES
+        return self.scorer.score(texts, detail, n_jobs=n_jobs).matrix
 
     def explain(self, text: str, label: Any = None, against: Any = None) -> "Explanation":
         """Take a text apart into Bayes factors between two classes, by default the two leaders."""
@@ -327,26 +323,3 @@ class Model:
 
     def _named_by(self, name: Any, labels: NDArray[Any]) -> NDArray[np.bool_]:
         return named_by(name, labels, self.of_languages, self.about.get("names"))
-
-    def _score(self, texts: Any, detail: int, n_jobs: int | None, top: int = 1) -> list[Results]:
-        score = self.scorer.score
-        if n_jobs in (1, None):
-            parts = [score(batch, detail, top) for batch in Texts.batches(texts)]
-        else:
-            from joblib import Parallel, delayed
-
-            tasks = (delayed(score)(share, detail, top) for share in _shares(texts))
-            with Parallel(n_jobs, require="sharedmem") as run:
-                # joblib draws tasks in its own threads, which a database cursor would not allow.
-                parts = run(tasks) if hasattr(texts, "__len__") else []
-                while wave := list(itertools.islice(tasks, _WAVE)):
-                    parts += run(wave)
-        return parts or [score(Texts.of([]), detail, top)]
-
-
-def _shares(texts: Any) -> Iterator[Texts]:
-    """Cut texts into work for threads, by their length too, so that a few long ones are shared."""
-    for batch in Texts.batches(texts, _SHARE_TEXTS):
-        turn = np.cumsum(batch.layout[:, 1]) // _SHARE_CHARACTERS
-        cuts = np.flatnonzero(np.diff(turn, prepend=-1, append=-1)).tolist()
-        yield from (batch[first:end] for first, end in itertools.pairwise(cuts))

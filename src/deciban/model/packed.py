@@ -16,7 +16,7 @@ from deciban.model.kernels.packed import (
     Packed,
 )
 from deciban.model.table import check_bounds, check_range, checked
-from deciban.text.compiled import Bytes, Floats, Int8s, Int32s, Int64s, Keys, UInt16s
+from deciban.text.compiled import Bytes, Flags, Floats, Int8s, Int32s, Int64s, Keys, UInt16s
 from deciban.text.structs import CACHE_LINE, aligned
 from deciban.text.tokens import ranges
 
@@ -124,33 +124,47 @@ class PackedRows:
 
     @classmethod
     def pack(
-        cls, entries: Entries, load: float = 0.25, usefulness: Floats | None = None
+        cls,
+        entries: Entries,
+        load: float = 0.25,
+        usefulness: Floats | None = None,
+        traffic: Floats | None = None,
+        widen: Flags | None = None,
     ) -> "PackedRows":
         """Pack rows into buckets that are on average a share `load` full.
 
-        A bucket that overflows loses its least useful rows, by default those whose highest value
-        is lowest. That is one row in a million at a load of 0.25, and 3 in 100 at 0.8.
+        Parameters
+        ----------
+        usefulness : ndarray of shape (n_rows,), optional
+            A bucket that overflows loses its least useful rows, by default those whose highest
+            value is lowest. That is one row in a million at a load of 0.25, and 3 in 100 at 0.8.
+        traffic : ndarray of shape (n_rows,), optional
+            How often each row is read, by default its usefulness. Busy rows are put together, so
+            that they share cache lines and pages.
+        widen : ndarray of shape (n_rows,), optional
+            The rows to make dense however short they are.
         """
         lengths, firsts = np.diff(entries.bounds), entries.bounds[:-1]
         best = np.maximum.reduceat(entries.values, firsts) if len(firsts) else entries.values
+        usefulness = best.astype(float) if usefulness is None else usefulness
         n_buckets = int(len(lengths) / (SLOTS * load)) + 1
-        rows, bucket, slot, fingerprint = _place(
-            entries.keys, n_buckets, best.astype(float) if usefulness is None else usefulness
-        )
+        rows, bucket, slot, fingerprint = _place(entries.keys, n_buckets, usefulness)
         lengths, firsts, best = lengths[rows], firsts[rows], best[rows]
         pairs = _pairs(entries.classes, entries.values)
-        is_dense = lengths > MAX_SPARSE
+        is_dense = (lengths > MAX_SPARSE) | (widen is not None and widen[rows])
         is_sparse = (lengths > 1) & ~is_dense
         sizes = np.column_stack([is_sparse * (lengths + 1), is_dense])
         places = np.vstack([[0, 0], sizes.cumsum(axis=0)])
 
         for region_shift in range(12, -1, -1):
             regions = places[np.searchsorted(bucket, np.arange(0, n_buckets, 1 << region_shift))]
-            offsets = places[:-1] - regions[bucket >> region_shift]
-            if offsets.max(initial=0) < DENSE:
+            if np.diff(regions, axis=0, append=places[-1:]).max() < DENSE:
                 break
+        busiest = np.lexsort((-(usefulness if traffic is None else traffic)[rows], bucket >> region_shift))
+        places[busiest] = sizes[busiest].cumsum(axis=0) - sizes[busiest]
+        offsets = places[:-1] - regions[bucket >> region_shift]
         buckets = aligned((n_buckets, 2 * SLOTS), np.uint16)
-        buckets[bucket, slot] = fingerprint | POINTS * (lengths > 1)
+        buckets[bucket, slot] = fingerprint | POINTS * (is_sparse | is_dense)
         buckets[bucket, SLOTS + slot] = np.select(
             [is_dense, is_sparse], [DENSE | offsets[:, 1], offsets[:, 0]], pairs[firsts]
         )
@@ -163,9 +177,9 @@ class PackedRows:
         ]
         dense = aligned((places[-1, 1] + 2, LANES), np.int8)
         members = ranges(firsts[is_dense], lengths[is_dense])
-        owners = np.repeat(np.arange(is_dense.sum()), lengths[is_dense])
+        owners = np.repeat(places[:-1, 1][is_dense], lengths[is_dense])
         dense[owners, entries.classes[members]] = entries.values[members]
-        dense[:-2, -1] = best[is_dense]
+        dense[places[:-1, 1][is_dense], -1] = best[is_dense]
         return cls(buckets, regions.astype(np.int32), sparse, dense, region_shift)
 
     @property

@@ -1,46 +1,71 @@
 """The one scorer: tally, discount, prior, verdict."""
 
 import functools
+import itertools
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from deciban.model.kernels.detect import (
-    BEYOND_SUMS,
-    BEYOND_TOTALS,
-    MAX_WORDS,
     Detector,
+    Shortcuts,
     detect_texts,
 )
 from deciban.model.kernels.judge import (
-    IMPOSSIBLE,
     PROBABILITIES,
     STRIDE,
     VERDICT,
     Results,
-    Rules,
     judge_tallies,
 )
-from deciban.model.kernels.packed import LANES
-from deciban.model.kernels.words import BLOCK
 from deciban.model.lexicon import Lexicon, scanner_work
-from deciban.model.packed import STEP
+from deciban.model.rules import rules_of, shortcuts_of
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
 from deciban.text import Texts
-from deciban.text.compiled import Floats
+from deciban.text.compiled import Bytes, Floats, Int32s
 from deciban.text.scanner import thread_scanner
-from deciban.text.structs import aligned
 
 if TYPE_CHECKING:
     from deciban.model.model import Model
 
 # Texts are tallied so many at a time that texts times classes stays under this.
 _CELLS = 1 << 18
-_COLUMNS = ("ranking", "is_rejected", "figures", "matrix")
+_SHARE_TEXTS, _SHARE_CHARACTERS, _WAVE = 16_384, 1 << 21, 32
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What kernels write about some texts. `Results` says what each column holds."""
+
+    ranking: Int32s
+    is_rejected: Bytes
+    figures: Floats
+    matrix: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Columns"]) -> "Columns":
+        """Put the rows of several in one."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, rows: slice) -> "Columns":
+        return Columns(*[column[rows] for column in vars(self).values()])
+
+    def copied_to(self, longer: "Columns") -> "Columns":
+        """Fill the first rows of longer columns, and return those."""
+        for name, column in vars(self).items():
+            getattr(longer, name)[: len(column)] = column
+        return longer
+
+    def into(self, results: Results, detail: int) -> Results:
+        """Have a kernel write here. `results` does not keep the columns alive."""
+        results.detail, results.top = detail, self.ranking.shape[1]
+        results.lend(**vars(self))
+        return results
 
 
 class Scorer:
@@ -51,7 +76,7 @@ class Scorer:
         self._labels = model.classes.tolist()
         self._candidates = np.flatnonzero(model.candidates)
         self.tables = [table.among(model.candidates) for table in model.tables]
-        self._rules = _rules_of(model)
+        self._rules = rules_of(model)
         self._local = threading.local()
         first = self.tables[0]
         is_lexicon = len(self.tables) == 1 and isinstance(first, Lexicon)
@@ -80,31 +105,24 @@ class Scorer:
         """Return the candidates' log posteriors, up to a constant for each text."""
         return self.evidence(tallies)[:, self._candidates] + self._rules.log_prior[self._candidates]
 
-    def judge(self, tallies: Sequence[Tally], detail: int = VERDICT, top: int = 1) -> Results:
+    def judge(self, tallies: Sequence[Tally]) -> Verdicts:
         """Return the verdicts on texts that have been tallied."""
-        results = self._new_results(len(tallies[0]), detail, top)
-        evidence = np.ascontiguousarray(self.evidence(tallies))
-        total = functools.reduce(operator.add, tallies)
-        sums, counts = np.ascontiguousarray(total.sums), np.ascontiguousarray(total.counts)
-        judge_tallies(self._rules, results, evidence, sums, counts, len(total))
-        return results
+        columns = self._new_columns(len(tallies[0]), VERDICT, 1)
+        self._judge(tallies, VERDICT, columns)
+        return self.verdicts(columns)
 
-    def score(self, texts: Texts, detail: int, top: int = 1) -> Results:
-        """Return the verdicts on a batch."""
-        results = self._new_results(len(texts), detail, top)
-        row, step = 0, 1 if self.is_fused else self._step
-        if self.is_fused:
-            self.tables[0].tokenizer.accept(texts)
-            detector = self._new_detector(results)
-        while row < len(texts):
-            if self.is_fused:
-                row = detect_texts(detector, texts.layout, 0, row, len(texts))
-            if row < len(texts):
-                part = self.judge(self.tally(texts[row : row + step]), detail, top)
-                for name in _COLUMNS:
-                    getattr(results, name)[row : row + step] = getattr(part, name)
-            row += step
-        return results
+    def score(self, texts: Any, detail: int, top: int = 1, n_jobs: int | None = 1) -> Columns:
+        """Judge any collection of texts in as much `detail` as is wanted."""
+        if n_jobs not in (1, None):
+            return Columns.joined(_in_threads(self.score, texts, n_jobs, detail, top))
+        columns, end = self._new_columns(0, detail, top), 0
+        for batch in Texts.batches(texts):
+            first, end = end, end + len(batch)
+            if end > len(columns.ranking):
+                room = max(2 * first, end, operator.length_hint(texts))
+                columns = columns[:first].copied_to(self._new_columns(room, detail, top))
+            self._score(batch, detail, columns[first:end])
+        return columns[:end]
 
     def classify(self, text: Any) -> Verdict:
         """Return the verdict on one text. A short str takes a single call into compiled code."""
@@ -120,93 +138,92 @@ class Scorer:
                     return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)
                 fields = self._labels[ranking[0]], probability, naive, typicality, share, ()
                 return tuple.__new__(Verdict, fields)
-        return self.verdicts([self.score(Texts.one(text), VERDICT)])[0]
+        return self.verdicts(self.score(Texts.one(text), VERDICT))[0]
 
-    def verdicts(self, parts: Sequence[Results], ranked: bool = False) -> Verdicts:
-        """Join the results of batches that were scored in `VERDICT` detail."""
-        ranking, is_rejected, figures = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS[:3]
-        )
+    def verdicts(self, columns: Columns, ranked: bool = False) -> Verdicts:
+        """Name the columns of texts that were scored in `VERDICT` detail."""
+        figures = columns.figures
         posteriors, (typicality, share) = (figures[:, 2::2], figures[:, 3::2]), figures[:, :2].T
-        columns = ranking, *posteriors, is_rejected.view(bool), typicality, share
-        return Verdicts(self._classes, *columns, ranked)
+        rest = columns.is_rejected.view(bool), typicality, share, ranked
+        return Verdicts(self._classes, columns.ranking, *posteriors, *rest)
 
-    def _new_results(self, n_texts: int, detail: int, top: int) -> Results:
-        rows = np.zeros((4, self._rules.n_candidates + STRIDE))
+    def _score(self, texts: Texts, detail: int, columns: Columns) -> None:
+        row, step = 0, 1 if self.is_fused else self._step
+        if self.is_fused:
+            self.tables[0].tokenizer.accept(texts)
+            if not hasattr(self._local, "detector"):
+                self._local.detector = self._new_detector()
+            detector = self._local.detector
+            columns.into(detector.results, detail)
+        while row < len(texts):
+            if self.is_fused:
+                row = detect_texts(detector, texts.layout, 0, row, len(texts))
+            if row < len(texts):
+                self._judge(self.tally(texts[row : row + step]), detail, columns[row : row + step])
+            row += step
+
+    def _judge(self, tallies: Sequence[Tally], detail: int, columns: Columns) -> None:
+        evidence = np.ascontiguousarray(self.evidence(tallies))
+        total = functools.reduce(operator.add, tallies)
+        sums, counts = np.ascontiguousarray(total.sums), np.ascontiguousarray(total.counts)
+        results = columns.into(self._new_results(), detail)
+        judge_tallies(self._rules, results, evidence, sums, counts, len(total))
+
+    def _new_columns(self, n_texts: int, detail: int, top: int) -> Columns:
+        return Columns(
+            np.empty((n_texts, top), np.int32),
+            np.empty(n_texts, np.uint8),
+            np.empty((n_texts, 2 * (top + 1) * (detail == VERDICT))),
+            np.empty((n_texts, len(self._classes) * (detail >= PROBABILITIES))),
+        )
+
+    def _new_results(self) -> Results:
+        rows = np.zeros((4, len(self._classes) + STRIDE))
         return Results(
-            listed=np.empty(self._rules.n_candidates, np.int32),
+            listed=np.empty(len(self._classes), np.int32),
             **dict(zip(("log_prior", "evidence", "naive", "scores"), rows, strict=True)),
-            detail=detail,
-            top=top,
-            ranking=np.empty((n_texts, top), np.int32),
-            is_rejected=np.empty(n_texts, np.uint8),
-            figures=np.empty((n_texts, 2 * (top + 1) * (detail == VERDICT))),
-            matrix=np.empty((n_texts, len(self._classes) * (detail >= PROBABILITIES))),
         )
 
     @functools.cached_property
-    def _detector_tables(self) -> dict[str, Any]:
-        lexicon, rules = self.tables[0], self._rules
-        assert isinstance(lexicon, Lexicon)
-        discounts = np.ascontiguousarray(self._discounts[0](np.arange(MAX_WORDS + 1.0)), np.float64)
-        log_prior = np.pad(
-            rules.log_prior, (0, LANES - rules.n_classes), constant_values=IMPOSSIBLE
-        )
-        deficit, is_contender = log_prior - log_prior.max(), log_prior > IMPOSSIBLE
-        scales = STEP * discounts[: BLOCK + 1, None]
-        # With no word weighed the sums are 0, and any scale ranks the classes.
-        scales[0] = STEP
-        rough_priors = aligned((BLOCK + 1, LANES), np.int16)
-        rough_priors[:] = np.maximum(deficit / np.maximum(scales, 1e-30), -BEYOND_SUMS).round()
-        is_outsider = np.pad(rules.column_of < 0, (0, LANES - rules.n_classes))
-        return {
-            "alphabet": lexicon.tokenizer.alphabet,
-            "lexicon": lexicon.struct,
-            "rules": rules,
-            "discounts": discounts,
-            "rough_priors": rough_priors,
-            "has_rough_priors": scales.min() > 1e-9
-            and not (rules.rejection or rules.heeds_outsiders),
-            "contenders": np.where(is_contender, 0, -BEYOND_TOTALS).astype(np.int32),
-            "outsiders": np.where(is_outsider, 0, -BEYOND_TOTALS).astype(np.int32),
-            "prior": np.exp(log_prior),
-            "prior_spread": -deficit[is_contender].min(),
-            "favourite": log_prior.argmax(),
-        }
+    def _shortcuts(self) -> Shortcuts:
+        return shortcuts_of(self._rules, self._discounts[0])
 
-    def _new_detector(self, results: Results) -> Detector:
+    def _new_detector(self) -> Detector:
+        lexicon = self.tables[0]
+        assert isinstance(lexicon, Lexicon)
         return Detector(
+            alphabet=lexicon.tokenizer.alphabet,
+            lexicon=lexicon.struct,
+            rules=self._rules,
+            shortcuts=self._shortcuts,
             scanner=thread_scanner(),
             work=scanner_work(),
-            results=results,
-            **self._detector_tables,
+            results=self._new_results(),
         )
 
     def _new_single(self) -> tuple[Any, ...]:
-        results = self._new_results(1, VERDICT, 1)
-        views = results.ranking[0].data, results.is_rejected.data, results.figures[0].data
-        return detect_texts.unchecked(), self._new_detector(results), *views  # type: ignore[attr-defined]
+        detector, columns = self._new_detector(), self._new_columns(1, VERDICT, 1)
+        columns.into(detector.results, VERDICT)
+        views = columns.ranking[0].data, columns.is_rejected.data, columns.figures[0].data
+        # The views keep the columns alive.
+        return detect_texts.unchecked(), detector, *views  # type: ignore[attr-defined]
 
 
-def _rules_of(model: "Model") -> Rules:
-    candidates, n_classes = np.flatnonzero(model.candidates), len(model.labels)
-    log_prior, column_of = np.full(n_classes, IMPOSSIBLE), np.full(n_classes, -1, np.int32)
-    log_prior[candidates] = np.maximum(model.log_prior, IMPOSSIBLE)
-    column_of[candidates] = range(len(candidates))
-    rules = Rules(
-        log_prior=log_prior,
-        candidates=candidates.astype(np.int32),
-        column_of=column_of,
-        n_classes=n_classes,
-        n_candidates=len(candidates),
-        heeds_outsiders=len(candidates) < n_classes and bool(model.of_languages or model.rejection),
-        abstains=model.of_languages,
-        rejection=model.rejection,
-        outsider_lead=model.outsider_lead,
-    )
-    if model.typicality is not None:
-        rules.mean_fit = model.typicality.mean
-        rules.variance_between = model.typicality.between
-        rules.variance_within = model.typicality.within
-        rules.has_typicality = True
-    return rules
+def _in_threads(score: Callable[..., Columns], texts: Any, n_jobs: int, *how: int) -> list[Columns]:
+    from joblib import Parallel, delayed
+
+    tasks = (delayed(score)(share, *how) for share in _shares(texts))
+    with Parallel(n_jobs, require="sharedmem") as run:
+        # joblib draws tasks in its own threads, which a database cursor would not allow.
+        parts = run(tasks) if hasattr(texts, "__len__") else []
+        while wave := list(itertools.islice(tasks, _WAVE)):
+            parts += run(wave)
+    return parts or [score([], *how)]
+
+
+def _shares(texts: Any) -> Iterator[Texts]:
+    """Cut texts into work for threads, by their length too, so that a few long ones are shared."""
+    for batch in Texts.batches(texts, _SHARE_TEXTS):
+        turn = np.cumsum(batch.layout[:, 1]) // _SHARE_CHARACTERS
+        cuts = np.flatnonzero(np.diff(turn, prepend=-1, append=-1)).tolist()
+        yield from (batch[first:end] for first, end in itertools.pairwise(cuts))

@@ -115,7 +115,7 @@ class Stream:
                 return
 
     def _judge(self, tallies: list[Tally]) -> Verdict:
-        return self._scorer.verdicts([self._scorer.judge(tallies)])[0]
+        return self._scorer.judge(tallies)[0]
 
 
 class _Lane:

@@ -127,4 +127,4 @@ def labels_at(classes: NDArray[Any], index: Int32s) -> NDArray[Any]:
     """Look up labels, with "und" for -1. They keep their type unless some are "und"."""
     if index.size and index.min() < 0:
         classes = np.append(classes.astype(object), UNDETERMINED)
-    return classes[index]
+    return classes.take(index)

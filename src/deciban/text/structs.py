@@ -64,6 +64,12 @@ class Struct(_Addressed):
         for name, value in values.items():
             setattr(self, name, value)
 
+    def lend(self, **arrays: NDArray[Any]) -> None:
+        """Set array fields without keeping the arrays alive."""
+        for name, array in arrays.items():
+            setattr(self, name, array)
+            delattr(self, f"_held_{name}")
+
     def __reduce__(self) -> Any:
         raise TypeError("a struct holds addresses, which mean nothing to another process")
 

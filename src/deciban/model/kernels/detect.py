@@ -36,20 +36,26 @@ _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
 _RUN, _MASK = 32, 64
 
 
+class Shortcuts(Struct):
+    """A model's discount and prior, in the forms that suit a lexicon's sums."""
+
+    scales: Floats  # by number of words weighed: the discounted nats in a step
+    rough_priors: Int16s  # a sheet, by the same number: the log prior in steps
+    trusts_rough_priors: int
+    contenders: Int32s  # handicaps that leave the classes whose prior is above 0
+    outsiders: Int32s  # and those that leave the classes that were ruled out
+    prior: Floats
+    prior_spread: float  # among the contenders, in nats
+    favourite: int  # the first class with the highest prior
+
+
 class Detector(Struct):
     """A model, and one thread's scratch space for it."""
 
     alphabet: Alphabet
     lexicon: Words
     rules: Rules
-    discounts: Floats  # by number of words weighed
-    rough_priors: Int16s  # a sheet, by the same number: the log prior in steps of the sums
-    has_rough_priors: int
-    contenders: Int32s  # handicaps that leave the classes whose prior is above 0
-    outsiders: Int32s  # and those that leave the classes that were ruled out
-    prior: Floats
-    prior_spread: float  # among the contenders, in nats
-    favourite: int  # the first class with the highest prior
+    shortcuts: Shortcuts
     scanner: Scanner
     work: Work
     results: Results
@@ -67,17 +73,17 @@ def _top_total(total: Int32s, handicaps: Int32s) -> int:
 def _list_classes(detector: Detector, scale: float) -> None:
     """List the classes that bear on the verdict. The rest are taken to have no evidence."""
     rules, results, total = detector.rules, detector.results, detector.work.total
-    listed, count = results.listed, rules.n_candidates
+    shortcuts, listed, count = detector.shortcuts, results.listed, rules.n_candidates
     if results.detail > VERDICT or results.top > 1:
         for place in range(count):
             listed[place] = rules.candidates[place]
     else:
-        reach = detector.prior_spread + NEGLIGIBLE * (results.detail == VERDICT)
-        top, count = _top_total(total, detector.contenders), 0
+        reach = shortcuts.prior_spread + NEGLIGIBLE * (results.detail == VERDICT)
+        top, count = _top_total(total, shortcuts.contenders), 0
         bar = int(max(top - 1 - reach / max(min(scale, STEP), 1e-300), 0))
         for lane in range(0, LANES, _MASK):
-            near = bits(load(total, lane, _MASK) + load(detector.contenders, lane, _MASK) > bar)
-            near |= (detector.favourite & -_MASK == lane) << detector.favourite % _MASK
+            near = bits(load(total, lane, _MASK) + load(shortcuts.contenders, lane, _MASK) > bar)
+            near |= (shortcuts.favourite & -_MASK == lane) << shortcuts.favourite % _MASK
             while near:
                 listed[count] = lane + lowest_bit(near)
                 near &= near - 1
@@ -87,21 +93,21 @@ def _list_classes(detector: Detector, scale: float) -> None:
         own = listed[place]
         evidence[place], naive[place] = total[own] * scale, total[own] * STEP
         log_prior[place] = rules.log_prior[own]
-        rest -= detector.prior[own]
+        rest -= shortcuts.prior[own]
     results.n_listed, results.rest = count, max(rest, 0.0) if count < rules.n_candidates else 0.0
 
 
 @compact
 def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) -> None:
     work, results, rules = detector.work, detector.results, detector.rules
-    scale = STEP * detector.discounts[int(work.counts[N])]
+    scale = detector.shortcuts.scales[int(work.counts[N])]
     _list_classes(detector, scale)
     place = choose(results)
     best, dissent, rival = results.listed[place], 0, 0.0
     if results.detail == VERDICT:
         dissent = dissent_from(detector.lexicon, work, first, end, best)
     if rules.heeds_outsiders:
-        rival = _top_total(work.total, detector.outsiders) * scale
+        rival = _top_total(work.total, detector.shortcuts.outsiders) * scale
     conclude(
         rules, results, row, place, work.counts, fit_of(work, last_block, best), dissent, rival
     )
@@ -112,10 +118,14 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
     """Take in weighed blocks, of which the first is of `text`. Return the first text left open."""
     work, rules, results = detector.work, detector.rules, detector.results
     bounds, edges, races = detector.scanner.bounds, work.edges, work.races
-    is_quick = detector.has_rough_priors != 0 and results.detail == LABEL
+    is_quick = (
+        detector.shortcuts.trusts_rough_priors != 0
+        and not rules.heeds_outsiders
+        and results.detail == LABEL
+    )
     if is_quick:
         for block in range(n_blocks):
-            prior = tail(detector.rough_priors, work.n_weighed[block] * LANES)
+            prior = tail(detector.shortcuts.rough_priors, work.n_weighed[block] * LANES)
             enter(races, block, sums_of(work, block), prior)
         run(races, n_blocks, _ROUNDING)
     for block in range(n_blocks):
