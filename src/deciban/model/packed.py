@@ -160,7 +160,9 @@ class PackedRows:
             regions = places[np.searchsorted(bucket, np.arange(0, n_buckets, 1 << region_shift))]
             if np.diff(regions, axis=0, append=places[-1:]).max() < DENSE:
                 break
-        busiest = np.lexsort((-(usefulness if traffic is None else traffic)[rows], bucket >> region_shift))
+        busiest = np.lexsort(
+            (-(usefulness if traffic is None else traffic)[rows], bucket >> region_shift)
+        )
         places[busiest] = sizes[busiest].cumsum(axis=0) - sizes[busiest]
         offsets = places[:-1] - regions[bucket >> region_shift]
         buckets = aligned((n_buckets, 2 * SLOTS), np.uint16)

@@ -51,10 +51,15 @@ def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
 
 
 @routine
-def normalize(alphabet: Alphabet, codes: Int32s, length: int, chars: Int32s, origin: Int32s) -> int:
-    """Write the chars for some code points, and where each came from. Return their number."""
+def normalize(
+    alphabet: Alphabet, codes: Int32s, done: int, length: int, chars: Int32s, origin: Int32s
+) -> int:
+    """Write the chars for some code points, and where each came from. Return their number.
+
+    The first `done` have been looked up already, and get no origin.
+    """
     table = alphabet.chars
-    count = i = 0
+    count = i = done
     while i < length:
         # Look up a stride at once, and keep it as far as its first char that needs more.
         flags = 0

@@ -37,12 +37,13 @@ from deciban.text.vectors import (
     bits,
     convert,
     count_bits,
+    half,
     load,
+    pick,
     ramp,
     reinterpret,
     set_bits,
     store,
-    total,
     where,
 )
 
@@ -106,7 +107,8 @@ class Scanner(Struct):
     keys: Keys
     begin: Int32s  # of each unit, in `chars`
     stop: Int32s
-    longer: Int32s
+    half_keys: Keys  # two for each word, which add up to its key
+    longer: Int32s  # the words that have more chars to add
     bounds: Int64s  # of each text, in the units
     n_chars: int
     n_units: int
@@ -128,6 +130,7 @@ def new_scanner() -> Scanner:
         **scratch(MAX_TEXTS + 1, first_codes="i4", first_chars="i4", bounds="i8"),
         **scratch(_CAPACITY // _RUN, start_masks="i8", start_counts="i4"),
         **scratch(_CAPACITY, origin="i4", begin="i4", stop="i4", longer="i4", keys="u8"),
+        **scratch(2 * _CAPACITY, half_keys="u8"),
         low_halves=MULTIPLIERS.astype(np.int32),
         high_halves=(MULTIPLIERS >> _HALF).astype(np.int32),
     )
@@ -181,18 +184,18 @@ def read_texts(
             text += 1
             first_chars[text] = first_codes[text] + shift
         if text < n_texts:
-            _read_alone(alphabet, scanner, text)
+            _read_alone(alphabet, scanner, text, plain - first_codes[text])
             text += 1
     scanner.n_chars = first_chars[n_texts]
     return n_texts
 
 
 @compact
-def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int) -> None:
+def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int, done: int) -> None:
     first, place = scanner.first_codes[text], scanner.first_chars[text]
     length = scanner.first_codes[text + 1] - first - 1
     chars, origin = tail(scanner.chars, place), tail(scanner.origin, place)
-    count = normalize(alphabet, tail(scanner.codes, first), length, chars, origin)
+    count = normalize(alphabet, tail(scanner.codes, first), done, length, chars, origin)
     scanner.unsettled = length
     if alphabet.strips_noise:
         count, scanner.unsettled = strip_noise(chars, origin, count)
@@ -246,43 +249,40 @@ def append_places(places: Int32s, count: int, mask: int, first: int) -> int:
 @compact
 def _add_keys(scanner: Scanner) -> bool:
     """Write each word's key. Return False if some were too long, and have been blanked."""
-    chars, begin, stop, keys = scanner.chars, scanner.begin, scanner.stop, scanner.keys
-    count, done = scanner.n_units, 0
-    longer = scanner.longer
-    lows, highs = load(scanner.low_halves, 0, _BYTE), load(scanner.high_halves, 0, _BYTE)
-    evens, odds = reinterpret(lows, np.uint64) & _LOW, reinterpret(lows, np.uint64) >> 32
-    n_longer = 0
-    for word in range(count):
-        left, length = begin[word], stop[word] - begin[word]
+    count, done = _add_terms(scanner, scanner.n_units, 0, True), _BYTE
+    while count and done < MAX_TOKEN:
+        count = _add_terms(scanner, count, done, False)
+        done += _BYTE
+    for k in range(count):
+        for i in range(scanner.begin[scanner.longer[k]], scanner.stop[scanner.longer[k]]):
+            scanner.chars[i] = BLANK | scanner.chars[i] & CUT
+    halves, keys = scanner.half_keys, scanner.keys
+    for word in range(0, scanner.n_units, 4):
+        own = load(halves, 2 * word, _BYTE)
+        store(keys, word, pick(own, ramp(4) * 2) + pick(own, ramp(4) * 2 + 1))
+    return not count
+
+
+@inline
+def _add_terms(scanner: Scanner, count: int, done: int, is_first: bool) -> int:
+    """Add eight more chars to the keys of all the words or the `longer` ones. List those left."""
+    chars, begin, stop = scanner.chars, scanner.begin, scanner.stop
+    halves, longer, n_longer = scanner.half_keys, scanner.longer, 0
+    # Processors multiply vectors 32 bits at a time, so the multipliers come in halves.
+    lows = reinterpret(load(scanner.low_halves, done, _BYTE), np.uint64)
+    highs = load(scanner.high_halves, done, _BYTE)
+    for k in range(count):
+        word = k if is_first else longer[k] + 0
+        left, length = begin[word] + done, stop[word] - begin[word] - done
         own = where(ramp(_BYTE) < length, load(chars, left, _BYTE) >> SHIFT, 0)
         pairs, carried = reinterpret(own, np.uint64), reinterpret(own * highs, np.uint64)
-        keys[word] = total(
-            (pairs & _LOW) * evens + (pairs >> 32) * odds + (carried << 32) + (carried & ~_LOW)
-        )
+        terms = (pairs & _LOW) * (lows & _LOW) + (pairs >> 32) * (lows >> 32)
+        terms = terms + (carried << 32) + (carried & ~_LOW)
+        sums = half(terms, 0) + half(terms, 1)
         longer[n_longer] = word
         n_longer += length > _BYTE
-    while n_longer:
-        done += _BYTE
-        count, n_longer = n_longer, 0
-        if done >= MAX_TOKEN:
-            for k in range(count):
-                for i in range(begin[longer[k]], stop[longer[k]]):
-                    chars[i] = BLANK | chars[i] & CUT
-            return False
-        lows, highs = load(scanner.low_halves, done, _BYTE), load(scanner.high_halves, done, _BYTE)
-        evens, odds = reinterpret(lows, np.uint64) & _LOW, reinterpret(lows, np.uint64) >> 32
-        for k in range(count):
-            word = longer[k]
-            left = begin[word] + done
-            length = stop[word] - left
-            own = where(ramp(_BYTE) < length, load(chars, left, _BYTE) >> SHIFT, 0)
-            pairs, carried = reinterpret(own, np.uint64), reinterpret(own * highs, np.uint64)
-            keys[word] += total(
-                (pairs & _LOW) * evens + (pairs >> 32) * odds + (carried << 32) + (carried & ~_LOW)
-            )
-            longer[n_longer] = word
-            n_longer += length > _BYTE
-    return True
+        store(halves, 2 * word, sums if is_first else sums + load(halves, 2 * word, 2))
+    return n_longer
 
 
 @routine

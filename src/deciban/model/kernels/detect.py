@@ -31,7 +31,7 @@ MAX_WORDS = 8192
 BEYOND_SUMS, BEYOND_TOTALS = 1 << 14, 1 << 29
 
 # So many code points are read, and so many words weighed, before the next step takes them up.
-_GROUP_CODES, _GROUP_WORDS = 4096, 256
+_GROUP_CODES, _GROUP_WORDS = 4096, 1024
 _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
 _RUN, _MASK = 32, 64
 

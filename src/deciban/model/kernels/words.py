@@ -37,7 +37,7 @@ from deciban.text.vectors import (
 #: The words among which doubt is judged. Their sum fits an int16.
 BLOCK = 64
 #: The most blocks that are weighed together, and the most words that are spelled together.
-MAX_BLOCKS, MAX_UNKNOWN = 64, 32
+MAX_BLOCKS, MAX_UNKNOWN = 128, 32
 #: The handicap of a class that is not a candidate.
 EXCLUDED = -16_000
 
