@@ -252,7 +252,7 @@ def _new_work(source: Units | Scanner) -> Work:
             **scratch(n_races, sums="i8", handicaps="i8", tops="i4", leaders="i4"),
             **scratch(n_races * LANES // 4, folded="i2"),
         ),
-        **scratch(n_words, word_keys="u8", no_keys="u8", owners="i4", unknown="i4"),
+        **scratch(n_words, word_keys="u8", no_keys="u8", owners="i4", lanes="i4", unknown="i4"),
         **scratch(
             max(BLOCK, MAX_BLOCKS) + 1,
             edges="i4",
@@ -286,6 +286,7 @@ def _point_at(work: Work, source: Units | Scanner) -> Work:
     if work.room < len(source.keys) + _OVERREAD:
         work.room = len(source.keys) + _OVERREAD
         work.handles = np.empty((2, work.room), np.int32)
+        work.shortfalls = np.empty(work.room, np.int32)
         work.is_known = np.empty(work.room, np.uint8)
     return work
 

@@ -14,7 +14,15 @@ from deciban.model.kernels.judge import (
     decide,
 )
 from deciban.model.kernels.leaders import enter, run
-from deciban.model.kernels.lexicon import add_block, dissent_from, fit_of, sums_of, weigh_blocks
+from deciban.model.kernels.lexicon import (
+    add_block,
+    dissent_from,
+    fill,
+    find_shortfalls,
+    fit_of,
+    sums_of,
+    weigh_blocks,
+)
 from deciban.model.kernels.packed import LANES
 from deciban.model.kernels.words import BLOCK, MAX_BLOCKS, Words, Work
 from deciban.model.packed import STEP
@@ -25,8 +33,8 @@ from deciban.text.intrinsics import tail
 from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
 from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum
 
-#: The discount is tabulated up to this many words. Longer texts take the step-by-step path.
-MAX_WORDS = 8192
+#: The discount is tabulated, and there is room, for this many words. Longer texts take the step-by-step path.
+MAX_WORDS = MAX_BLOCKS * BLOCK
 #: Sums over one block, and over `MAX_WORDS`, stay under these.
 BEYOND_SUMS, BEYOND_TOTALS = 1 << 14, 1 << 29
 
@@ -105,6 +113,9 @@ def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) 
     place = choose(results)
     best, dissent, rival = results.listed[place], 0, 0.0
     if results.detail == VERDICT:
+        if end - first > BLOCK or best != work.races.leaders[last_block]:
+            fill(work.lanes, end - first, best)
+            find_shortfalls(detector.lexicon, work, first, end)
         dissent = dissent_from(detector.lexicon, work, first, end, best)
     if rules.heeds_outsiders:
         rival = _top_total(work.total, detector.shortcuts.outsiders) * scale
@@ -123,11 +134,19 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
         and not rules.heeds_outsiders
         and results.detail == LABEL
     )
-    if is_quick:
+    if is_quick or results.detail == VERDICT:
         for block in range(n_blocks):
             prior = tail(detector.shortcuts.rough_priors, work.n_weighed[block] * LANES)
             enter(races, block, sums_of(work, block), prior)
         run(races, n_blocks, _ROUNDING)
+    if results.detail == VERDICT:  # Most blocks are whole texts, which their leaders will win.
+        for block in range(n_blocks):
+            lanes, n_words = (
+                tail(work.lanes, edges[block] - edges[0]),
+                edges[block + 1] - edges[block],
+            )
+            fill(lanes, n_words, max(races.leaders[block], 0))
+        find_shortfalls(detector.lexicon, work, edges[0], edges[n_blocks])
     for block in range(n_blocks):
         row, first, end = first_row + text, bounds[text], bounds[text + 1]
         is_first, is_last = edges[block] == first, edges[block + 1] == end

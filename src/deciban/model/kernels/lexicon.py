@@ -3,7 +3,7 @@
 import numpy as np
 
 from deciban.model.kernels.leaders import enter, run, top_of
-from deciban.model.kernels.packed import LANES, shortfall
+from deciban.model.kernels.packed import LANES, add_shortfalls
 from deciban.model.kernels.spelling import spell_out
 from deciban.model.kernels.words import (
     BLOCK,
@@ -20,6 +20,7 @@ from deciban.text.compiled import (
     Float32s,
     Floats,
     Int16s,
+    Int32s,
     Int64s,
     compact,
     inline,
@@ -27,7 +28,7 @@ from deciban.text.compiled import (
     routine,
 )
 from deciban.text.intrinsics import address, pointer, select, tail
-from deciban.text.vectors import convert, count_bits, load, lowest_bit, ramp, store, where
+from deciban.text.vectors import convert, count_bits, load, lowest_bit, ramp, store, total, where
 
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
 # Its length divides a block, so that a stream finds the same stretches.
@@ -45,6 +46,13 @@ def _list_unknown(work: Work, count: int, unknown: int, first: int) -> int:
     return count
 
 
+@inline
+def fill(values: Int32s, count: int, value: int) -> None:
+    """Set `count` values, and some after them."""
+    for k in range(0, count, _RUN):
+        store(values, k, ramp(_RUN) * 0 + value)
+
+
 @compact
 def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
     """Sum the factors of each block between `edges`, and count its words.
@@ -55,8 +63,7 @@ def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
     first, end = edges[0], edges[n_blocks]
     locate_words(lexicon, work, first, end)
     for block in range(n_blocks):
-        for word in range(edges[block], edges[block + 1], _RUN):
-            store(owners, word - first, ramp(_RUN) * 0 + block * LANES)
+        fill(tail(owners, edges[block] - first), edges[block + 1] - edges[block], block * LANES)
     sum_entries(lexicon, work, first, end, owners, work.known, n_blocks)
     _find_doubt(lexicon, work, n_blocks)
     chosen, count, n_unknown = work.chosen, 0, 0
@@ -104,7 +111,7 @@ def sums_of(work: Work, block: int) -> Int16s:
 @compact
 def add_block(work: Work, block: int, is_first: bool, is_last: bool) -> None:
     """Add a weighed block to its text's `total` and `counts`, and to what `fit_of` reads."""
-    counts, total, earlier_fit = work.counts, work.total, work.earlier_fit
+    counts, totals, earlier_fit = work.counts, work.total, work.earlier_fit
     sums, known = sums_of(work, block), tail(work.known, block * LANES)
     if is_first:
         counts[N] = counts[NOISE] = counts[READ] = 0
@@ -113,7 +120,7 @@ def add_block(work: Work, block: int, is_first: bool, is_last: bool) -> None:
     counts[READ] += work.edges[block + 1] - work.edges[block]
     for lane in range(0, LANES, _MASK):
         own = convert(load(sums, lane, _MASK), np.int32)
-        store(total, lane, own if is_first else own + load(total, lane, _MASK))
+        store(totals, lane, own if is_first else own + load(totals, lane, _MASK))
     for lane in range(0, 0 if is_last else LANES, _MASK):
         own = convert(load(known, lane, _MASK), np.int32)
         store(earlier_fit, lane, own if is_first else own + load(earlier_fit, lane, _MASK))
@@ -139,17 +146,25 @@ def _dissent_lead(size: int) -> int:
 
 
 @compact
+def find_shortfalls(lexicon: Words, work: Work, first: int, end: int) -> None:
+    """Write how far each located word's entry for its class in `lanes` lies under its best."""
+    shortfalls = tail(work.shortfalls, first)
+    for k in range(end - first):
+        shortfalls[k] = 0
+    for shard in range(lexicon.shards):
+        table, handles = words_of(lexicon, shard), tail(work.handles, shard * work.room + first)
+        add_shortfalls(table, work.gatherer, handles, work.lanes, end - first, shortfalls)
+
+
+@compact
 def dissent_from(lexicon: Words, work: Work, first: int, end: int, column: int) -> int:
-    """Count the located words of one text that are in stretches which dissent from a class."""
+    """Count one text's words in stretches that dissent from a class, given its shortfalls."""
     dissent = 0
     for start in range(first, end, _STRETCH):
-        stop, greatest_lead = min(start + _STRETCH, end), 0
-        for shard in range(lexicon.shards):
-            table, handles = words_of(lexicon, shard), tail(work.handles, shard * work.room)
-            for word in range(start, stop):
-                greatest_lead += shortfall(table, handles[word], column)
+        stop = min(start + _STRETCH, end)
+        shortfalls = where(ramp(_STRETCH) < stop - start, load(work.shortfalls, start, _STRETCH), 0)
         # Most stretches are cleared by that bound, without summing every class.
-        if greatest_lead > _dissent_lead(stop - start):
+        if total(shortfalls) > _dissent_lead(stop - start):
             bar = _dissent_bar(lexicon, work, start, stop)
             dissent += (stop - start) * (work.own[column] < bar)
     return dissent

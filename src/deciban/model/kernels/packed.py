@@ -19,6 +19,8 @@ from deciban.text.compiled import (
     routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
+from deciban.text.scanner import append_places
+from deciban.text.structs import CACHE_LINE
 from deciban.text.vectors import (
     bits,
     convert,
@@ -48,6 +50,7 @@ IS_SINGLE, IS_DENSE, IS_SPARSE, KIND = 1, 2, 3, 3
 MAX_OFFSET = (1 << 29) - 1
 
 _BYTE, _HALF, _RUN = 8, 16, 32
+_REGISTERS = LANES // 2  # as much of a row as fits in them
 _BUCKET_BITS = 6
 _LAG = 32  # how many keys before its turn a bucket is asked for
 
@@ -92,7 +95,7 @@ def locate(table: Packed, scratch: Gatherer, keys: Keys, count: int, handles: In
             reinterpret(((own >> 32) * n_buckets >> 32 << _BUCKET_BITS) + first, np.int64),
         )
         store(prints, k, convert(maximum(convert(own, np.int32) & FINGERPRINT, 2), np.uint16))
-    _start_fetching(places, count, _LAG)
+    _start_fetching(places, count, 0)
     found, regions = scratch.found, scratch.regions
     starts, shift = pointer(address(table.regions, 0), np.int64), table.region_shift + _BUCKET_BITS
     for k in range(count):
@@ -116,16 +119,30 @@ def locate(table: Packed, scratch: Gatherer, keys: Keys, count: int, handles: In
         )
 
 
-@inline
-def _start_fetching(places: Int64s, count: int, lag: int) -> None:
-    """Ask for the first few of some addresses, so that a loop can ask for each `lag` turns early.
+@compact
+def _start_fetching(places: Int64s, count: int, further: int) -> None:
+    """Ask for the first addresses, and `further` on, so that a loop can ask `_LAG` turns ahead.
 
     A prefetch holds up the instructions behind it while its page is looked up, so only in a short
     loop do enough of those waits overlap.
     """
     store(places, count, convert(ramp(_LAG), np.int64) * 0 + address(places, 0))
-    for k in range(min(count, lag)):
+    for k in range(min(count, _LAG)):
         prefetch(places[k])
+        prefetch(places[k] + further)
+
+
+@compact
+def _sort_rows(scratch: Gatherer, handles: Int32s, count: int) -> tuple[int, int]:
+    """List the sparse and the dense among located rows, and return how many there are of each."""
+    sparse, dense = scratch.sparse, scratch.dense
+    n_sparse = n_dense = 0
+    for k in range(0, count, _RUN):
+        kinds = convert(load(handles, k, _RUN) & KIND, np.int8)
+        inside = (1 << min(count - k, _RUN)) - 1
+        n_sparse = append_places(sparse, n_sparse, bits(kinds == IS_SPARSE) & inside, k)
+        n_dense = append_places(dense, n_dense, bits(kinds == IS_DENSE) & inside, k)
+    return n_sparse, n_dense
 
 
 @inline
@@ -135,20 +152,33 @@ def _sparse_row(table: Packed, handle: int) -> Int16s:
 
 @inline
 def _dense_row(table: Packed, handle: int) -> Int8s:
-    return tail(table.dense, (handle >> 2) * LANES)
+    return tail(table.dense, handle >> 2 << LANE_BITS)
 
 
-@inline
-def shortfall(table: Packed, handle: int, lane: int) -> int:
-    """Return how far one class's value lies under the highest in a located row."""
-    if handle & KIND == IS_DENSE:
-        values = _dense_row(table, handle)
-        return values[LANES - 1] - values[lane]
-    if handle & KIND != IS_SPARSE:
-        return select(handle >> 16 & 0xFF == lane, 0, handle >> 24)
-    pairs = _sparse_row(table, handle)
-    matches = bits(load(pairs, 1, _RUN) & 0xFF == lane) & (1 << (pairs[0] & MAX_SPARSE)) - 1
-    return (pairs[0] >> 8) - select(matches != 0, pairs[1 + lowest_bit(matches)] >> 8, 0)
+@compact
+def add_shortfalls(
+    table: Packed, scratch: Gatherer, handles: Int32s, lanes: Int32s, count: int, sums: Int32s
+) -> None:
+    """Add how far the value in each row's given lane lies under the row's highest."""
+    for k in range(0, count, _BYTE):
+        own = load(handles, k, _BYTE)
+        is_other = (own & KIND == IS_SINGLE) & (own >> 16 & 0xFF != load(lanes, k, _BYTE))
+        store(
+            sums,
+            k,
+            load(sums, k, _BYTE) + where(is_other & (ramp(_BYTE) < count - k), own >> 24, 0),
+        )
+    n_sparse, n_dense = _sort_rows(scratch, handles, count)
+    sparse, dense = scratch.sparse, scratch.dense
+    for k in range(n_dense):
+        values = _dense_row(table, handles[dense[k]])
+        sums[dense[k]] += values[LANES - 1] - values[lanes[dense[k]]]
+    for k in range(n_sparse):
+        pairs = _sparse_row(table, handles[sparse[k]])
+        matches = bits(load(pairs, 1, _RUN) & 0xFF == lanes[sparse[k]])
+        place = lowest_bit(matches | 1 << MAX_SPARSE)
+        value = select(place < pairs[0] & MAX_SPARSE, pairs[1 + place] >> 8, 0)
+        sums[sparse[k]] += (pairs[0] >> 8) - value
 
 
 @routine
@@ -174,23 +204,17 @@ def add_rows(
     They are sorted by kind, and all pairs are copied into one list, so that neither kinds nor
     lengths cause branches.
     """
-    sparse, dense, terms = scratch.sparse, scratch.dense, scratch.terms
-    n_sparse = n_dense = n_terms = 0
+    terms, n_terms = scratch.terms, 0
     for k in range(0, count, _BYTE):
-        own, places = load(handles, k, _BYTE), ramp(_BYTE) + k
-        kinds = where(places < count, own & KIND, 0)
-        is_single, is_sparse = bits(kinds == IS_SINGLE), bits(kinds == IS_SPARSE)
-        is_dense = bits(kinds == IS_DENSE)
+        own = load(handles, k, _BYTE)
+        is_single = bits((own & KIND == IS_SINGLE) & (ramp(_BYTE) < count - k))
         singles = own >> 24 << 16 | own >> 16 & 0xFF | load(owners, k, _BYTE)
         store(terms, n_terms, pick(singles, set_bits(is_single)))
-        store(sparse, n_sparse, set_bits(is_sparse) + k)
-        store(dense, n_dense, set_bits(is_dense) + k)
         n_terms += count_bits(is_single)
-        n_sparse += count_bits(is_sparse)
-        n_dense += count_bits(is_dense)
+    n_sparse, n_dense = _sort_rows(scratch, handles, count)
     n_terms = _copy_sparse(table, scratch, handles, owners, n_sparse, n_terms)
     _add_dense(table, scratch, handles, owners, n_dense, sheet)
-    store(terms, n_terms, ramp(4))
+    store(terms, n_terms, ramp(4))  # Adding nothing makes up whole fours.
     for k in range(0, n_terms, 4):
         _add_term(sheet, terms[k])
         _add_term(sheet, terms[k + 1])
@@ -207,57 +231,56 @@ def _add_term(sheet: Int16s, term: int) -> None:
 def _copy_sparse(
     table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, n_terms: int
 ) -> int:
-    sparse, long, terms, heap = scratch.sparse, scratch.long, scratch.terms, table.sparse
-    places = scratch.places
+    """Append the pairs of the listed sparse rows to `terms`, and return its new length."""
+    places, long, terms = scratch.places, scratch.long, scratch.terms
+    sparse = own_cells = scratch.sparse
     for k in range(count):
-        places[k] = address(heap, handles[sparse[k]] >> 2)
-        sparse[k] = owners[sparse[k]]
-    _start_fetching(places, count, _LAG)
-    for k in range(min(count, _LAG)):
-        prefetch(places[k] + 32)
+        places[k] = address(_sparse_row(table, handles[sparse[k]]), 0)
+        own_cells[k] = owners[sparse[k]]
+    _start_fetching(places, count, _RUN)
     n_long = 0
     for k in range(count):
         prefetch(places[k + _LAG])
-        prefetch(places[k + _LAG] + 32)
+        prefetch(places[k + _LAG] + _RUN)
         row = pointer(places[k], np.int16)
         length = row[0] & MAX_SPARSE
-        _copy_pairs(tail(row, 1), sparse[k], tail(terms, n_terms))
+        _copy_pairs(tail(row, 1), own_cells[k], tail(terms, n_terms))
         n_terms += min(length, _HALF)
         long[n_long] = k
         n_long += length > _HALF
     for k in range(n_long):
         row = pointer(places[long[k]], np.int16)
-        _copy_pairs(tail(row, 1 + _HALF), sparse[long[k]], tail(terms, n_terms))
+        _copy_pairs(tail(row, 1 + _HALF), own_cells[long[k]], tail(terms, n_terms))
         n_terms += (row[0] & MAX_SPARSE) - _HALF
     return n_terms
 
 
 @inline
 def _copy_pairs(pairs: Int16s, owner: int, terms: Int32s) -> None:
-    halves = convert(load(pointer(address(pairs, 0), np.int8), 0, _RUN), np.int16)
-    store(terms, 0, reinterpret(halves, np.int32) & ~0xFF00 | owner)
+    widened = convert(load(pointer(address(pairs, 0), np.int8), 0, _RUN), np.int16)
+    store(terms, 0, reinterpret(widened, np.int32) & ~0xFF00 | owner)
 
 
 @compact
 def _add_dense(
     table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, sheet: Int16s
 ) -> None:
-    dense, places, heap = scratch.dense, scratch.places, table.dense
+    """Add the listed dense rows. Neighbours with the same owner are summed in registers."""
+    places = scratch.places
+    dense = own_cells = scratch.dense
     for k in range(count):
-        places[k] = address(heap, (handles[dense[k]] >> 2) * LANES)
-        dense[k] = owners[dense[k]]
-    _start_fetching(places, count, _LAG)
+        places[k] = address(_dense_row(table, handles[dense[k]]), 0)
+        own_cells[k] = owners[dense[k]]
+    _start_fetching(places, count, LANES // 2)
     first = 0
     while first < count:
-        owner, end = dense[first], first + 1
-        end = first + lowest_bit(
-            bits(load(dense, first, _HALF) != owner) | 1 << min(count - first, _HALF)
-        )
-        for lane in range(0, LANES, 128):
-            sums = load(sheet, owner + lane, 128)
+        others = bits(load(own_cells, first, _HALF) != own_cells[first])
+        end = first + lowest_bit(others | 1 << min(count - first, _HALF))
+        for lane in range(0, LANES, _REGISTERS):
+            sums = load(sheet, own_cells[first] + lane, _REGISTERS)
             for k in range(first, end):
                 prefetch(places[k + _HALF] + lane)
-                prefetch(places[k + _HALF] + lane + 64)
-                sums = sums + convert(load(pointer(places[k], np.int8), lane, 128), np.int16)
-            store(sheet, owner + lane, sums)
+                prefetch(places[k + _HALF] + lane + CACHE_LINE)
+                sums = sums + convert(load(pointer(places[k], np.int8), lane, _REGISTERS), np.int16)
+            store(sheet, own_cells[first] + lane, sums)
         first = end

@@ -93,11 +93,13 @@ class Work(Struct):
     handles: Int32s  # by shard and word
     room: int  # for the words of one shard
     is_known: Bytes  # to a candidate
+    shortfalls: Int32s  # of one class, under the word's best
     gatherer: Gatherer
     grams: Grams
     races: Races
     edges: Int32s  # of the blocks being weighed, in the words
     owners: Int32s  # by word of those blocks
+    lanes: Int32s  # by word whose shortfall is wanted
     one_owner: Int32s
     own_owners: Int32s
     unknown: Int32s  # the words to spell out
