@@ -219,5 +219,8 @@ def test_the_single_kernel_agrees_with_the_steps_on_the_bundled_model(sentences)
         scorer = model.scorer
         expected = scorer.judge(scorer.tally(Texts.of(texts)))
         assert expected.share.min() < 0.8 or len(model.classes) == 2
-        assert list(model.classify_many(texts)) == list(expected)
+        verdicts = model.classify_many(texts)
+        assert verdicts.labels.tolist() == expected.labels.tolist()
+        for name in ("probability", "naive_probability", "typicality", "share"):
+            assert getattr(verdicts, name) == pytest.approx(getattr(expected, name), rel=1e-10)
         assert model.predict(texts).tolist() == expected.labels.tolist()

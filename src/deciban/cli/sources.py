@@ -32,7 +32,7 @@ SUFFIXES = {
 COMPRESSED = (".gz", ".xz")
 UNREADABLE = (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
 ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".bz2", ".zst")
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 1 << 18
 # Results take memory by the row, and a block could hold half a million empty lines.
 BLOCK_LINES = 1 << 14
 

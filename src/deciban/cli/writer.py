@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from deciban.cli.batch import Batch, cells, column_key
 from deciban.cli.reader import import_arrow
+from deciban.cli.sources import Block
 from deciban.report.escaping import defused, printable
 
 Fields = dict[str, NDArray[Any]]
@@ -158,7 +159,16 @@ _json = json.JSONEncoder(ensure_ascii=False, default=_json_default).encode
 
 
 def _numbers(column: NDArray[Any], missing: str) -> list[str]:
-    return [repr(value) if value == value else missing for value in column.tolist()]
+    spelled = list(map(repr, column.tolist()))
+    for row in np.flatnonzero(np.isnan(column)).tolist():
+        spelled[row] = missing
+    return spelled
+
+
+def _json_cells(column: Any) -> list[str]:
+    if isinstance(column, Block):
+        return list(map(json.encoder.encode_basestring, cells(column)))
+    return [_json(value) if value == value else "null" for value in cells(column)]
 
 
 def _json_lines(rows: Named, labels: NDArray[Any]) -> Iterator[str]:
@@ -172,10 +182,7 @@ def _json_lines(rows: Named, labels: NDArray[Any]) -> Iterator[str]:
             columns = [[text[1:-1] + ", " if text[1:-1].strip() else "" for text in batch.records]]
             template = "{%s"
         else:
-            columns = [
-                [_json(value) if value == value else "null" for value in cells(column)]
-                for column in batch.columns.values()
-            ]
+            columns = list(map(_json_cells, batch.columns.values()))
             template = "{" + members(batch.columns) + ", "
         template += members(added[name] for name in answers.fields)
         if answers.top:

@@ -74,6 +74,7 @@ def routine(function: _Function, *attributes: str, fast_math: bool = True) -> _F
     def compiled(context: Any) -> Any:
         flags = compiler.Flags()
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.no_rewrites = True  # They are for whole arrays, and only cost time.
         flags.nrt, flags.error_model = False, "numpy"
         flags.fastmath = cpu_options.FastMathOptions(_FAST_MATH if fast_math else False)
         library = _Unfinished(context.codegen(), function.__name__)
@@ -128,6 +129,9 @@ class _Unfinished(codegen.JITCodeLibrary):
             for attribute in self.attributes:
                 defined.attributes.add(attribute)
         super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass
