@@ -8,10 +8,12 @@ from deciban.model.packed import STEP, Entries, PackedRows
 from deciban.training.lexicon import LexiconSettings, pack_spellers
 
 
-def lexicon_of(words, values, load):
+def lexicon_of(words, values, load, **options):
     keys = Tokenizer().tokenize(" ".join(words)).keys
     rows, columns = np.nonzero(values)
-    packed = PackedRows.pack(Entries.of(keys[rows], columns, values[rows, columns]), load)
+    packed = PackedRows.pack(
+        Entries.of(keys[rows], columns, values[rows, columns]), load, **options
+    )
     zeros = [np.zeros(values.shape[1])] * 4
     return Lexicon(Tokenizer(), packed, packed, 1, *zeros, margin=0, known_share=0, cap=1)
 
@@ -23,15 +25,16 @@ def test_rows_of_every_length_come_back(load, least_kept):
     lengths = random.choice([1, 2, 16, 17, 31, 32, 255], (len(words), 1))
     is_entry = random.random((len(words), 255)).argsort(axis=1) < lengths
     values = random.integers(1, 128, is_entry.shape, np.int8) * is_entry
-    lexicon = lexicon_of(words, values, load)
+    traffic, widen = random.random(len(words)), random.random(len(words)) < 0.1
+    lexicon = lexicon_of(words, values, load, traffic=traffic, widen=widen)
     found = lexicon.factors(Tokenizer().tokenize(" ".join(words))).naive / STEP
     assert (found == values).all(axis=1).mean() >= least_kept
     strangers = Tokenizer().tokenize(" ".join(f"x{word}" for word in words))
     assert lexicon.factors(strangers).naive.any(axis=1).mean() < 0.001
 
 
-@pytest.mark.parametrize("order", [1, 3, 5])
-def test_a_spelling_score_is_the_sum_of_its_ngrams(order):
+@pytest.mark.parametrize(("order", "n_widened"), [(1, 0), (3, 0), (5, 0), (5, 1000)])
+def test_a_spelling_score_is_the_sum_of_its_ngrams(order, n_widened):
     """Forty classes share their short n-grams, so those rows are dense and hold their suffixes."""
     random = np.random.default_rng(0)
     settings = LexiconSettings(order=order)
@@ -42,7 +45,7 @@ def test_a_spelling_score_is_the_sum_of_its_ngrams(order):
 
     spellers = [settings.speller(spellings(300)) for _ in range(40)]
     probes = list(spellings(30))
-    scores = pack_spellers(Tokenizer(), spellers, settings).spell(probes)
+    scores = pack_spellers(Tokenizer(), spellers, settings, n_widened=n_widened).spell(probes)
     values = dict(zip(spellers[7].keys.tolist(), spellers[7].values, strict=True))
     for word, score in zip(probes, scores[:, 7], strict=True):
         windows = (

@@ -224,3 +224,27 @@ def test_the_single_kernel_agrees_with_the_steps_on_the_bundled_model(sentences)
         for name in ("probability", "naive_probability", "typicality", "share"):
             assert getattr(verdicts, name) == pytest.approx(getattr(expected, name), rel=1e-10)
         assert model.predict(texts).tolist() == expected.labels.tolist()
+
+
+@pytest.mark.parametrize(
+    "vary",
+    [
+        lambda model: model,
+        lambda model: model.with_prior("uniform"),
+        lambda model: model.with_prior({"en": 0, "es": 1e-30, "fi": 1e9}, others=1),
+        lambda model: model.with_discount(Root(1e12)),
+        lambda model: model.with_discount(PowerLaw(3, 0.1)),
+        lambda model: dataclasses.replace(model.restrict(["ca", "es", "gl"]), of_languages=False),
+    ],
+)
+def test_short_cuts_survive_any_prior_and_discount(sentences, vary):
+    model = vary(deciban.load("languages"))
+    words = " ".join(sentences[0]).split()
+    texts = ["", *(" ".join(words[n * 7 : n * 8]) for n in range(1, 140, 3)), *words[::5]]
+    expected = model.predict_proba(texts)
+    verdicts = model.classify_many(texts)
+    assert verdicts.top_index[:, 0].tolist() == expected.argmax(axis=1).tolist()
+    assert verdicts.top_probability[:, 0] == pytest.approx(expected.max(axis=1), rel=1e-10)
+    assert model.predict(texts).tolist() == verdicts.labels.tolist()
+    # Neighbours in a batch share scratch space, and must not affect each other.
+    assert list(verdicts) == [model.classify(text) for text in texts]

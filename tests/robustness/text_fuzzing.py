@@ -15,6 +15,8 @@ AWKWARD = (
     "\u0307\u0334\u0e33\u1100\u1161\u11a8\uac00\u0dd9\u0dcf\u3099\uff9e\u200b\u00ad\ufe0f\uffff"
     "\0\U000323ff\U00032400\U000e0041\U0010ffff\U0001d400\U0001f600"
 )
+# Letters and marks that need normalising beside some neighbours, and not beside others.
+PLAIN_MARKS = "\u0928\u0921\u093c\u094d\u09c7\u09be\u0e01\u0e38\u0e48eéq\u0301\u1100\u1161\u11a8"
 MARKUP = [
     *[
         "<",
@@ -57,7 +59,7 @@ def run(seed):
     draw = random.Random(seed)
     tokenizer, text = _tokenizer(draw), _text(draw)
     try:
-        check = draw.choices([_chunks, _bytes, _boundary, _flood], [50, 44, 4, 2])[0]
+        check = draw.choices([_chunks, _bytes, _batch, _boundary, _flood], [40, 34, 20, 4, 2])[0]
         check(tokenizer, text, draw)
     except Exception as error:
         error.add_note(f"with seed {seed}: {tokenizer} on {text!a}")
@@ -101,6 +103,16 @@ def _chunks(tokenizer, text, draw):
     stream = TokenStream(tokenizer)
     parts = [t for a, b in itertools.pairwise([0, *cuts, None]) for t in stream.feed(text[a:b])]
     assert np.array_equal(whole.keys, Tokens.joined([*parts, stream.pending()]).keys)
+
+
+def _batch(tokenizer, text, draw):
+    """Texts read together are only looked up, unless something in one seems to need more."""
+    chars = f"{text} {''.join(WORDS)}{PLAIN_MARKS * 3}"
+    texts = ["".join(draw.choices(chars, k=draw.randint(0, 5))) for _ in range(30)]
+    texts += [text[first : first + 9] for first in range(0, min(len(text), 200), 9)]
+    ((_, tokens),) = tokenizer.runs(Texts.of(texts))
+    for each, first, end in zip(texts, tokens.bounds, tokens.bounds[1:], strict=False):
+        assert np.array_equal(tokens.keys[first:end], tokenizer.tokenize(each).keys), ascii(each)
 
 
 def _bytes(tokenizer, text, draw):

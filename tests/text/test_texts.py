@@ -1,4 +1,8 @@
+import ctypes
+import itertools
+import mmap
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -83,3 +87,21 @@ def test_any_bytes_are_tokenised_as_python_decodes_them(data):
 def test_bad_input_is_named(texts, error, message):
     with pytest.raises(error, match=message):
         Texts.of(texts)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
+@pytest.mark.parametrize(
+    ("encoding", "width"), [("utf-8", 0), ("latin-1", 1), ("utf-16-le", 2), ("utf-32-le", 4)]
+)
+def test_no_byte_is_read_from_the_page_after_a_text(encoding, width):
+    """Texts are read in whole vectors, and here a read too far would crash."""
+    memory = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.uint8)
+    end = memory.ctypes.data + mmap.PAGESIZE
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(end), mmap.PAGESIZE, 0) == 0
+    for length, gap in itertools.product([1, 2, 31, 32, 33, 65], [0, 4, 32, 60, 64, 68]):
+        text = ("é día" * 13)[:length]
+        data = np.frombuffer(text.encode(encoding), np.uint8)
+        memory[mmap.PAGESIZE - gap - len(data) : mmap.PAGESIZE - gap] = data
+        layout = np.array([[end - gap - len(data), length if width else len(data), width]])
+        ((_, tokens),) = Tokenizer().runs(Texts(layout, memory))
+        assert list(tokens.spellings()) == text.split()

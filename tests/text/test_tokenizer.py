@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 from deciban.text import Texts, Tokenizer, Tokens, TokenStream
-from deciban.text.scanner import MAX_TOKEN, PIECE
+from deciban.text.keys import MAX_TOKEN
+from deciban.text.scanner import PIECE
 from deciban.training import LANGUAGE_TOKENIZER
 
 words = LANGUAGE_TOKENIZER.split

@@ -1,7 +1,6 @@
 """The compact table: known words, with a character model to spell out the rest."""
 
 import dataclasses
-import threading
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -9,23 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from deciban.model.kernels.leaders import Races
 from deciban.model.kernels.lexicon import itemize_words, tally_words
-from deciban.model.kernels.packed import LANES, MAX_SPARSE, Gatherer
-from deciban.model.kernels.spelling import MAX_SPELLING_ORDER, PLACES, spell_words
-from deciban.model.kernels.words import BLOCK, EXCLUDED, MAX_BLOCKS, MAX_UNKNOWN, Grams, Words, Work
+from deciban.model.kernels.packed import LANES
+from deciban.model.kernels.spelling import MAX_SPELLING_ORDER, spell_words
+from deciban.model.kernels.words import BLOCK, EXCLUDED, Words
 from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows
 from deciban.model.table import Factors, Tally, check_range, checked
+from deciban.model.workspace import work_on
 from deciban.text import Tokenizer, Tokens
 from deciban.text.compiled import Flags, Float32s, Floats, Int64s
-from deciban.text.scanner import Scanner, thread_scanner
-from deciban.text.structs import aligned, scratch
+from deciban.text.structs import aligned
 from deciban.text.tokens import NO_UNITS, Units
 
 #: The tokeniser for telling languages apart.
 LANGUAGE_TOKENIZER = Tokenizer(keep_digits=False, strip_noise=True)
-
-_local = threading.local()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +116,7 @@ class Lexicon:
         """Take one text apart. With `every`, unknown words are spelled out even without doubt."""
         units = _units_of(tokens)
         factors, count = np.empty((len(units), self.n_classes), np.float32), np.empty(len(units))
-        work = _work_on(units)
+        work = work_on(units)
         itemize_words(self.struct, work, len(units), every, factors, count)
         return Factors(factors, factors, count, count, np.full(len(units), np.nan))
 
@@ -128,7 +124,7 @@ class Lexicon:
         """Return each class's score for the spelling of each word, whether known or not."""
         units = self.tokenizer.tokenize(" ".join(words)).units
         scores = np.empty((len(units), self.n_classes), np.float32)
-        spell_words(self.struct, _work_on(units), len(units), scores)
+        spell_words(self.struct, work_on(units), len(units), scores)
         return scores
 
     def describe(self) -> dict[str, Any]:
@@ -177,7 +173,7 @@ class Lexicon:
     def _tally(self, units: Units, firsts: Int64s, ends: Int64s) -> Tally:
         ranges = np.column_stack([firsts, ends]).astype(np.int64, order="C")
         tally = Tally.zeros(len(ranges), self.n_classes)
-        tally_words(self.struct, _work_on(units), ranges, tally.sums, tally.counts, len(ranges))
+        tally_words(self.struct, work_on(units), ranges, tally.sums, tally.counts, len(ranges))
         return tally
 
 
@@ -211,87 +207,3 @@ class _Reader:
 
 def _units_of(tokens: Tokens) -> Units:
     return tokens.units[tokens.last[0] : tokens.last[-1] + 1] if len(tokens) else NO_UNITS
-
-
-def scanner_work() -> Work:
-    """Return this thread's scratch space for the words in this thread's scanner."""
-    if not hasattr(_local, "scanner_work"):
-        _local.scanner_work = _new_work(thread_scanner())
-    return _local.scanner_work
-
-
-def _new_work(source: Units | Scanner) -> Work:
-    """Reserve scratch space to weigh the words that `source` holds, or has room for."""
-    n_grams, n_words = PLACES * MAX_SPELLING_ORDER, (MAX_BLOCKS + 1) * BLOCK
-    n_races = max(MAX_BLOCKS, MAX_UNKNOWN)
-    n_rows = max(n_words, n_grams) + _OVERREAD
-    grams = Grams(
-        keys=np.zeros((MAX_SPELLING_ORDER + 1, PLACES), np.uint64),
-        **scratch(PLACES, units="u8", reach="u1", open_reach="u1", place_owners="i4"),
-        **scratch(PLACES, places="i4", wanted="u8", letters="i4"),
-        **scratch(n_rows, handles="i4", owners="i4"),
-        scores=aligned((MAX_UNKNOWN, LANES), np.int16),
-    )
-    work = Work(
-        gatherer=Gatherer(
-            **scratch(
-                n_rows,
-                places="i8",
-                found="u2",
-                payloads="u2",
-                prints="u2",
-                regions="i8",
-                sparse="i4",
-                dense="i4",
-                long="i4",
-            ),
-            **scratch(n_rows * (MAX_SPARSE + 1), terms="i4"),
-        ),
-        grams=grams,
-        races=Races(
-            **scratch(n_races, sums="i8", handicaps="i8", tops="i4", leaders="i4"),
-            **scratch(n_races * LANES // 4, folded="i2"),
-        ),
-        **scratch(n_words, word_keys="u8", no_keys="u8", owners="i4", lanes="i4", unknown="i4"),
-        **scratch(
-            max(BLOCK, MAX_BLOCKS) + 1,
-            edges="i4",
-            chosen="i4",
-            in_doubt="u1",
-            n_weighed="i4",
-            n_noise="i4",
-        ),
-        one_owner=np.zeros(BLOCK, np.int32),
-        own_owners=np.arange(0, BLOCK * LANES, LANES, np.int32),
-        **{name: aligned((MAX_BLOCKS, LANES), np.int16) for name in ("known", "spelled")},
-        own=aligned((LANES,), np.int16),
-        factors=aligned((BLOCK, LANES), np.int16),
-        **{name: aligned((LANES,), np.int32) for name in ("total", "earlier_fit")},
-        counts=np.zeros(4),
-    )
-    return _point_at(work, source)
-
-
-# Kernels work in whole vectors, past the end of what they are given.
-_OVERREAD = BLOCK
-
-
-def _point_at(work: Work, source: Units | Scanner) -> Work:
-    work.keys, work.chars, work.begin, work.stop = (
-        source.keys,
-        source.chars,
-        source.begin,
-        source.stop,
-    )
-    if work.room < len(source.keys) + _OVERREAD:
-        work.room = len(source.keys) + _OVERREAD
-        work.handles = np.empty((2, work.room), np.int32)
-        work.shortfalls = np.empty(work.room, np.int32)
-        work.is_known = np.empty(work.room, np.uint8)
-    return work
-
-
-def _work_on(units: Units) -> Work:
-    if not hasattr(_local, "work"):
-        _local.work = _new_work(units)
-    return _point_at(_local.work, units)

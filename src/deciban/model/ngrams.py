@@ -33,7 +33,7 @@ from deciban.model.table import (
 from deciban.text import Spellings, Tokenizer, Tokens
 from deciban.text.compiled import Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.text.index import UNKNOWN, KeyIndex, occurrences
-from deciban.text.scanner import extend_keys
+from deciban.text.keys import extend
 
 Repeats = Literal["full", "damped", "once"]
 
@@ -97,8 +97,8 @@ def markov_keys(windows: Keys) -> tuple[Keys, Keys]:
     context = np.full(len(windows), _CONTEXT)
     for back in range(windows.shape[1]):
         unit = windows[:, back]
-        gram = extend_keys(gram, unit)
-        context = extend_keys(context, unit if back else _CONTEXT)
+        gram = extend(gram, unit)
+        context = extend(context, unit if back else _CONTEXT)
         grams[:, back], contexts[:, back] = gram * (unit != 0), context * (unit != 0)
     return grams, contexts
 
@@ -236,7 +236,7 @@ class NgramTable:
         rates = np.ones(len(rows))
         if self.tokenizer.conditioned:
             for units in self._windows_of(rows).T[1:]:
-                alone = self._factors(self._index.find(extend_keys(np.uint64(0), units)), None)
+                alone = self._factors(self._index.find(extend(np.uint64(0), units)), None)
                 log_rates = alone.naive + alone.log_background[:, None]
                 rates *= np.where(units > 0, np.nan_to_num(np.exp(log_rates).mean(axis=1)), 1)
         return rates
@@ -336,8 +336,8 @@ class NgramTable:
         firsts = np.repeat(tokens.bounds[:-1], np.diff(tokens.bounds))
         positions = (np.arange(len(tokens)) - firsts + position).astype(np.uint64)
         if self.thinning_seed is not None:
-            seed = extend_keys(np.array([self.thinning_seed], np.uint64), _CONTEXT)
-            positions = extend_keys(positions, seed)
+            seed = extend(np.array([self.thinning_seed], np.uint64), _CONTEXT)
+            positions = extend(positions, seed)
         return positions % np.uint64(self.thinning) == 0
 
 

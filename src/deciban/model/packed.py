@@ -33,6 +33,14 @@ def quantize(nats: Any) -> Int8s:
     return np.clip(np.rint(np.asarray(nats) / STEP), -127, 127).astype(np.int8)
 
 
+def dense_rows(lengths: Int64s, savings: Floats, n_widened: int) -> Flags:
+    """Flag the rows that must be dense, and up to `n_widened` more that would save most by it."""
+    is_dense = lengths > MAX_SPARSE
+    others = np.flatnonzero(~is_dense & (savings > 0))
+    is_dense[others[np.argsort(-savings[others], kind="stable")[:n_widened]]] = True
+    return is_dense
+
+
 @dataclass(frozen=True, eq=False)
 class Entries:
     """Quantised rows before packing: a key for each row of a CSR matrix."""

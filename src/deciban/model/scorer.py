@@ -22,10 +22,11 @@ from deciban.model.kernels.judge import (
     Results,
     judge_tallies,
 )
-from deciban.model.lexicon import Lexicon, scanner_work
+from deciban.model.lexicon import Lexicon
 from deciban.model.rules import rules_of, shortcuts_of
 from deciban.model.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
 from deciban.model.verdict import UNDETERMINED, Verdict, Verdicts
+from deciban.model.workspace import scanner_work
 from deciban.text import Texts
 from deciban.text.compiled import Bytes, Floats, Int32s
 from deciban.text.scanner import thread_scanner
@@ -143,9 +144,16 @@ class Scorer:
     def verdicts(self, columns: Columns, ranked: bool = False) -> Verdicts:
         """Name the columns of texts that were scored in `VERDICT` detail."""
         figures = columns.figures
-        posteriors, (typicality, share) = (figures[:, 2::2], figures[:, 3::2]), figures[:, :2].T
-        rest = columns.is_rejected.view(bool), typicality, share, ranked
-        return Verdicts(self._classes, columns.ranking, *posteriors, *rest)
+        return Verdicts(
+            self._classes,
+            top_index=columns.ranking,
+            top_probability=figures[:, 2::2],
+            top_naive_probability=figures[:, 3::2],
+            is_rejected=columns.is_rejected.view(bool),
+            typicality=figures[:, 0],
+            share=figures[:, 1],
+            ranked=ranked,
+        )
 
     def _score(self, texts: Texts, detail: int, columns: Columns) -> None:
         row, step = 0, 1 if self.is_fused else self._step

@@ -1,4 +1,4 @@
-"""Finds the spans of a text. `kernels.chain` has the method; this module feeds it."""
+"""Finds the spans of a text. `kernels.lattice` has the method; this module feeds it."""
 
 import functools
 import math
@@ -11,18 +11,20 @@ import numpy as np
 import regex
 
 from deciban.model.kernels import segment as kernels
-from deciban.model.kernels.chain import BORROWING, CLAUSE, HABITS, LINE, SENTENCE, SPACE, Chain
+from deciban.model.kernels.lattice import BORROWING, CLAUSE, HABITS, LINE, SENTENCE, SPACE, Lattice
 from deciban.model.kernels.packed import LANES
 from deciban.model.kernels.words import EXCLUDED
-from deciban.model.lexicon import Lexicon, scanner_work
+from deciban.model.lexicon import Lexicon
 from deciban.model.ngrams import Repeats, discount_repeats
 from deciban.model.packed import STEP
 from deciban.model.segmentation import Segmentation, Span
 from deciban.model.table import Table
 from deciban.model.verdict import UNDETERMINED
+from deciban.model.workspace import scanner_work
 from deciban.text import Texts, Tokenizer
 from deciban.text.compiled import Bytes, Floats, Int32s, Int64s, Keys
-from deciban.text.scanner import MAX_TOKEN, thread_scanner
+from deciban.text.keys import MAX_TOKEN
+from deciban.text.scanner import thread_scanner
 from deciban.text.texts import TOKEN_BREAK, from_code_points
 
 if TYPE_CHECKING:
@@ -143,17 +145,17 @@ class Segmenter:
         """Return the spans of a text that fits a window, or none if it has no words."""
         if self._is_fused:
             try:
-                run, reader, ends, columns, probabilities = self._local.state
+                run, cutter, ends, columns, probabilities = self._local.state
             except AttributeError:
                 self._make_room(128)
                 return self._window(text)
-            count = run(reader, id(text))
+            count = run(cutter, id(text))
             if count < 0:
                 self._make_room(-count * 5 // 4)
                 return self._window(text)
         else:
-            count, chain = self._label_tokens(text)
-            ends, columns, probabilities = _results(chain)
+            count, lattice = self._label_tokens(text)
+            ends, columns, probabilities = _results(lattice)
         labels, spans, start = self._labels, [], 0
         for row in range(count):
             end = ends[row]
@@ -161,25 +163,25 @@ class Segmenter:
             start = end
         return spans
 
-    def _label_tokens(self, text: str) -> tuple[int, Chain]:
+    def _label_tokens(self, text: str) -> tuple[int, Lattice]:
         """Label a text with any tables, by giving each token to the word in which it ends."""
         model, shown = self._model, self._shown(text)
         starts, ends = _words_of(shown)
-        chain = self._new_chain(len(starts), TRAINED, 1.0, abstains=False)
+        lattice = self._new_lattice(len(starts), TRAINED, 1.0, abstains=False)
         codes = np.frombuffer(f"{shown} ".encode("utf-32-le", "surrogatepass"), np.int32)
-        n_words = kernels.read_breaks(chain, _roles(), codes, starts, ends, len(starts))
-        factors, discounts = chain.factors[:n_words], chain.discounts[1 : n_words + 1]
-        factors[:], discounts[:], chain.weight[:], chain.size[:] = 0, 0, 1, 1
+        n_words = kernels.read_breaks(lattice, _roles(), codes, starts, ends, len(starts))
+        factors, discounts = lattice.factors[:n_words], lattice.discounts[1 : n_words + 1]
+        factors[:], discounts[:], lattice.weight[:], lattice.size[:] = 0, 0, 1, 1
         is_weighed = False
         for table, discount in zip(model.scorer.tables, model.discounts, strict=True):
-            sums, count, weight = self._sum_by_word(table, text, chain.cuts[1:n_words])
+            sums, count, weight = self._sum_by_word(table, text, lattice.cuts[1:n_words])
             if n_words and weight:
                 lengths = np.append(_TYPICAL_SPAN, np.arange(1, n_words + 1)) / n_words
                 typical, *by_length = discount(count * lengths, weight * lengths).tolist()
                 factors += typical * (sums - sums.max(axis=1, keepdims=True))
                 discounts += np.divide(by_length, (typical or 1) * len(model.tables))
                 is_weighed = True
-        return kernels.segment_words(chain, n_words * is_weighed, len(text)), chain
+        return kernels.segment_words(lattice, n_words * is_weighed, len(text)), lattice
 
     def _sum_by_word(self, table: Table, text: str, cuts: Int32s) -> tuple[Floats, float, float]:
         """Return the candidates' weighted factors by word, and the tokens' count and weight."""
@@ -216,16 +218,16 @@ class Segmenter:
         model, lexicon = self._model, self._model.scorer.tables[0]
         assert isinstance(lexicon, Lexicon)
         openness = min(1, math.log(max(len(model.classes) - 1, 1), _MANY_LANGUAGES))
-        chain = self._new_chain(n_words, LANGUAGES, openness, abstains=model.of_languages)
-        chain.discounts[:] = model.discounts[0](np.arange(n_words + 1.0))
+        lattice = self._new_lattice(n_words, LANGUAGES, openness, abstains=model.of_languages)
+        lattice.discounts[:] = model.discounts[0](np.arange(n_words + 1.0))
         outsiders = np.full(LANES, EXCLUDED, np.int16)
         outsiders[self._outsiders] = 0
-        reader = kernels.Reader(
+        cutter = kernels.Cutter(
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
             scanner=thread_scanner(),
             work=scanner_work(),
-            chain=chain,
+            lattice=lattice,
             roles=_roles(),
             candidates=np.flatnonzero(model.candidates).astype(np.int32),
             outsiders=outsiders,
@@ -233,10 +235,10 @@ class Segmenter:
             outsider_margin=_OUTSIDER_MARGIN / STEP,
         )
         run = kernels.segment_text.unchecked()  # type: ignore[attr-defined]
-        self._local.state = run, reader, *_results(chain)
+        self._local.state = run, cutter, *_results(lattice)
 
-    def _new_chain(self, room: int, style: Style, openness: float, *, abstains: bool) -> Chain:
-        """Reserve a chain for `room` words. `openness` scales the costs of bringing in a class."""
+    def _new_lattice(self, room: int, style: Style, openness: float, *, abstains: bool) -> Lattice:
+        """Reserve a lattice for `room` words. `openness` scales the cost of adding a class."""
         log_prior, habits = self._model.log_prior, style.habits
         n_classes, width = len(log_prior), len(log_prior) + abstains
         break_cost = np.multiply(style.break_cost, openness)
@@ -245,7 +247,7 @@ class Segmenter:
             break_cost[:] = math.log1p(-self._switch) - math.log(self._switch)
         most = min(width, room + 2)  # members
         by_word = ("size", "cuts", "owner", "run_start", "span_end", "span_column")
-        return Chain(
+        return Lattice(
             n_classes=n_classes,
             width=width,
             log_prior=np.append(log_prior, _STRAY_PRIOR).astype(np.float32),
@@ -273,9 +275,9 @@ class Segmenter:
         )
 
 
-def _results(chain: Chain) -> tuple[Any, Any, Any]:
-    """Return views of a chain's spans that yield plain numbers."""
-    return chain.span_end.data, chain.span_column.data, chain.span_probability.data
+def _results(lattice: Lattice) -> tuple[Any, Any, Any]:
+    """Return views of a lattice's spans that yield plain numbers."""
+    return lattice.span_end.data, lattice.span_column.data, lattice.span_probability.data
 
 
 def _words_of(text: str) -> tuple[Int64s, Int64s]:

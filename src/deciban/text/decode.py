@@ -80,14 +80,13 @@ def _decode_utf8(octets: Bytes, length: int, codes: Int32s) -> int:
             store(codes, count, convert(here, np.int32))
             count += min(length - i, _STRIDE)
             continue
+        # A byte that starts a longer character owes one or two that continue it.
         longer = high & bits(here & 0x40 != 0)
         owed |= longer << 1 | (longer & bits(here & 0x20 != 0)) << 2
-        is_overlong = (here & 0xFE == 0xC0) | (here == 0xE0) & (
-            load(octets, i + 1, _STRIDE) & 0x20 == 0
-        )
-        faults |= (owed ^ high ^ longer) & 0xFFFFFFFF | bits(
-            is_overlong | (here & 0xF0 == 0xF0)
-        ) & inside
+        is_low = load(octets, i + 1, _STRIDE) & 0x20 == 0
+        is_overlong = (here & 0xFE == 0xC0) | (here == 0xE0) & is_low
+        faults |= (owed ^ high ^ longer) & 0xFFFFFFFF
+        faults |= bits(is_overlong | (here & 0xF0 == 0xF0)) & inside
         owed >>= _STRIDE
         starts = inside ^ high ^ longer
         count += _decode_half(tail(octets, i), starts & 0xFFFF, tail(codes, count))

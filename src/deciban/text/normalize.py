@@ -37,7 +37,7 @@ def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
     The two chars before the first are read too.
     """
     for i in range(-2 * _RUN, length, _RUN):
-        # The next run is looked up first, since a vector cannot be read straight after its lanes.
+        # The look-ups run ahead, since reading a vector straight after writing its lanes stalls.
         for k in range(2 * _RUN, 3 * _RUN):
             chars[i + k] = table[codes[i + k]]
         if i >= 0:

@@ -1,8 +1,6 @@
 """Kernels that cut texts into *units*, words or characters, and give each a 64-bit key."""
 
 import threading
-from collections.abc import Callable
-from typing import Any, cast
 
 import numpy as np
 
@@ -30,10 +28,12 @@ from deciban.text.compiled import (
 )
 from deciban.text.decode import OVERRUN, decode
 from deciban.text.intrinsics import prefetch, str_layout, tail
+from deciban.text.keys import MAX_TOKEN, MULTIPLIERS
 from deciban.text.noise import strip_noise
 from deciban.text.normalize import look_up, normalize
-from deciban.text.structs import scratch
+from deciban.text.structs import CACHE_LINE, scratch
 from deciban.text.vectors import (
+    append_places,
     bits,
     convert,
     count_bits,
@@ -42,52 +42,21 @@ from deciban.text.vectors import (
     pick,
     ramp,
     reinterpret,
-    set_bits,
     store,
     where,
 )
 
 #: The longest text scanned at once. Longer ones go through a `TokenStream` in pieces.
 PIECE = 65_536
-#: A longer run of letters is not a word, and yields no token.
-MAX_TOKEN = 256
 #: The most texts that one call of `scan_texts` takes.
 MAX_TEXTS = 4096
 
 WORDS, CHARACTERS, CHARACTERS_WITHOUT_SPACES = range(3)
-_STRIDE, _BYTE, _PADDING = 16, 8, 128
+_BYTE, _MARGIN, _PADDING = 8, 16, 128
 _RUN, _RUN_BITS = 32, 5
 _AHEAD = 8  # how many texts before its turn one is asked for
 _CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
-_GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
-_HALF, _LOW = np.uint64(32), 0xFFFFFFFF
-
-
-@inline
-def extend(key: np.uint64, unit: np.uint64) -> np.uint64:
-    """Return the key of an n-gram with one more unit on its *left*. The empty n-gram is 0.
-
-    Saved models hold these keys, so this function and `MULTIPLIERS` can never change.
-    """
-    mixed = (key + unit) * _GOLDEN
-    mixed = (mixed ^ mixed >> _HALF) * _SCRAMBLER
-    return mixed ^ mixed >> _HALF
-
-
-@routine
-def extend_all(keys: Keys, units: Keys, count: int, longer: Keys) -> None:
-    """Write `extend` of each key and unit, and of a few past `count`."""
-    for k in range(0, count, 8):
-        mixed = (load(keys, k, 8) + load(units, k, 8)) * _GOLDEN
-        mixed = (mixed ^ mixed >> 32) * _SCRAMBLER
-        store(longer, k, mixed ^ mixed >> 32)
-
-
-#: The same arithmetic, on arrays outside a kernel.
-extend_keys = cast(Callable[[Any, Any], Keys], extend)
-
-#: The key of a word is the sum of its code points, each times the multiplier for its position.
-MULTIPLIERS = extend_keys(np.arange(1, MAX_TOKEN + 1, dtype=np.uint64), _GOLDEN) | np.uint64(1)
+_LOW = 0xFFFFFFFF
 
 
 class Scanner(Struct):
@@ -118,13 +87,13 @@ class Scanner(Struct):
 _local = threading.local()
 
 
-def new_scanner() -> Scanner:
+def _new_scanner() -> Scanner:
     """Reserve room for any one piece. Only the pages that get used cost memory."""
     chars = scratch(_CAPACITY, chars="i4")["chars"]
-    chars[:_STRIDE] = BLANK  # what stands before the first text
+    chars[:_MARGIN] = BLANK  # what stands before the first text
     return Scanner(
         layout=np.empty(3, np.int64),
-        chars=chars[_STRIDE:],
+        chars=chars[_MARGIN:],
         **scratch(2 * PIECE + OVERRUN, octets="u1"),
         **scratch(PIECE + _PADDING, codes="i4"),
         **scratch(MAX_TEXTS + 1, first_codes="i4", first_chars="i4", bounds="i8"),
@@ -132,14 +101,14 @@ def new_scanner() -> Scanner:
         **scratch(_CAPACITY, origin="i4", begin="i4", stop="i4", longer="i4", keys="u8"),
         **scratch(2 * _CAPACITY, half_keys="u8"),
         low_halves=MULTIPLIERS.astype(np.int32),
-        high_halves=(MULTIPLIERS >> _HALF).astype(np.int32),
+        high_halves=(MULTIPLIERS >> np.uint64(32)).astype(np.int32),
     )
 
 
 def thread_scanner() -> Scanner:
     """Return this thread's scanner."""
     if not hasattr(_local, "scanner"):
-        _local.scanner = new_scanner()
+        _local.scanner = _new_scanner()
     return _local.scanner
 
 
@@ -168,7 +137,7 @@ def read_texts(
         if n_codes + length > PIECE:
             break
         for line in range(4):
-            prefetch(layout[3 * min(n_texts + _AHEAD, count - 1)] + 64 * line)
+            prefetch(layout[3 * min(n_texts + _AHEAD, count - 1)] + CACHE_LINE * line)
         n_codes += decode(start, length, width, tail(codes, n_codes), scanner.octets) + 1
         codes[n_codes - 1] = BETWEEN
         n_texts += 1
@@ -206,10 +175,10 @@ def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int, done: int) -> N
 @routine
 def split_words(scanner: Scanner, n_texts: int) -> None:
     """Find the words of the texts that were read."""
-    while True:
+    are_words = False
+    while not are_words:
         _find_edges(scanner)
-        if _add_keys(scanner):
-            break
+        are_words = _add_keys(scanner)
     first_chars, masks, counts = scanner.first_chars, scanner.start_masks, scanner.start_counts
     bounds = scanner.bounds
     for text in range(1, n_texts + 1):
@@ -236,16 +205,6 @@ def _find_edges(scanner: Scanner) -> None:
     scanner.n_units = n_stopped
 
 
-@inline
-def append_places(places: Int32s, count: int, mask: int, first: int) -> int:
-    """Append `first` plus the position of each set bit among 32, and return the new count."""
-    for part in range(0, _RUN, _BYTE):
-        byte = mask >> part & 0xFF
-        store(places, count, set_bits(byte) + (first + part))
-        count += count_bits(byte)
-    return count
-
-
 @compact
 def _add_keys(scanner: Scanner) -> bool:
     """Write each word's key. Return False if some were too long, and have been blanked."""
@@ -256,6 +215,7 @@ def _add_keys(scanner: Scanner) -> bool:
     for k in range(count):
         for i in range(scanner.begin[scanner.longer[k]], scanner.stop[scanner.longer[k]]):
             scanner.chars[i] = BLANK | scanner.chars[i] & CUT
+    # Left to this loop, the last addition does not hold up the next word.
     halves, keys = scanner.half_keys, scanner.keys
     for word in range(0, scanner.n_units, 4):
         own = load(halves, 2 * word, _BYTE)

@@ -12,10 +12,10 @@ import numpy as np
 
 from deciban.text.alphabet import Alphabet, alphabet
 from deciban.text.compiled import Int64s
+from deciban.text.keys import MAX_TOKEN
 from deciban.text.scanner import (
     CHARACTERS,
     CHARACTERS_WITHOUT_SPACES,
-    MAX_TOKEN,
     PIECE,
     WORDS,
     last_cut,

@@ -8,7 +8,7 @@ import numpy as np
 from deciban.text.alphabet import SHIFT
 from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, kernel
 from deciban.text.intrinsics import address, tail
-from deciban.text.scanner import MULTIPLIERS, extend
+from deciban.text.keys import MULTIPLIERS, extend
 from deciban.text.texts import TOKEN_BREAK, from_code_points
 
 #: The unit that stands before a text's first. No character or word has this key.

@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from deciban.text.compiled import Int32s, inline
 from deciban.text.intrinsics import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -281,3 +282,23 @@ def lowest_bit(typing: Any, mask: Any) -> Any:
 def count_bits(typing: Any, mask: Any) -> Any:
     """Return how many of an integer's bits are set."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(*values)
+
+
+@inline
+def append_places(places: Int32s, count: int, mask: int, first: int) -> int:
+    """Append `first` plus the position of each set bit among 32, and return the new count.
+
+    Up to eight places after the last are overwritten.
+    """
+    for part in range(0, 32, 8):
+        byte = mask >> part & 0xFF
+        store(places, count, set_bits(byte) + (first + part))
+        count += count_bits(byte)
+    return count
+
+
+@inline
+def fill(values: Int32s, count: int, value: int) -> None:
+    """Set `count` values, and up to 31 after them."""
+    for k in range(0, count, 32):
+        store(values, k, ramp(32) * 0 + value)

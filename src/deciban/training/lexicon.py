@@ -15,7 +15,7 @@ from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, quantiz
 from deciban.text import Spellings, Tokenizer
 from deciban.text.compiled import Float32s, Floats, Int64s, Keys
 from deciban.training.counts import Counts
-from deciban.training.speller import Speller, spelling_entries
+from deciban.training.speller import Speller, pack_spelling
 from deciban.training.vocabulary import Vocabulary
 
 _CHUNK = 20_000
@@ -180,15 +180,18 @@ def word_entries(keys: Keys, log_factors: Any, first_class: int = 0) -> Entries:
 
 
 def pack_spellers(
-    tokenizer: Tokenizer, spellers: Sequence[Speller], settings: LexiconSettings, load: float = 0.25
+    tokenizer: Tokenizer,
+    spellers: Sequence[Speller],
+    settings: LexiconSettings,
+    load: float = 0.25,
+    n_widened: int = 0,
 ) -> Lexicon:
-    """Return a lexicon with a speller for each class and no words yet. See `PackedRows.pack`."""
-    spelling, usefulness = spelling_entries(spellers)
+    """Return a lexicon with a speller for each class and no words yet. See `pack_spelling`."""
     no_words = word_entries(np.empty(0, np.uint64), csr_array((0, len(spellers))))
     return Lexicon(
         tokenizer,
         PackedRows.pack(no_words),
-        PackedRows.pack(spelling, load, usefulness),
+        pack_spelling(spellers, load, n_widened),
         settings.order,
         margin=settings.margin,
         known_share=settings.known_share,

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_array
 
-from deciban.model.kernels.packed import MAX_SPARSE
 from deciban.model.kernels.spelling import END, MAX_SPELLED
 from deciban.model.ngrams import markov_keys
-from deciban.model.packed import STEP, Entries, quantize
+from deciban.model.packed import STEP, Entries, PackedRows, dense_rows, quantize
 from deciban.text import Spellings
 from deciban.text.compiled import Floats, Keys
 from deciban.text.index import KeyIndex
@@ -18,6 +17,8 @@ from deciban.training.chain import Chain, kneser_ney
 
 # The probability that smoothing leaves for a letter is spread as if there were this many.
 _LETTERS = 100_000
+# Finding the row of a suffix takes as long as adding so many entries.
+_LOOK_UP_COST = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Speller:
 
     Attributes
     ----------
-    keys, suffix_keys, values, usefulness : ndarray of shape (n_grams,)
+    keys, suffix_keys, values, usefulness, counts : ndarray of shape (n_grams,)
         A single letter's suffix key is 0. Usefulness is the gain in log probability per letter.
     mean_log_probability : float
         Per letter, over the `n_words` words that it was trained on.
@@ -39,6 +40,7 @@ class Speller:
     suffix_keys: Keys
     values: Floats
     usefulness: Floats
+    counts: Floats
     word_bias: float
     letter_bias: float
     mean_log_probability: float
@@ -81,6 +83,7 @@ class Speller:
             suffix_keys=np.append(chain.keys, np.uint64(0))[chain.suffix[kept]],
             values=values[:-1][kept],
             usefulness=usefulness[kept],
+            counts=chain.counts[kept],
             word_bias=float(backoffs[is_first][:1].sum()),
             letter_bias=float(backoffs[0] - np.log(_LETTERS)),
             mean_log_probability=float(
@@ -101,6 +104,7 @@ class Speller:
             self.suffix_keys,
             scale * self.values + (letter_bias - rounded) * (self.suffix_keys == 0),
             self.usefulness,
+            self.counts,
             scale * self.word_bias + per_word,
             rounded,
             scale * self.mean_log_probability + per_letter,
@@ -108,17 +112,18 @@ class Speller:
         )
 
 
-def spelling_entries(spellers: Sequence[Speller]) -> tuple[Entries, Floats]:
-    """Put the classes' n-grams in shared rows, and return them with each row's usefulness.
+def pack_spelling(spellers: Sequence[Speller], load: float, n_widened: int) -> PackedRows:
+    """Put the classes' n-grams in shared rows. See `PackedRows.pack` for `load`.
 
-    A row that will be dense takes in the rows of its suffixes, which saves looking those up.
+    A dense row takes in the rows of its suffixes, which saves looking those up. So the
+    `n_widened` sparse rows that cost most time are made dense too.
     """
     index = KeyIndex()
     rows = np.concatenate([index.add(speller.keys) for speller in spellers])
     columns = np.repeat(np.arange(len(spellers)), [len(speller.keys) for speller in spellers])
-    values, usefulness, suffix_keys = (
+    values, usefulness, counts, suffix_keys = (
         np.concatenate([getattr(speller, name) for speller in spellers])
-        for name in ("values", "usefulness", "suffix_keys")
+        for name in ("values", "usefulness", "counts", "suffix_keys")
     )
     suffix = np.empty(len(index), np.int32)
     suffix[rows] = index.find(suffix_keys)
@@ -126,7 +131,8 @@ def spelling_entries(spellers: Sequence[Speller]) -> tuple[Entries, Floats]:
     usefulness = np.bincount(rows, usefulness) + (suffix < 0)
 
     is_entry = quantize(values) != 0
-    is_dense = np.bincount(rows[is_entry], minlength=len(index)) > MAX_SPARSE
+    lengths, traffic = np.bincount(rows[is_entry], minlength=len(index)), np.bincount(rows, counts)
+    is_dense = dense_rows(lengths, traffic * (lengths + _LOOK_UP_COST), n_widened)
     dense = ancestor = np.flatnonzero(is_dense)
     sums = np.zeros((len(dense), len(spellers)))
     while (has_more := ancestor >= 0).any():
@@ -138,7 +144,8 @@ def spelling_entries(spellers: Sequence[Speller]) -> tuple[Entries, Floats]:
         np.concatenate([columns[is_entry], np.tile(np.arange(len(spellers)), len(dense))]),
         quantize(np.concatenate([values[is_entry], sums.ravel()])),
     )
-    return entries, usefulness[index.find(entries.keys)].astype(float)
+    kept = index.find(entries.keys)
+    return PackedRows.pack(entries, load, usefulness[kept], traffic[kept], is_dense[kept])
 
 
 def _windows(words: Spellings, order: int) -> Keys:

@@ -17,7 +17,6 @@ from deciban.model.kernels.leaders import enter, run
 from deciban.model.kernels.lexicon import (
     add_block,
     dissent_from,
-    fill,
     find_shortfalls,
     fit_of,
     sums_of,
@@ -31,9 +30,9 @@ from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Floats, Int16s, Int32s, Int64s, Struct, compact, inline, kernel
 from deciban.text.intrinsics import tail
 from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
-from deciban.text.vectors import bits, greatest, load, lowest_bit, maximum
+from deciban.text.vectors import bits, fill, greatest, load, lowest_bit, maximum
 
-#: The discount is tabulated, and there is room, for this many words. Longer texts take the step-by-step path.
+#: A text of more words takes the step-by-step path.
 MAX_WORDS = MAX_BLOCKS * BLOCK
 #: Sums over one block, and over `MAX_WORDS`, stay under these.
 BEYOND_SUMS, BEYOND_TOTALS = 1 << 14, 1 << 29
@@ -150,7 +149,7 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
     for block in range(n_blocks):
         row, first, end = first_row + text, bounds[text], bounds[text + 1]
         is_first, is_last = edges[block] == first, edges[block + 1] == end
-        if is_quick and is_first and is_last and races.leaders[block] >= 0:
+        if is_quick and is_first and is_last and 0 <= races.leaders[block] < rules.n_classes:
             weighed, noise = work.n_weighed[block], work.n_noise[block]
             decide(rules, results, row, races.leaders[block], weighed, noise, False)
         else:

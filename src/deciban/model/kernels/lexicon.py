@@ -20,7 +20,6 @@ from deciban.text.compiled import (
     Float32s,
     Floats,
     Int16s,
-    Int32s,
     Int64s,
     compact,
     inline,
@@ -28,12 +27,21 @@ from deciban.text.compiled import (
     routine,
 )
 from deciban.text.intrinsics import address, pointer, select, tail
-from deciban.text.vectors import convert, count_bits, load, lowest_bit, ramp, store, total, where
+from deciban.text.vectors import (
+    convert,
+    count_bits,
+    fill,
+    load,
+    lowest_bit,
+    ramp,
+    store,
+    total,
+    where,
+)
 
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
 # Its length divides a block, so that a stream finds the same stretches.
 _STRETCH, _DISSENT_MARGIN, _DISSENT_PER_WORD = 4, 56, 4
-_RUN = 32
 _MASK = 64  # lanes whose truth values fit an integer
 
 
@@ -44,13 +52,6 @@ def _list_unknown(work: Work, count: int, unknown: int, first: int) -> int:
         unknown &= unknown - 1
         count += 1
     return count
-
-
-@inline
-def fill(values: Int32s, count: int, value: int) -> None:
-    """Set `count` values, and some after them."""
-    for k in range(0, count, _RUN):
-        store(values, k, ramp(_RUN) * 0 + value)
 
 
 @compact

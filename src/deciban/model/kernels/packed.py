@@ -19,9 +19,9 @@ from deciban.text.compiled import (
     routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
-from deciban.text.scanner import append_places
 from deciban.text.structs import CACHE_LINE
 from deciban.text.vectors import (
+    append_places,
     bits,
     convert,
     count_bits,

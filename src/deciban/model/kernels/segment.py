@@ -1,8 +1,8 @@
-"""Kernels that read a text into a `Chain`: its words, their factors, and the breaks between."""
+"""Kernels that read a text into a `Lattice`: its words, their factors, and the breaks between."""
 
 import numpy as np
 
-from deciban.model.kernels.chain import LINE, NOTHING, SENTENCE, SPACE, Chain, label_words
+from deciban.model.kernels.lattice import LINE, NOTHING, SENTENCE, SPACE, Lattice, label_words
 from deciban.model.kernels.leaders import top_of
 from deciban.model.kernels.lexicon import weigh_each
 from deciban.model.kernels.packed import LANES
@@ -20,14 +20,14 @@ ROLES = 0x20000
 _OPEN_TAG, _CLOSE_TAG, _SLASH, _LAST_ASCII = ord("<"), ord(">"), ord("/"), 127
 
 
-class Reader(Struct):
+class Cutter(Struct):
     """A `Lexicon`, and one thread's scratch space to segment with it."""
 
     alphabet: Alphabet
     lexicon: Words
     scanner: Scanner
     work: Work
-    chain: Chain
+    lattice: Lattice
     roles: Bytes
     candidates: Int32s
     outsiders: Int16s  # handicaps that leave only the classes that were ruled out
@@ -49,20 +49,24 @@ def _skip(roles: Bytes, codes: Int32s, place: int, end: int, lowest: int, highes
 
 
 @inline
-def _read_break(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, end: int) -> bool:
+def _read_break(
+    lattice: Lattice, word: int, roles: Bytes, codes: Int32s, first: int, end: int
+) -> bool:
     """Note the break in the gap before a word, or return False if it continues the last word."""
     alone = _role(roles, codes[first]) if first + 1 == end else PLAIN
     if alone == JOINER or _role(roles, codes[end]) == MARK or first > end:
         return False
     if alone == SPACE:
-        chain.breaks[word], chain.cuts[word] = SPACE, end
+        lattice.breaks[word], lattice.cuts[word] = SPACE, end
     else:
-        _read_gap(chain, word, roles, codes, first, end)
+        _read_gap(lattice, word, roles, codes, first, end)
     return True
 
 
 @routine
-def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, end: int) -> None:
+def _read_gap(
+    lattice: Lattice, word: int, roles: Bytes, codes: Int32s, first: int, end: int
+) -> None:
     """Note the strongest break in the gap before a word, and where to cut it.
 
     The cut follows the break, its closing quotes and its spaces, so an opening quote or a number
@@ -97,80 +101,80 @@ def _read_gap(chain: Chain, word: int, roles: Bytes, codes: Int32s, first: int, 
         place = stop
     while kind == NOTHING and cut > first and _role(roles, codes[cut - 1]) == OPENER:
         cut -= 1
-    chain.breaks[word], chain.cuts[word] = max(kind, SPACE if first < end else NOTHING), cut
+    lattice.breaks[word], lattice.cuts[word] = max(kind, SPACE if first < end else NOTHING), cut
 
 
 @routine
-def _add_factors(reader: Reader, word: int, slot: int) -> None:
-    """Add a weighed word's factors, measured from its best candidate's, to a row of the chain."""
-    lexicon, chain, work = reader.lexicon, reader.chain, reader.work
+def _add_factors(cutter: Cutter, word: int, slot: int) -> None:
+    """Add a weighed word's factors, measured from its best candidate's, to a row of the lattice."""
+    lexicon, lattice, work = cutter.lexicon, cutter.lattice, cutter.work
     factor, is_word = tail(work.factors, word % BLOCK * LANES), work.n_weighed[word % BLOCK]
     top = top_of(factor, lexicon.handicaps)
     row, n_classes, step = (
-        tail(chain.factors, slot * chain.width),
-        chain.n_classes,
+        tail(lattice.factors, slot * lattice.width),
+        lattice.n_classes,
         np.float32(STEP),
     )
     if lexicon.is_restricted:
         for column in range(n_classes):
-            row[column] += np.float32(factor[reader.candidates[column]] - top) * step
+            row[column] += np.float32(factor[cutter.candidates[column]] - top) * step
     else:
         for column in range(n_classes):
             row[column] += np.float32(np.int16(factor[column] - top)) * step
-    if chain.width > n_classes:
-        lead = top_of(factor, reader.outsiders) - top - reader.outsider_margin
+    if lattice.width > n_classes:
+        lead = top_of(factor, cutter.outsiders) - top - cutter.outsider_margin
         row[n_classes] += (max(lead, -lexicon.cap) if is_word else lexicon.cap) * step
-    chain.size[slot] += is_word
+    lattice.size[slot] += is_word
 
 
 @kernel
-def segment_text(reader: Reader, text: int) -> int:
+def segment_text(cutter: Cutter, text: int) -> int:
     """Write the spans of the str with a given ``id``, and return their number.
 
-    The str must fit one `PIECE`. If the chain lacks room, return minus the number of words instead.
+    The str must fit one `PIECE`. If the lattice lacks room, return minus the number of words.
     """
-    scanner, chain, roles = reader.scanner, reader.chain, reader.roles
+    scanner, lattice, roles = cutter.scanner, cutter.lattice, cutter.roles
     layout = layout_of(scanner, text)
-    split_words(scanner, read_texts(reader.alphabet, scanner, layout, 1, 1, True))
+    split_words(scanner, read_texts(cutter.alphabet, scanner, layout, 1, 1, True))
     n_words, codes, origin = scanner.n_units, scanner.codes, scanner.origin
-    if n_words > chain.room:
+    if n_words > lattice.room:
         return -n_words
     slot, gap = -1, 0
     for word in range(n_words):
         if word % BLOCK == 0:
-            weigh_each(reader.lexicon, reader.work, word, min(word + BLOCK, n_words), True)
+            weigh_each(cutter.lexicon, cutter.work, word, min(word + BLOCK, n_words), True)
         first = origin[scanner.begin[word]]
         end = max(origin[scanner.stop[word]], first + 1)
-        if not word or _read_break(chain, slot + 1, roles, codes, gap, first):
+        if not word or _read_break(lattice, slot + 1, roles, codes, gap, first):
             slot += 1
-            row = tail(chain.factors, slot * chain.width)
-            for column in range(chain.width):
+            row = tail(lattice.factors, slot * lattice.width)
+            for column in range(lattice.width):
                 row[column] = 0
             is_name = (
                 word > 0
-                and chain.breaks[slot] < SENTENCE
+                and lattice.breaks[slot] < SENTENCE
                 and _role(roles, codes[first]) == CAPITAL
                 and _role(roles, codes[end - 1]) != CAPITAL
             )
-            chain.weight[slot] = reader.name_weight if is_name else 1.0
-            chain.size[slot] = 0
-        _add_factors(reader, word, slot)
+            lattice.weight[slot] = cutter.name_weight if is_name else 1.0
+            lattice.size[slot] = 0
+        _add_factors(cutter, word, slot)
         gap = end
-    return label_words(chain, slot + 1, layout[1])
+    return label_words(lattice, slot + 1, layout[1])
 
 
 @kernel
 def read_breaks(
-    chain: Chain, roles: Bytes, codes: Int32s, starts: Int64s, ends: Int64s, n_words: int
+    lattice: Lattice, roles: Bytes, codes: Int32s, starts: Int64s, ends: Int64s, n_words: int
 ) -> int:
     """Note the breaks in an array of code points, and return the number of whole words."""
     count = min(n_words, 1)
     for word in range(1, n_words):
-        count += _read_break(chain, count, roles, codes, ends[word - 1], starts[word])
+        count += _read_break(lattice, count, roles, codes, ends[word - 1], starts[word])
     return count
 
 
 @kernel
-def segment_words(chain: Chain, n_words: int, length: int) -> int:
-    """Write the spans of words that are already in the chain, and return their number."""
-    return label_words(chain, n_words, length)
+def segment_words(lattice: Lattice, n_words: int, length: int) -> int:
+    """Write the spans of words that are already in the lattice, and return their number."""
+    return label_words(lattice, n_words, length)

@@ -9,9 +9,10 @@ from deciban.model.packed import STEP
 from deciban.text.alphabet import SHIFT
 from deciban.text.compiled import Float32s, Int16s, Int32s, compact, inline, kernel
 from deciban.text.intrinsics import select, tail
-from deciban.text.scanner import append_places, extend_all
+from deciban.text.keys import extend_all
 from deciban.text.tokens import START
 from deciban.text.vectors import (
+    append_places,
     bits,
     convert,
     load,

@@ -26,7 +26,7 @@ from deciban.text.compiled import (
     inline,
 )
 from deciban.text.intrinsics import tail
-from deciban.text.scanner import extend_all
+from deciban.text.keys import extend_all
 from deciban.text.vectors import (
     bits,
     convert,

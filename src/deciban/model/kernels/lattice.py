@@ -16,7 +16,7 @@ from deciban.text.vectors import load, store
 NOTHING, SPACE, CLAUSE, SENTENCE, LINE = range(5)
 #: A text follows one of so many *habits*, which are worked out side by side as a vector.
 HABITS = 4
-#: The rows of `Chain.habits` are the chances of a switch at each kind of break, then these.
+#: The rows of `Lattice.habits` are the chances of a switch at each kind of break, then these.
 BORROWING, CHANCE = 5, 6
 
 # At each word, any state is reached with this chance. So a long text may change its habit and,
@@ -26,7 +26,7 @@ _ONE, _NEVER = np.float32(1), np.float32(-1e30)
 _SHORT_TEXT = 12
 
 
-class Chain(Struct):
+class Lattice(Struct):
     """The settings of the chain, the words of one text, and scratch space."""
 
     n_classes: int
@@ -66,35 +66,35 @@ class Chain(Struct):
 
 
 @inline
-def _enrol_all(chain: Chain) -> int:
-    for column in range(chain.n_classes):
-        chain.members[column] = chain.place[column] = column
-    return chain.n_classes
+def _enrol_all(lattice: Lattice) -> int:
+    for column in range(lattice.n_classes):
+        lattice.members[column] = lattice.place[column] = column
+    return lattice.n_classes
 
 
 @inline
-def _has_strays(chain: Chain, n_words: int) -> bool:
+def _has_strays(lattice: Lattice, n_words: int) -> bool:
     """Say whether any word is likelier in none of the classes than in the best of them."""
     count = 0
-    if chain.width > chain.n_classes:
+    if lattice.width > lattice.n_classes:
         for word in range(n_words):
-            count += chain.factors[word * chain.width + chain.n_classes] > 0
+            count += lattice.factors[word * lattice.width + lattice.n_classes] > 0
     return count > 0
 
 
 @routine
-def _find_members(chain: Chain, n_words: int) -> int:
+def _find_members(lattice: Lattice, n_words: int) -> int:
     """Give each word an `owner` by the best path, and return the number of members."""
-    width, scores, since, owner = chain.width, chain.scores, chain.since, chain.owner
-    entry_cost, run_start = chain.entry_cost, chain.run_start
+    width, scores, since, owner = lattice.width, lattice.scores, lattice.since, lattice.owner
+    entry_cost, run_start = lattice.entry_cost, lattice.run_start
     for column in range(width):
-        scores[column], since[column], chain.place[column] = chain.log_prior[column], 0, -1
+        scores[column], since[column], lattice.place[column] = lattice.log_prior[column], 0, -1
     # A longer text has more stretches that look like another class by chance.
-    toll = np.float32(chain.length_cost * math.log(max(n_words / _SHORT_TEXT, 1.0)))
+    toll = np.float32(lattice.length_cost * math.log(max(n_words / _SHORT_TEXT, 1.0)))
     top = np.float32(0)
     for word in range(n_words):
-        row, weight = tail(chain.factors, word * width), chain.weight[word]
-        offer = -toll - chain.break_cost[chain.breaks[word]] if word else _NEVER
+        row, weight = tail(lattice.factors, word * width), lattice.weight[word]
+        offer = -toll - lattice.break_cost[lattice.breaks[word]] if word else _NEVER
         highest = _NEVER
         for column in range(width):
             stay, enter = scores[column] - top, offer - entry_cost[column]
@@ -107,62 +107,62 @@ def _find_members(chain: Chain, n_words: int) -> int:
             leader = min(leader, np.int32(column) if scores[column] == top else np.int32(width))
         owner[word], run_start[word] = leader, since[leader]
 
-    n_members, end = _enrol_all(chain) if chain.keeps_all else 0, n_words
+    n_members, end = _enrol_all(lattice) if lattice.keeps_all else 0, n_words
     while end:
         column, start = owner[end - 1], run_start[end - 1]
-        if chain.place[column] < 0:
-            chain.members[n_members], chain.place[column] = column, n_members
+        if lattice.place[column] < 0:
+            lattice.members[n_members], lattice.place[column] = column, n_members
             n_members += 1
         for word in range(start, end):
-            owner[word] = chain.place[column]
-            if width > chain.n_classes:  # "None of them" is too vague to compete word by word.
-                is_stray = column == chain.n_classes
-                chain.factors[word * width + chain.n_classes] = 1e3 if is_stray else -1e3
+            owner[word] = lattice.place[column]
+            if width > lattice.n_classes:  # "None of them" is too vague to compete word by word.
+                is_stray = column == lattice.n_classes
+                lattice.factors[word * width + lattice.n_classes] = 1e3 if is_stray else -1e3
         end = start
     return n_members
 
 
 @routine
-def _pool(chain: Chain, n_words: int, n_members: int) -> None:
+def _pool(lattice: Lattice, n_words: int, n_members: int) -> None:
     """Add up the factors and the sizes of each member's words."""
-    width = chain.width
+    width = lattice.width
     for cell in range(n_members * width):
-        chain.totals[cell] = 0
+        lattice.totals[cell] = 0
     for member in range(n_members):
-        chain.counts[member] = 0
+        lattice.counts[member] = 0
     for word in range(n_words):
-        member = chain.owner[word]
-        sums, row = tail(chain.totals, member * width), tail(chain.factors, word * width)
-        chain.counts[member] += chain.size[word]
+        member = lattice.owner[word]
+        sums, row = tail(lattice.totals, member * width), tail(lattice.factors, word * width)
+        lattice.counts[member] += lattice.size[word]
         for column in range(width):
             sums[column] += row[column]
 
 
 @routine
-def _rename_members(chain: Chain, n_members: int) -> None:
+def _rename_members(lattice: Lattice, n_members: int) -> None:
     """Give each member the likeliest class for its pooled words that no other member has.
 
-    The chain takes words as independent, which suits finding where a class changes. Choosing
+    The lattice takes words as independent, which suits finding where a class changes. Choosing
     between near twins, and saying how sure that choice is, needs the discount.
     """
-    place, scores = chain.place, chain.scores
+    place, scores = lattice.place, lattice.scores
     for member in range(n_members):
-        best = chain.members[member]
-        if best == chain.n_classes or not chain.counts[member]:
+        best = lattice.members[member]
+        if best == lattice.n_classes or not lattice.counts[member]:
             continue
-        sums = tail(chain.totals, member * chain.width)
-        discount = np.float32(chain.discounts[chain.counts[member]])
+        sums = tail(lattice.totals, member * lattice.width)
+        discount = np.float32(lattice.discounts[lattice.counts[member]])
         place[best] = -1
-        for column in range(chain.n_classes):
-            score = chain.log_prior[column] + discount * sums[column]
+        for column in range(lattice.n_classes):
+            score = lattice.log_prior[column] + discount * sums[column]
             scores[column] = score if place[column] < 0 else _NEVER
-        for column in range(chain.n_classes):
+        for column in range(lattice.n_classes):
             best = column if scores[column] > scores[best] else best
         mass = 0.0
-        for column in range(chain.n_classes):
+        for column in range(lattice.n_classes):
             if scores[column] > scores[best] - 20:
                 mass += math.exp(scores[column] - scores[best])
-        chain.members[member], place[best], chain.sureness[member] = best, member, 1 / mass
+        lattice.members[member], place[best], lattice.sureness[member] = best, member, 1 / mass
 
 
 @inline
@@ -171,12 +171,12 @@ def _total(by_habit: Float32s) -> float:
 
 
 @inline
-def _read_likelihoods(chain: Chain, n_words: int, n_members: int) -> None:
+def _read_likelihoods(lattice: Lattice, n_words: int, n_members: int) -> None:
     """Write each word's likelihood under each member, scaled to add up to 1."""
-    members = chain.members
+    members = lattice.members
     for word in range(n_words):
-        row, weight = tail(chain.factors, word * chain.width), chain.weight[word]
-        likelihoods = tail(chain.likelihoods, word * n_members)
+        row, weight = tail(lattice.factors, word * lattice.width), lattice.weight[word]
+        likelihoods = tail(lattice.likelihoods, word * n_members)
         top, mass = row[members[0]], np.float32(0)
         for member in range(n_members):
             top = max(top, row[members[member]])
@@ -190,15 +190,15 @@ def _read_likelihoods(chain: Chain, n_words: int, n_members: int) -> None:
 
 @inline
 def _step(
-    chain: Chain, word: int, kind: int, n_members: int, before: Float32s, after: Float32s
+    lattice: Lattice, word: int, kind: int, n_members: int, before: Float32s, after: Float32s
 ) -> None:
     """Carry a belief over a word and then a break. The chain is the same in both directions.
 
     In a stretch of one member, a word is either its own or borrowed from any other.
     """
     per_other = _ONE / np.float32(n_members - 1)
-    likelihoods, by_habit = chain.likelihoods, chain.by_habit
-    borrowing = load(chain.habits, BORROWING * HABITS, HABITS)
+    likelihoods, by_habit = lattice.likelihoods, lattice.by_habit
+    borrowing = load(lattice.habits, BORROWING * HABITS, HABITS)
     sums = borrowing * np.float32(0)
     for member in range(n_members):
         own = likelihoods[word * n_members + member]
@@ -207,7 +207,7 @@ def _step(
         store(after, member * HABITS, belief)
         sums = sums + belief
     store(by_habit, 0, sums)
-    switch, scale = load(chain.habits, kind * HABITS, HABITS), _ONE / np.float32(_total(by_habit))
+    switch, scale = load(lattice.habits, kind * HABITS, HABITS), _ONE / np.float32(_total(by_habit))
     for member in range(n_members):
         belief = load(after, member * HABITS, HABITS)
         moved = belief + switch * ((sums - belief) * per_other - belief)
@@ -215,29 +215,29 @@ def _step(
 
 
 @inline
-def _share_words(chain: Chain, n_words: int, n_members: int) -> None:
+def _share_words(lattice: Lattice, n_words: int, n_members: int) -> None:
     """Write each word's `owner` and `certainty`, by forward-backward over members and habits."""
-    forward, backward, stride = chain.forward, chain.backward, n_members * HABITS
-    _read_likelihoods(chain, n_words, n_members)
+    forward, backward, stride = lattice.forward, lattice.backward, n_members * HABITS
+    _read_likelihoods(lattice, n_words, n_members)
     top, mass = _NEVER, np.float32(0)
     for member in range(n_members):
-        top = max(top, chain.log_prior[chain.members[member]])
+        top = max(top, lattice.log_prior[lattice.members[member]])
     for member in range(n_members):
-        chain.scores[member] = math.exp(chain.log_prior[chain.members[member]] - top)
-        mass += chain.scores[member]
+        lattice.scores[member] = math.exp(lattice.log_prior[lattice.members[member]] - top)
+        mass += lattice.scores[member]
     for member in range(n_members):
         for habit in range(HABITS):
             # The prior says which class a text is in, but not which of a mixture's comes first.
-            is_steady = chain.habits[BORROWING * HABITS + habit] == 0
-            first = chain.scores[member] / mass if is_steady else 1 / n_members
-            forward[member * HABITS + habit] = first * chain.habits[CHANCE * HABITS + habit]
+            is_steady = lattice.habits[BORROWING * HABITS + habit] == 0
+            first = lattice.scores[member] / mass if is_steady else 1 / n_members
+            forward[member * HABITS + habit] = first * lattice.habits[CHANCE * HABITS + habit]
             backward[member * HABITS + habit] = 1
     for word in range(n_words - 1):
         before = tail(forward, word * stride)
-        _step(chain, word, chain.breaks[word + 1], n_members, before, tail(before, stride))
+        _step(lattice, word, lattice.breaks[word + 1], n_members, before, tail(before, stride))
 
-    borrowing = load(chain.habits, BORROWING * HABITS, HABITS)
-    per_other, by_habit = _ONE / np.float32(n_members - 1), chain.by_habit
+    borrowing = load(lattice.habits, BORROWING * HABITS, HABITS)
+    per_other, by_habit = _ONE / np.float32(n_members - 1), lattice.by_habit
     for word in range(n_words - 1, -1, -1):
         before, sums = tail(forward, word * stride), borrowing * np.float32(0)
         for place in range(0, stride, HABITS):
@@ -247,45 +247,47 @@ def _share_words(chain: Chain, n_words: int, n_members: int) -> None:
             place = member * HABITS
             context = load(before, place, HABITS) * load(backward, place, HABITS)
             store(by_habit, 0, context + borrowing * ((sums - context) * per_other - context))
-            chance = np.float32(_total(by_habit)) * chain.likelihoods[word * n_members + member]
+            chance = np.float32(_total(by_habit)) * lattice.likelihoods[word * n_members + member]
             best, top, mass = member if chance > top else best, max(top, chance), mass + chance
-        chain.owner[word], chain.certainty[word] = best, top / mass
-        _step(chain, word, chain.breaks[word], n_members, backward, backward)
+        lattice.owner[word], lattice.certainty[word] = best, top / mass
+        _step(lattice, word, lattice.breaks[word], n_members, backward, backward)
 
 
 @routine
-def label_words(chain: Chain, n_words: int, length: int) -> int:
+def label_words(lattice: Lattice, n_words: int, length: int) -> int:
     """Write the spans of a text of `length` characters, and return their number."""
     if not n_words:
         return 0
-    if chain.keeps_all and not _has_strays(chain, n_words):
-        n_members = _enrol_all(chain)
+    if lattice.keeps_all and not _has_strays(lattice, n_words):
+        n_members = _enrol_all(lattice)
     else:
-        n_members = _find_members(chain, n_words)
+        n_members = _find_members(lattice, n_words)
     for member in range(n_members):
-        chain.sureness[member] = 1.0
-    owner = chain.owner
+        lattice.sureness[member] = 1.0
+    owner = lattice.owner
     if n_members == 2:  # The usual case is compiled on its own, without loops over members.
-        _share_words(chain, n_words, 2)
+        _share_words(lattice, n_words, 2)
     elif n_members > 2:
-        _share_words(chain, n_words, n_members)
+        _share_words(lattice, n_words, n_members)
     else:
         for word in range(n_words):
-            owner[word], chain.certainty[word] = 0, 1.0
-    if not chain.keeps_all:
-        _pool(chain, n_words, n_members)
-        _rename_members(chain, n_members)
+            owner[word], lattice.certainty[word] = 0, 1.0
+    if not lattice.keeps_all:
+        _pool(lattice, n_words, n_members)
+        _rename_members(lattice, n_members)
 
     n_spans = first = 0
     certainty = 0.0
     for word in range(n_words):
         member, is_last = owner[word], word + 1 == n_words
-        certainty += chain.certainty[word]
+        certainty += lattice.certainty[word]
         if is_last or owner[word + 1] != member:
-            column = chain.members[member]
-            mean = chain.sureness[member] * certainty / (word + 1 - first)
-            chain.span_end[n_spans] = length if is_last else chain.cuts[word + 1]
-            chain.span_column[n_spans] = column
-            chain.span_probability[n_spans] = min(mean, 1.0) if column < chain.n_classes else 0.0
+            column = lattice.members[member]
+            mean = lattice.sureness[member] * certainty / (word + 1 - first)
+            lattice.span_end[n_spans] = length if is_last else lattice.cuts[word + 1]
+            lattice.span_column[n_spans] = column
+            lattice.span_probability[n_spans] = (
+                min(mean, 1.0) if column < lattice.n_classes else 0.0
+            )
             n_spans, first, certainty = n_spans + 1, word + 1, 0.0
     return n_spans
