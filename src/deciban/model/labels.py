@@ -62,7 +62,10 @@ def named_by(
 
 def column_of(name: Any, labels: NDArray[Any]) -> int:
     """Return the place of one label."""
-    return int(named_by(name, labels, are_tags=False).argmax())
+    try:
+        return labels.tolist().index(name)
+    except ValueError:
+        raise unknown_label(name, labels, are_tags=False) from None
 
 
 def unknown_label(

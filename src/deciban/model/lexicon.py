@@ -154,6 +154,7 @@ class Lexicon:
             noise_bias=self.noise_bias,
             noise_rate=self.noise_rate,
             handicaps=handicaps,
+            candidates=-(handicaps == 0).astype(np.int8),
             is_restricted=self.candidates is not None,
             n_classes=self.n_classes,
             known_share=self.known_share,

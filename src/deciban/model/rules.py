@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deciban.model.kernels.detect import BEYOND_SUMS, BEYOND_TOTALS, MAX_WORDS, Shortcuts
+from deciban.model.kernels.detect import BEYOND_SUMS, MAX_WORDS, Shortcuts
 from deciban.model.kernels.judge import IMPOSSIBLE, Rules
 from deciban.model.kernels.packed import LANES
 from deciban.model.kernels.words import BLOCK
 from deciban.model.packed import STEP
-from deciban.text.compiled import Flags, Int32s
+from deciban.text.compiled import Flags, Int16s
 from deciban.text.structs import aligned
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def shortcuts_of(rules: Rules, discount: Any) -> Shortcuts:
     )
 
 
-def _leaving(classes: Flags) -> Int32s:
-    handicaps = np.full(LANES, -BEYOND_TOTALS, np.int32)
+def _leaving(classes: Flags) -> Int16s:
+    handicaps = np.full(LANES, -BEYOND_SUMS, np.int16)
     handicaps[np.flatnonzero(classes)] = 0
     return handicaps

@@ -15,6 +15,8 @@ UNDETERMINED = "und"
 #: A text is mixed if less than this share of it goes with its label.
 MIXED_BELOW = 0.8
 
+_ROWS = 1024  # that become Python objects at a time
+
 
 class Candidate(NamedTuple):
     """A class and its posterior, given that the text belongs to one of the candidates."""
@@ -112,15 +114,21 @@ class Verdicts:
         return len(self.is_rejected)
 
     def __iter__(self) -> Iterator[Verdict]:
-        return map(self.__getitem__, range(len(self)))
+        for first in range(0, len(self), _ROWS):
+            yield from self._rows(slice(first, first + _ROWS))
 
     def __getitem__(self, row: int) -> Verdict:
+        first = range(len(self))[row]
+        return next(self._rows(slice(first, first + 1)))
+
+    def _rows(self, rows: slice) -> Iterator[Verdict]:
         columns = self.labels, self.probability, self.naive_probability, self.typicality, self.share
-        label, probability, naive, typicality, share = (column.item(row) for column in columns)
-        ranks = self.classes[self.top_index[row]], self.top_probability[row]
-        ranked = (*ranks, self.top_naive_probability[row]) if self.ranked else ((), (), ())
-        top = tuple(map(Candidate, *(np.asarray(column).tolist() for column in ranked)))
-        return Verdict(label, probability, naive, typicality, share, top)
+        fields = [column[rows].tolist() for column in columns]
+        if self.ranked:
+            ranks = self.classes[self.top_index[rows]], self.top_probability[rows]
+            each = (column.tolist() for column in (*ranks, self.top_naive_probability[rows]))
+            fields.append([tuple(map(Candidate, *row)) for row in zip(*each, strict=True)])
+        return map(Verdict, *fields)
 
 
 def labels_at(classes: NDArray[Any], index: Int32s) -> NDArray[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from deciban.model.kernels.leaders import Races
 from deciban.model.kernels.packed import LANES, MAX_SPARSE, Gatherer
 from deciban.model.kernels.spelling import MAX_SPELLING_ORDER, PLACES
-from deciban.model.kernels.words import BLOCK, MAX_BLOCKS, MAX_UNKNOWN, Grams, Work
+from deciban.model.kernels.words import BLOCK, MAX_BLOCKS, MAX_UNKNOWN, STRETCH, Grams, Work
 from deciban.text.scanner import Scanner, thread_scanner
 from deciban.text.structs import aligned, scratch
 from deciban.text.tokens import Units
@@ -58,11 +58,11 @@ def _new_work() -> Work:
         ),
         **scratch(_WORDS, word_keys="u8", no_keys="u8", owners="i4", lanes="i4", unknown="i4"),
         **scratch(_OWNERS, edges="i4", chosen="i4", in_doubt="u1", n_weighed="i4", n_noise="i4"),
-        one_owner=np.zeros(BLOCK, np.int32),
+        stretch_owners=np.arange(BLOCK, dtype=np.int32) // STRETCH * LANES,
         own_owners=np.arange(0, BLOCK * LANES, LANES, dtype=np.int32),
         **scratch(MAX_BLOCKS * LANES, known="i2", spelled="i2"),
-        **scratch(BLOCK * LANES, factors="i2"),
-        **scratch(LANES, own="i2", total="i4", earlier_fit="i4"),
+        **scratch(BLOCK * LANES, own="i2", factors="i2"),
+        **scratch(LANES, total="i4", earlier_fit="i4"),
         counts=np.zeros(4),
     )
 

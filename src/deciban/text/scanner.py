@@ -186,7 +186,7 @@ def split_words(scanner: Scanner, n_texts: int) -> None:
         bounds[text] = counts[run] + count_bits(masks[run] & (1 << place) - 1)
 
 
-@compact
+@routine
 def _find_edges(scanner: Scanner) -> None:
     """Word ends cannot be predicted, so they are found as bit masks, with no branch on the text."""
     chars, begin, stop = scanner.chars, scanner.begin, scanner.stop

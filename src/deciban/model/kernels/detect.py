@@ -12,8 +12,9 @@ from deciban.model.kernels.judge import (
     choose,
     conclude,
     decide,
+    is_outdone,
 )
-from deciban.model.kernels.leaders import enter, run
+from deciban.model.kernels.leaders import enter, run, top_of
 from deciban.model.kernels.lexicon import (
     add_block,
     dissent_from,
@@ -30,12 +31,12 @@ from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Floats, Int16s, Int32s, Int64s, Struct, compact, inline, kernel
 from deciban.text.intrinsics import tail
 from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
-from deciban.text.vectors import bits, fill, greatest, load, lowest_bit, maximum
+from deciban.text.vectors import bits, fill, greatest, load, lowest_bit, maximum, ramp, where
 
 #: A text of more words takes the step-by-step path.
 MAX_WORDS = MAX_BLOCKS * BLOCK
-#: Sums over one block, and over `MAX_WORDS`, stay under these.
-BEYOND_SUMS, BEYOND_TOTALS = 1 << 14, 1 << 29
+#: The sums of one block stay under this.
+BEYOND_SUMS = 1 << 14
 
 # So many code points are read, and so many words weighed, before the next step takes them up.
 _GROUP_CODES, _GROUP_WORDS = 4096, 1024
@@ -49,8 +50,8 @@ class Shortcuts(Struct):
     scales: Floats  # by number of words weighed: the discounted nats in a step
     rough_priors: Int16s  # a sheet, by the same number: the log prior in steps
     trusts_rough_priors: int
-    contenders: Int32s  # handicaps that leave the classes whose prior is above 0
-    outsiders: Int32s  # and those that leave the classes that were ruled out
+    contenders: Int16s  # handicaps that leave the classes whose prior is above 0
+    outsiders: Int16s  # and those that leave the classes that were ruled out
     prior: Floats
     prior_spread: float  # among the contenders, in nats
     favourite: int  # the first class with the highest prior
@@ -69,10 +70,11 @@ class Detector(Struct):
 
 
 @compact
-def _top_total(total: Int32s, handicaps: Int32s) -> int:
-    highest = load(total, 0, _RUN) + load(handicaps, 0, _RUN)
-    for lane in range(_RUN, LANES, _RUN):
-        highest = maximum(highest, load(total, lane, _RUN) + load(handicaps, lane, _RUN))
+def _top_total(total: Int32s, handicaps: Int16s) -> int:
+    highest = ramp(_RUN) * 0
+    for lane in range(0, LANES, _RUN):
+        is_in = load(handicaps, lane, _RUN) == 0
+        highest = maximum(highest, where(is_in, load(total, lane, _RUN), 0))
     return greatest(highest)
 
 
@@ -86,10 +88,11 @@ def _list_classes(detector: Detector, scale: float) -> None:
             listed[place] = rules.candidates[place]
     else:
         reach = shortcuts.prior_spread + NEGLIGIBLE * (results.detail == VERDICT)
-        top, count = _top_total(total, shortcuts.contenders), 0
+        contenders = shortcuts.contenders
+        top, count = _top_total(total, contenders), 0
         bar = int(max(top - 1 - reach / max(min(scale, STEP), 1e-300), 0))
         for lane in range(0, LANES, _MASK):
-            near = bits(load(total, lane, _MASK) + load(shortcuts.contenders, lane, _MASK) > bar)
+            near = bits((load(total, lane, _MASK) > bar) & (load(contenders, lane, _MASK) == 0))
             near |= (shortcuts.favourite & -_MASK == lane) << shortcuts.favourite % _MASK
             while near:
                 listed[count] = lane + lowest_bit(near)
@@ -118,9 +121,18 @@ def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) 
         dissent = dissent_from(detector.lexicon, work, first, end, best)
     if rules.heeds_outsiders:
         rival = _top_total(work.total, detector.shortcuts.outsiders) * scale
-    conclude(
-        rules, results, row, place, work.counts, fit_of(work, last_block, best), dissent, rival
-    )
+    fit = fit_of(work, last_block, best)
+    conclude(rules, results, row, place, work.counts, fit, dissent, rival)
+
+
+@inline
+def _decide_quickly(detector: Detector, row: int, block: int, best: int) -> None:
+    work, rules, misfits = detector.work, detector.rules, False
+    if rules.heeds_outsiders:
+        sums, scale = sums_of(work, block), detector.shortcuts.scales[work.n_weighed[block]]
+        rival = top_of(sums, detector.shortcuts.outsiders)
+        misfits = is_outdone(rules, sums[best] * scale, rival * scale)
+    decide(rules, detector.results, row, best, work.n_weighed[block], work.n_noise[block], misfits)
 
 
 @inline
@@ -128,11 +140,7 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
     """Take in weighed blocks, of which the first is of `text`. Return the first text left open."""
     work, rules, results = detector.work, detector.rules, detector.results
     bounds, edges, races = detector.scanner.bounds, work.edges, work.races
-    is_quick = (
-        detector.shortcuts.trusts_rough_priors != 0
-        and not rules.heeds_outsiders
-        and results.detail == LABEL
-    )
+    is_quick = detector.shortcuts.trusts_rough_priors != 0 and results.detail == LABEL
     if is_quick or results.detail == VERDICT:
         for block in range(n_blocks):
             prior = tail(detector.shortcuts.rough_priors, work.n_weighed[block] * LANES)
@@ -140,18 +148,14 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
         run(races, n_blocks, _ROUNDING)
     if results.detail == VERDICT:  # Most blocks are whole texts, which their leaders will win.
         for block in range(n_blocks):
-            lanes, n_words = (
-                tail(work.lanes, edges[block] - edges[0]),
-                edges[block + 1] - edges[block],
-            )
-            fill(lanes, n_words, max(races.leaders[block], 0))
+            lanes = tail(work.lanes, edges[block] - edges[0])
+            fill(lanes, edges[block + 1] - edges[block], max(races.leaders[block], 0))
         find_shortfalls(detector.lexicon, work, edges[0], edges[n_blocks])
     for block in range(n_blocks):
         row, first, end = first_row + text, bounds[text], bounds[text + 1]
         is_first, is_last = edges[block] == first, edges[block + 1] == end
         if is_quick and is_first and is_last and 0 <= races.leaders[block] < rules.n_classes:
-            weighed, noise = work.n_weighed[block], work.n_noise[block]
-            decide(rules, results, row, races.leaders[block], weighed, noise, False)
+            _decide_quickly(detector, row, block, races.leaders[block])
         else:
             add_block(work, block, is_first, is_last)
             if is_last:

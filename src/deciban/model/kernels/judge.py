@@ -139,6 +139,12 @@ def decide(
     results.ranking[row * results.top] = rules.column_of[best]
 
 
+@inline
+def is_outdone(rules: Rules, evidence: float, rival: float) -> bool:
+    """Say whether a class that was ruled out has too much more evidence than the winner."""
+    return rules.heeds_outsiders != 0 and rival > evidence + rules.outsider_lead
+
+
 @routine
 def _posteriors(results: Results, scores: Floats, highest: float, reach: float) -> float:
     """Replace the listed classes' log scores by their posteriors, but for the factor returned."""
@@ -184,10 +190,7 @@ def conclude(
     if rules.has_typicality and read > 0 and (results.detail or rules.rejection):
         variance = rules.variance_between[best] + rules.variance_within[best] / read
         typicality = math.erfc((rules.mean_fit[best] - fit / read) / math.sqrt(2 * variance)) / 2
-    is_outdone = (
-        rules.heeds_outsiders != 0 and rival > results.evidence[place] + rules.outsider_lead
-    )
-    misfits = is_outdone or typicality < rules.rejection
+    misfits = is_outdone(rules, results.evidence[place], rival) or typicality < rules.rejection
     decide(rules, results, row, best, counts[N], counts[NOISE], misfits)
     if results.detail == VERDICT:
         figures = tail(results.figures, row * 2 * (results.top + 1))

@@ -7,9 +7,12 @@ from deciban.model.kernels.packed import LANES, add_shortfalls
 from deciban.model.kernels.spelling import spell_out
 from deciban.model.kernels.words import (
     BLOCK,
+    STRETCH,
     Words,
     Work,
-    locate_words,
+    clear,
+    handles_of,
+    look_up_words,
     sum_entries,
     unknown_among,
     words_of,
@@ -24,7 +27,6 @@ from deciban.text.compiled import (
     compact,
     inline,
     kernel,
-    routine,
 )
 from deciban.text.intrinsics import address, pointer, select, tail
 from deciban.text.vectors import (
@@ -40,8 +42,7 @@ from deciban.text.vectors import (
 )
 
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
-# Its length divides a block, so that a stream finds the same stretches.
-_STRETCH, _DISSENT_MARGIN, _DISSENT_PER_WORD = 4, 56, 4
+_DISSENT_MARGIN, _DISSENT_PER_WORD = 56, 4
 _MASK = 64  # lanes whose truth values fit an integer
 
 
@@ -62,10 +63,9 @@ def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
     """
     edges, owners = work.edges, work.owners
     first, end = edges[0], edges[n_blocks]
-    locate_words(lexicon, work, first, end)
     for block in range(n_blocks):
         fill(tail(owners, edges[block] - first), edges[block + 1] - edges[block], block * LANES)
-    sum_entries(lexicon, work, first, end, owners, work.known, n_blocks)
+    look_up_words(lexicon, work, first, end, owners, work.known, n_blocks)
     _find_doubt(lexicon, work, n_blocks)
     chosen, count, n_unknown = work.chosen, 0, 0
     for block in range(n_blocks):
@@ -76,7 +76,7 @@ def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
         store(work.spelled, block * LANES, load(work.known, block * LANES, LANES))
         unknown = unknown_among(work, edges[block], edges[block + 1])
         n_unknown = _list_unknown(work, n_unknown, unknown, edges[block])
-    spell_out(lexicon, work, n_unknown, first, owners, work.spelled)
+    spell_out(lexicon, work, n_unknown, tail(owners, -first), work.spelled)
 
 
 @inline
@@ -100,13 +100,8 @@ def _find_doubt(lexicon: Words, work: Work, n_blocks: int) -> None:
 @inline
 def sums_of(work: Work, block: int) -> Int16s:
     """Return the summed factors of a weighed block."""
-    return tail(
-        pointer(
-            select(work.in_doubt[block] != 0, address(work.spelled, 0), address(work.known, 0)),
-            np.int16,
-        ),
-        block * LANES,
-    )
+    sheet = select(work.in_doubt[block] != 0, address(work.spelled, 0), address(work.known, 0))
+    return tail(pointer(sheet, np.int16), block * LANES)
 
 
 @compact
@@ -134,11 +129,10 @@ def fit_of(work: Work, last_block: int, column: int) -> float:
     return (work.known[last_block * LANES + column] + earlier) * STEP
 
 
-@routine
-def _dissent_bar(lexicon: Words, work: Work, first: int, end: int) -> int:
-    """Sum a stretch's entries into `own`, and return the sum under which a class is dissented."""
-    sum_entries(lexicon, work, first, end, work.one_owner, work.own, 1)
-    return top_of(work.own, lexicon.handicaps) - _dissent_lead(end - first)
+@inline
+def _dissent_bar(lexicon: Words, sums: Int16s, size: int) -> int:
+    """Return the sum under which a class is dissented by a stretch with these sums."""
+    return top_of(sums, lexicon.handicaps) - _dissent_lead(size)
 
 
 @inline
@@ -153,7 +147,7 @@ def find_shortfalls(lexicon: Words, work: Work, first: int, end: int) -> None:
     for k in range(end - first):
         shortfalls[k] = 0
     for shard in range(lexicon.shards):
-        table, handles = words_of(lexicon, shard), tail(work.handles, shard * work.room + first)
+        table, handles = words_of(lexicon, shard), tail(handles_of(work, shard), first)
         add_shortfalls(table, work.gatherer, handles, work.lanes, end - first, shortfalls)
 
 
@@ -161,14 +155,32 @@ def find_shortfalls(lexicon: Words, work: Work, first: int, end: int) -> None:
 def dissent_from(lexicon: Words, work: Work, first: int, end: int, column: int) -> int:
     """Count one text's words in stretches that dissent from a class, given its shortfalls."""
     dissent = 0
-    for start in range(first, end, _STRETCH):
-        stop = min(start + _STRETCH, end)
-        shortfalls = where(ramp(_STRETCH) < stop - start, load(work.shortfalls, start, _STRETCH), 0)
+    for start in range(first, end, STRETCH):
+        stop = min(start + STRETCH, end)
+        shortfalls = where(ramp(STRETCH) < stop - start, load(work.shortfalls, start, STRETCH), 0)
         # Most stretches are cleared by that bound, without summing every class.
         if total(shortfalls) > _dissent_lead(stop - start):
-            bar = _dissent_bar(lexicon, work, start, stop)
+            sum_entries(lexicon, work, start, stop, work.stretch_owners, work.own, 1)
+            bar = _dissent_bar(lexicon, work.own, stop - start)
             dissent += (stop - start) * (work.own[column] < bar)
     return dissent
+
+
+@inline
+def _add_dissent(lexicon: Words, work: Work, first: int, end: int, dissent: Floats) -> None:
+    """Add, for each class, the words of a located block that are in stretches which dissent."""
+    n_stretches, counts = (end - first + STRETCH - 1) // STRETCH, work.factors
+    sum_entries(lexicon, work, first, end, work.stretch_owners, work.own, n_stretches)
+    clear(counts, 1)
+    for stretch in range(n_stretches):
+        sums, size = tail(work.own, stretch * LANES), min(STRETCH, end - first - stretch * STRETCH)
+        so_far, trails = (
+            load(counts, 0, LANES),
+            load(sums, 0, LANES) < _dissent_bar(lexicon, sums, size),
+        )
+        store(counts, 0, where(trails, so_far + size, so_far))
+    for lane in range(lexicon.n_classes):
+        dissent[lane] += counts[lane]
 
 
 @kernel
@@ -184,24 +196,16 @@ def tally_words(
     width = lexicon.n_classes
     for text in range(n_texts):
         first, end = ranges[2 * text], ranges[2 * text + 1]
-        for start in range(first, max(end, first + 1), BLOCK):
-            work.edges[0], work.edges[1] = start, min(start + BLOCK, end)
-            weigh_blocks(lexicon, work, 1)
-            add_block(work, 0, start == first, start + BLOCK >= end)
         sums = tail(tally_sums, 4 * width * text)
+        for start in range(first, max(end, first + 1), BLOCK):
+            stop = min(start + BLOCK, end)
+            work.edges[0], work.edges[1] = start, stop
+            weigh_blocks(lexicon, work, 1)
+            add_block(work, 0, start == first, stop == end)
+            _add_dissent(lexicon, work, start, stop, tail(sums, DISSENT * width))
         for lane in range(width):
             sums[WEIGHTED * width + lane] = sums[NAIVE * width + lane] = work.total[lane] * STEP
             sums[FIT * width + lane] = fit_of(work, 0, lane)
-        dissent = work.total  # which has been read
-        store(dissent, 0, load(dissent, 0, LANES) * 0)
-        for start in range(first, end, _STRETCH):
-            stop = min(start + _STRETCH, end)
-            bar = _dissent_bar(lexicon, work, start, stop)
-            for lane in range(0, LANES, _MASK):
-                so_far, trails = load(dissent, lane, _MASK), load(work.own, lane, _MASK) < bar
-                store(dissent, lane, where(trails, so_far + (stop - start), so_far))
-        for lane in range(width):
-            sums[DISSENT * width + lane] = dissent[lane]
         for column in range(4):
             tally_counts[4 * text + column] = work.counts[column]
 
@@ -212,17 +216,15 @@ def weigh_each(lexicon: Words, work: Work, first: int, end: int, every: bool) ->
 
     With `every`, unknown words are spelled out even without doubt.
     """
-    if every:
-        locate_words(lexicon, work, first, end)
-    else:
+    if not every:
         work.edges[0], work.edges[1] = first, end
         weigh_blocks(lexicon, work, 1)
+    look_up_words(lexicon, work, first, end, work.own_owners, work.factors, end - first)
     unknown = unknown_among(work, first, end)
-    sum_entries(lexicon, work, first, end, work.own_owners, work.factors, end - first)
     for word in range(end - first):
         work.n_weighed[word], work.n_noise[word] = ~unknown >> word & 1, 0
     count = _list_unknown(work, 0, unknown if every or work.in_doubt[0] else 0, first)
-    spell_out(lexicon, work, count, first, work.own_owners, work.factors)
+    spell_out(lexicon, work, count, tail(work.own_owners, -first), work.factors)
 
 
 @kernel

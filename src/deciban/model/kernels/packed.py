@@ -7,6 +7,7 @@ missing. Above them is where the row lies, or in the upper half its only (class,
 import numpy as np
 
 from deciban.text.compiled import (
+    Bytes,
     Int8s,
     Int16s,
     Int32s,
@@ -16,7 +17,6 @@ from deciban.text.compiled import (
     UInt16s,
     compact,
     inline,
-    routine,
 )
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
 from deciban.text.structs import CACHE_LINE
@@ -181,18 +181,30 @@ def add_shortfalls(
         sums[sparse[k]] += (pairs[0] >> 8) - value
 
 
-@routine
-def highest_among(table: Packed, handle: int, handicaps: Int16s) -> int:
-    """Return the highest value in a located row, or 0, after adding a handicap to each class."""
-    if handle & KIND == IS_DENSE:
-        values = convert(load(_dense_row(table, handle), 0, LANES), np.int16)
-        return max(0, greatest(values + load(handicaps, 0, LANES)))
-    if handle & KIND != IS_SPARSE:
-        return max(0, (handle >> 24) + handicaps[handle >> 16 & 0xFF])
-    pairs, best = _sparse_row(table, handle), 0
-    for k in range(1, (pairs[0] & MAX_SPARSE) + 1):
-        best = max(best, (pairs[k] >> 8) + handicaps[pairs[k] & 0xFF])
-    return best
+@compact
+def mark_among(
+    table: Packed, scratch: Gatherer, handles: Int32s, count: int, wanted: Int8s, marks: Bytes
+) -> None:
+    """Set the mark of each located row that has an entry in a lane where `wanted` is -1."""
+    for k in range(count):
+        marks[k] |= (handles[k] & KIND == IS_SINGLE) & wanted[handles[k] >> 16 & 0xFF]
+    n_sparse, n_dense = _sort_rows(scratch, handles, count)
+    sparse, dense = scratch.sparse, scratch.dense
+    for k in range(n_dense):
+        values = load(_dense_row(table, handles[dense[k]]), 0, LANES)
+        marks[dense[k]] |= greatest(values & load(wanted, 0, LANES)) > 0
+    # Four pairs are tried in each round, and most rows are settled in the first.
+    for done in range(0, MAX_SPARSE, 4):
+        n_tried, n_sparse = n_sparse, 0
+        for k in range(n_tried):
+            place = sparse[k]
+            pairs, found = _sparse_row(table, handles[place]), 0
+            left = (pairs[0] & MAX_SPARSE) - done
+            for step in (1, 2, 3, 4):
+                found |= (step <= left) & wanted[pairs[done + step] & 0xFF]
+            marks[place] |= found
+            sparse[n_sparse] = place
+            n_sparse += (left > 4) & (not found)
 
 
 @compact

@@ -4,7 +4,7 @@ import numpy as np
 
 from deciban.model.kernels.leaders import enter, run
 from deciban.model.kernels.packed import IS_DENSE, KIND, LANE_BITS, LANES, add_rows, locate
-from deciban.model.kernels.words import MAX_UNKNOWN, Words, Work, sum_entries
+from deciban.model.kernels.words import MAX_UNKNOWN, Words, Work, clear, handles_of, words_of
 from deciban.model.packed import STEP
 from deciban.text.alphabet import SHIFT
 from deciban.text.compiled import Float32s, Int16s, Int32s, compact, inline, kernel
@@ -88,12 +88,10 @@ def spell(lexicon: Words, work: Work, words: Int32s, count: int) -> None:
 
 
 @compact
-def spell_out(
-    lexicon: Words, work: Work, count: int, first: int, owners: Int32s, sheet: Int16s
-) -> None:
+def spell_out(lexicon: Words, work: Work, count: int, owners: Int32s, sheet: Int16s) -> None:
     """Put the factors of the `unknown` words in place of their entries, and count them.
 
-    The `owners` of the words from `first` on say which row of the sheet each belongs to.
+    The `owners`, by word, say which row of the sheet each belongs to.
     """
     races, scores = work.races, work.grams.scores
     for start in range(0, count, MAX_UNKNOWN):
@@ -101,25 +99,34 @@ def spell_out(
         spell(lexicon, work, words, n_words)
         for slot in range(n_words):
             enter(races, slot, tail(scores, slot * LANES), lexicon.handicaps)
-            if lexicon.is_restricted:
-                sums = tail(sheet, owners[words[slot] - first])
-                _move_entries(lexicon, work, words[slot], sums, tail(scores, slot * LANES))
+        if lexicon.is_restricted:
+            _move_entries(lexicon, work, words, n_words, owners, sheet)
         run(races, n_words, 1)
         for slot in range(n_words):
-            owner = owners[words[slot] - first] + 0
+            owner = owners[words[slot]] + 0
             is_word = _add_factors(lexicon, work, slot, tail(sheet, owner))
             work.n_weighed[owner >> LANE_BITS] += is_word
             work.n_noise[owner >> LANE_BITS] += not is_word
 
 
 @compact
-def _move_entries(lexicon: Words, work: Work, word: int, sums: Int16s, scores: Int16s) -> None:
-    """Classes that were ruled out may know the word. Their entries vie with their spelling."""
-    sum_entries(lexicon, work, word, word + 1, work.one_owner, work.own, 1)
-    for lane in range(0, LANES, _MASK):
-        entry, score = load(work.own, lane, _MASK), load(scores, lane, _MASK)
-        store(scores, lane, where(entry > 0, maximum(entry, score), score))
-        store(sums, lane, load(sums, lane, _MASK) - entry)
+def _move_entries(
+    lexicon: Words, work: Work, words: Int32s, count: int, owners: Int32s, sheet: Int16s
+) -> None:
+    """Classes that were ruled out may know a word. Their entries vie with their spelling."""
+    handles, own, scores = work.grams.handles, work.own, work.grams.scores
+    clear(own, count)
+    for shard in range(lexicon.shards):
+        for slot in range(count):
+            handles[slot] = handles_of(work, shard)[words[slot]]
+        add_rows(words_of(lexicon, shard), work.gatherer, handles, work.own_owners, count, own)
+    for slot in range(count):
+        sums = tail(sheet, owners[words[slot]])
+        for lane in range(0, LANES, _MASK):
+            cell = slot * LANES + lane
+            entry, score = load(own, cell, _MASK), load(scores, cell, _MASK)
+            store(scores, cell, where(entry > 0, maximum(entry, score), score))
+            store(sums, lane, load(sums, lane, _MASK) - entry)
 
 
 @inline

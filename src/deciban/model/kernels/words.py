@@ -12,12 +12,13 @@ from deciban.model.kernels.packed import (
     Gatherer,
     Packed,
     add_rows,
-    highest_among,
     locate,
+    mark_among,
 )
 from deciban.text.compiled import (
     Bytes,
     Floats,
+    Int8s,
     Int16s,
     Int32s,
     Keys,
@@ -36,6 +37,8 @@ from deciban.text.vectors import (
 
 #: The words among which doubt is judged. Their sum fits an int16.
 BLOCK = 64
+#: The words that dissent together. It divides a block, so that a stream finds the same stretches.
+STRETCH = 4
 #: The most blocks that are weighed together, and the most words that are spelled together.
 MAX_BLOCKS, MAX_UNKNOWN = 128, 32
 #: The handicap of a class that is not a candidate.
@@ -58,6 +61,7 @@ class Words(Struct):
     noise_bias: Floats
     noise_rate: Floats
     handicaps: Int16s
+    candidates: Int8s  # -1 for each
     is_restricted: int
     n_classes: int
     margin: int
@@ -100,8 +104,8 @@ class Work(Struct):
     edges: Int32s  # of the blocks being weighed, in the words
     owners: Int32s  # by word of those blocks
     lanes: Int32s  # by word whose shortfall is wanted
-    one_owner: Int32s
-    own_owners: Int32s
+    own_owners: Int32s  # which give each word of a block its own row
+    stretch_owners: Int32s
     unknown: Int32s  # the words to spell out
     chosen: Int32s  # some of the blocks
     in_doubt: Bytes  # by block
@@ -109,7 +113,7 @@ class Work(Struct):
     n_noise: Int32s
     known: Int16s  # a sheet of each block's summed entries
     spelled: Int16s  # the same with unknown words spelled out, for the blocks in doubt
-    own: Int16s  # the entries of one word or stretch
+    own: Int16s  # a sheet of the entries of some words or stretches
     factors: Int16s  # a sheet for the words of one block
     total: Int32s
     earlier_fit: Int32s
@@ -122,21 +126,30 @@ def words_of(lexicon: Words, shard: int) -> Packed:
     return lexicon.added_words if shard else lexicon.words
 
 
+@inline
+def handles_of(work: Work, shard: int) -> Int32s:
+    """Return the words' rows in one shard."""
+    return tail(work.handles, shard * work.room)
+
+
 @compact
-def locate_words(lexicon: Words, work: Work, first: int, end: int) -> None:
-    """Find the rows of some words, and which of them a candidate knows."""
-    units, keys, is_known = tail(work.keys, first), work.word_keys, work.is_known
-    extend_all(work.no_keys, units, end - first, keys)
+def look_up_words(
+    lexicon: Words, work: Work, first: int, end: int, owners: Int32s, sheet: Int16s, height: int
+) -> None:
+    """Locate some words, do `sum_entries`, and note which of them a candidate knows."""
+    keys, is_known, count = work.word_keys, tail(work.is_known, first), end - first
+    extend_all(work.no_keys, tail(work.keys, first), count, keys)
     for shard in range(lexicon.shards):
-        table, handles = words_of(lexicon, shard), tail(work.handles, shard * work.room)
-        locate(table, work.gatherer, keys, end - first, tail(handles, first))
-        if lexicon.is_restricted or shard:
-            for word in range(first, end):
-                is_found = highest_among(table, handles[word], lexicon.handicaps) > 0
-                is_known[word] = is_found | (shard and is_known[word] != 0)
-        else:
-            for word in range(first, end, _RUN):
-                store(is_known, word, convert(load(handles, word, _RUN) & KIND, np.uint8))
+        handles = tail(handles_of(work, shard), first)
+        locate(words_of(lexicon, shard), work.gatherer, keys, count, handles)
+    sum_entries(lexicon, work, first, end, owners, sheet, height)
+    is_plain = lexicon.shards == 1 and not lexicon.is_restricted
+    for k in range(0, count, _RUN):
+        kinds = load(work.handles, first + k, _RUN) & KIND * is_plain
+        store(is_known, k, convert(kinds, np.uint8))
+    for shard in range(0 if is_plain else lexicon.shards):
+        table, handles = words_of(lexicon, shard), tail(handles_of(work, shard), first)
+        mark_among(table, work.gatherer, handles, count, lexicon.candidates, is_known)
 
 
 @inline
@@ -146,13 +159,19 @@ def unknown_among(work: Work, first: int, end: int) -> int:
     return bits(load(work.is_known, first, BLOCK) == 0) & inside
 
 
+@inline
+def clear(sheet: Int16s, height: int) -> None:
+    """Set the first rows of a sheet to 0."""
+    for row in range(height):
+        store(sheet, row * LANES, load(sheet, 0, LANES) * 0)
+
+
 @compact
 def sum_entries(
     lexicon: Words, work: Work, first: int, end: int, owners: Int32s, sheet: Int16s, height: int
 ) -> None:
     """Fill a sheet with the entries of some located words, each summed into its owner's row."""
-    for row in range(height):
-        store(sheet, row * LANES, load(sheet, 0, LANES) * 0)
+    clear(sheet, height)
     for shard in range(lexicon.shards):
-        handles = tail(work.handles, shard * work.room + first)
+        handles = tail(handles_of(work, shard), first)
         add_rows(words_of(lexicon, shard), work.gatherer, handles, owners, end - first, sheet)
