@@ -5,6 +5,7 @@ the types in its annotations, and so is each routine that it calls.
 """
 
 import contextlib
+import copy
 import functools
 import logging
 import typing
@@ -71,8 +72,8 @@ def routine(function: _Function, *attributes: str, fast_math: bool = True) -> _F
     signature = _signature(function)
 
     @functools.cache
-    def compiled(context: Any) -> Any:
-        flags = compiler.Flags()
+    def compiled() -> Any:
+        context, flags = _routine_context(), compiler.Flags()
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.no_rewrites = True  # They are for whole arrays, and only cost time.
         flags.nrt, flags.error_model = False, "numpy"
@@ -89,7 +90,7 @@ def routine(function: _Function, *attributes: str, fast_math: bool = True) -> _F
 
     @imputils.lower_builtin(function, *signature.args)
     def call(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        result = compiled(numba.core.registry.cpu_target.target_context)
+        result = compiled()
         context.add_linking_libs([result.library])
         return context.call_internal(builder, result.fndesc, signature, arguments)
 
@@ -138,6 +139,24 @@ class _Unfinished(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+@functools.cache
+def _routine_context() -> Any:
+    """Return a copy of Numba's context that remembers which overload each call resolves to.
+
+    Numba searches anew for every ``+``, several times over, which is a seventh of the first run.
+    """
+    target = numba.core.registry.cpu_target.target_context
+    types = copy.copy(target.typing_context)
+    resolve = types.resolve_function_type
+    remembered = functools.cache(lambda callee, given: resolve(callee, given, {}))
+
+    def resolve_once(callee: Any, given: Any, named: Any) -> Any:
+        return resolve(callee, given, named) if named else remembered(callee, tuple(given))
+
+    types.resolve_function_type = resolve_once
+    return target.subtarget(typing_context=types)
 
 
 def _signature(function: Callable[..., Any]) -> Any:
