@@ -56,7 +56,7 @@ def _new_work() -> Work:
             **scratch(_OWNERS, sums="i8", handicaps="i8", tops="i4", leaders="i4"),
             **scratch(_OWNERS * LANES // 4, folded="i2"),
         ),
-        **scratch(_WORDS, word_keys="u8", no_keys="u8", owners="i4", lanes="i4", unknown="i4"),
+        **scratch(_WORDS, word_keys="u8", no_keys="u8", owners="i4", unknown="i4"),
         **scratch(_OWNERS, edges="i4", chosen="i4", in_doubt="u1", n_weighed="i4", n_noise="i4"),
         stretch_owners=np.arange(BLOCK, dtype=np.int32) // STRETCH * LANES,
         own_owners=np.arange(0, BLOCK * LANES, LANES, dtype=np.int32),
@@ -73,6 +73,6 @@ def _pointed_at(work: Work, source: Units | Scanner) -> Work:
     if work.room < len(source.keys) + _OVERRUN:
         work.room = len(source.keys) + _OVERRUN
         work.handles = np.empty((2, work.room), np.int32)
-        work.shortfalls = np.empty(work.room, np.int32)
+        work.lanes, work.shortfalls = np.empty((2, work.room), np.int32)
         work.is_known = np.empty(work.room, np.uint8)
     return work

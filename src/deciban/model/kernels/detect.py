@@ -34,7 +34,7 @@ from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
 from deciban.text.vectors import bits, fill, greatest, load, lowest_bit, maximum, ramp, where
 
 #: A text of more words takes the step-by-step path.
-MAX_WORDS = MAX_BLOCKS * BLOCK
+MAX_WORDS = 16_384
 #: The sums of one block stay under this.
 BEYOND_SUMS = 1 << 14
 
@@ -115,9 +115,6 @@ def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) 
     place = choose(results)
     best, dissent, rival = results.listed[place], 0, 0.0
     if results.detail == VERDICT:
-        if end - first > BLOCK or best != work.races.leaders[last_block]:
-            fill(work.lanes, end - first, best)
-            find_shortfalls(detector.lexicon, work, first, end)
         dissent = dissent_from(detector.lexicon, work, first, end, best)
     if rules.heeds_outsiders:
         rival = _top_total(work.total, detector.shortcuts.outsiders) * scale
@@ -146,9 +143,9 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
             prior = tail(detector.shortcuts.rough_priors, work.n_weighed[block] * LANES)
             enter(races, block, sums_of(work, block), prior)
         run(races, n_blocks, _ROUNDING)
-    if results.detail == VERDICT:  # Most blocks are whole texts, which their leaders will win.
+    if results.detail == VERDICT:  # A block's leader nearly always wins its text.
         for block in range(n_blocks):
-            lanes = tail(work.lanes, edges[block] - edges[0])
+            lanes = tail(work.lanes, edges[block])
             fill(lanes, edges[block + 1] - edges[block], max(races.leaders[block], 0))
         find_shortfalls(detector.lexicon, work, edges[0], edges[n_blocks])
     for block in range(n_blocks):

@@ -143,17 +143,25 @@ def _dissent_lead(size: int) -> int:
 @compact
 def find_shortfalls(lexicon: Words, work: Work, first: int, end: int) -> None:
     """Write how far each located word's entry for its class in `lanes` lies under its best."""
-    shortfalls = tail(work.shortfalls, first)
+    shortfalls, lanes = tail(work.shortfalls, first), tail(work.lanes, first)
     for k in range(end - first):
         shortfalls[k] = 0
     for shard in range(lexicon.shards):
         table, handles = words_of(lexicon, shard), tail(handles_of(work, shard), first)
-        add_shortfalls(table, work.gatherer, handles, work.lanes, end - first, shortfalls)
+        add_shortfalls(table, work.gatherer, handles, lanes, end - first, shortfalls)
 
 
 @compact
 def dissent_from(lexicon: Words, work: Work, first: int, end: int, column: int) -> int:
-    """Count one text's words in stretches that dissent from a class, given its shortfalls."""
+    """Count one text's words in stretches that dissent from a class.
+
+    Each block's shortfalls must have been found, for whichever class.
+    """
+    for start in range(first, end, BLOCK):
+        if work.lanes[start] != column:
+            for word in range(start, min(start + BLOCK, end)):
+                work.lanes[word] = column
+            find_shortfalls(lexicon, work, start, min(start + BLOCK, end))
     dissent = 0
     for start in range(first, end, STRETCH):
         stop = min(start + STRETCH, end)

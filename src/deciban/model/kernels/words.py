@@ -97,13 +97,13 @@ class Work(Struct):
     handles: Int32s  # by shard and word
     room: int  # for the words of one shard
     is_known: Bytes  # to a candidate
-    shortfalls: Int32s  # of one class, under the word's best
+    lanes: Int32s  # by word: a class
+    shortfalls: Int32s  # how far its entry lies under the word's best
     gatherer: Gatherer
     grams: Grams
     races: Races
     edges: Int32s  # of the blocks being weighed, in the words
     owners: Int32s  # by word of those blocks
-    lanes: Int32s  # by word whose shortfall is wanted
     own_owners: Int32s  # which give each word of a block its own row
     stretch_owners: Int32s
     unknown: Int32s  # the words to spell out
