@@ -33,6 +33,12 @@ def test_marked_problems_verify_unseen_authors_under_cross_validation(unseen):
     assert cross_val_score(Verifier(), *unseen, cv=2, scoring="roc_auc").mean() > 0.9
 
 
+def test_the_order_of_the_background_makes_no_difference(verifier, writers, unseen):
+    texts, authors = writers.background(16)
+    backwards = Verifier().fit(texts[::-1], authors[::-1])
+    assert (backwards.decision_function(unseen[0]) == verifier.decision_function(unseen[0])).all()
+
+
 def test_meaningless_labels_earn_no_confidence(writers, unseen):
     texts = [writers.write(author, 0) for author in range(80)]
     fitted = Verifier().fit(texts, np.arange(80) % 10)

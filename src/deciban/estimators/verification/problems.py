@@ -135,7 +135,8 @@ def from_background(
         _check_text(text, f"background text {number}")
         if is_missing(author):
             raise ValueError(f"background text {number} has no author; label it or remove it")
-    distinct = np.sort(np.unique(fingerprints(texts), return_index=True)[1])
+    # Taken in order of fingerprint, so that the order they came in cannot move a ratio.
+    distinct = np.unique(fingerprints(texts), return_index=True)[1]
     kept = [row for row in distinct.tolist() if texts[row].strip()]
     if len(kept) < len(texts):
         warnings.warn(
