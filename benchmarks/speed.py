@@ -67,6 +67,9 @@ def batches(data: Path) -> None:
     for name, own in SCRIPTS.items():
         sets[f"{name} sentences"] = [t for t, s in zip(sentences, scripts, strict=True) if s in own]
     sets["social media"] = read(data, "brighter")
+    sets["flores200 sentences"] = read(data, "flores200")
+    latin = sets["Latin sentences"]
+    sets["texts of 30 sentences"] = [" ".join(latin[i : i + 30]) for i in range(0, len(latin), 30)]
     for name, texts in sets.items():
         report(
             f"`predict`, {name}",
@@ -83,10 +86,22 @@ def batches(data: Path) -> None:
     calls = {
         f"`predict`, {name} column": lambda c=c: model.predict(c) for name, c in columns.items()
     }
+    tested = (path.name.split(".")[0] for path in (data / "languages/test/sentences").iterdir())
+    narrowed = model.restrict(tested)
+    calls["`predict`, sentences, 75 candidates"] = lambda: narrowed.predict(sentences)
     calls["`classify_many`, sentences"] = lambda: model.classify_many(sentences)
     calls["`predict_proba`, sentences"] = lambda: model.predict_proba(sentences)
     for name, call in calls.items():
         report(name, len(sentences), call, "eldc", looped(eldc, sentences))
+    # A column has no Python strings for eldc to loop over until they are made.
+    column = columns["Arrow"]
+    report(
+        "`predict`, Arrow column",
+        len(column),
+        lambda: model.predict(column),
+        "`to_pylist` and eldc",
+        lambda: looped(eldc, column.to_pylist())(),
+    )
 
 
 def single(data: Path) -> None:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 # Texts are tallied so many at a time that texts times classes stays under this.
 _CELLS = 1 << 18
+_new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
 _SHARE_TEXTS, _SHARE_CHARACTERS, _WAVE = 16_384, 1 << 21, 32
 
 
@@ -138,7 +139,7 @@ class Scorer:
                 if is_rejected[0]:
                     return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)
                 fields = self._labels[ranking[0]], probability, naive, typicality, share, ()
-                return tuple.__new__(Verdict, fields)
+                return _new_tuple(Verdict, fields)
         return self.verdicts(self.score(Texts.one(text), VERDICT))[0]
 
     def verdicts(self, columns: Columns, ranked: bool = False) -> Verdicts:
