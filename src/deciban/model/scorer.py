@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 # Texts are tallied so many at a time that texts times classes stays under this.
 _CELLS = 1 << 18
+_NO_TEXTS = Texts(np.empty((0, 3), np.int64), None)
 _new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
 _SHARE_TEXTS, _SHARE_CHARACTERS, _WAVE = 16_384, 1 << 21, 32
 
@@ -117,14 +118,17 @@ class Scorer:
         """Judge any collection of texts in as much `detail` as is wanted."""
         if n_jobs not in (1, None):
             return Columns.joined(_in_threads(self.score, texts, n_jobs, detail, top))
-        columns, end = self._new_columns(0, detail, top), 0
-        for batch in Texts.batches(texts):
+        batches = Texts.batches(texts)
+        batch = next(batches, _NO_TEXTS)
+        end = len(batch)
+        columns = self._new_columns(max(end, operator.length_hint(texts)), detail, top)
+        self._score(batch, detail, columns)
+        for batch in batches:
             first, end = end, end + len(batch)
             if end > len(columns.ranking):
-                room = max(2 * first, end, operator.length_hint(texts))
-                columns = columns[:first].copied_to(self._new_columns(room, detail, top))
+                columns = columns[:first].copied_to(self._new_columns(2 * end, detail, top))
             self._score(batch, detail, columns[first:end])
-        return columns[:end]
+        return columns if end == len(columns.ranking) else columns[:end]
 
     def classify(self, text: Any) -> Verdict:
         """Return the verdict on one text. A short str takes a single call into compiled code."""
@@ -168,7 +172,8 @@ class Scorer:
             if self.is_fused:
                 row = detect_texts(detector, texts.layout, 0, row, len(texts))
             if row < len(texts):
-                self._judge(self.tally(texts[row : row + step]), detail, columns[row : row + step])
+                part = texts[row : row + step]
+                self._judge(self.tally(part), detail, columns[row : row + len(part)])
             row += step
 
     def _judge(self, tallies: Sequence[Tally], detail: int, columns: Columns) -> None:

@@ -133,6 +133,6 @@ class Verdicts:
 
 def labels_at(classes: NDArray[Any], index: Int32s) -> NDArray[Any]:
     """Look up labels, with "und" for -1. They keep their type unless some are "und"."""
-    if index.size and index.min() < 0:
-        classes = np.append(classes.astype(object), UNDETERMINED)
+    if (index < 0).any():
+        classes = np.concatenate([classes, [UNDETERMINED]], dtype=object)
     return classes.take(index)
