@@ -128,10 +128,11 @@ def pack_spelling(spellers: Sequence[Speller], load: float, n_widened: int) -> P
     suffix = np.empty(len(index), np.int32)
     suffix[rows] = index.find(suffix_keys)
     matrix = coo_array((values, (rows, columns)), (len(index), len(spellers))).tocsr()
-    usefulness = np.bincount(rows, usefulness) + (suffix < 0)
+    usefulness = np.bincount(rows, usefulness).astype(float) + (suffix < 0)
 
     is_entry = quantize(values) != 0
-    lengths, traffic = np.bincount(rows[is_entry], minlength=len(index)), np.bincount(rows, counts)
+    lengths = np.bincount(rows[is_entry], minlength=len(index))
+    traffic = np.bincount(rows, counts).astype(float)
     is_dense = dense_rows(lengths, traffic * (lengths + _LOOK_UP_COST), n_widened)
     dense = ancestor = np.flatnonzero(is_dense)
     sums = np.zeros((len(dense), len(spellers)))
