@@ -29,7 +29,7 @@ def test_each_kind_of_awkward_input(kind):
 
 def test_the_model_keeps_to_its_size_and_leaves_room_for_more_languages(model):
     assert 200 <= len(model.classes) <= 245
-    assert (ROOT / "models" / "languages.deciban").stat().st_size <= 64_000_000
+    assert (ROOT / "models" / "languages.deciban").stat().st_size <= 79_500_000
 
 
 def test_the_model_card_lists_every_language(model):

@@ -3,7 +3,8 @@
     python -m corpora.languages DATA models/languages.deciban
 
 models/README.md says what DATA must hold. The model is trained twice: without the held-out text,
-to fit its calibration on that text, and then with it.
+to fit loans and calibration on half of that text, and then with it. `corpora.languages.develop`
+measures the first, the trial model, on the other half.
 """
 
 import argparse
@@ -14,9 +15,10 @@ from pathlib import Path
 from langcodes import Language
 
 from corpora.languages import held_out
+from corpora.languages.loans import listed_loans
 from corpora.languages.prior import default_prior, usage
 from corpora.languages.sources import Sample, depths, read_documents, read_scripts
-from corpora.languages.tables import SETTINGS, build_lexicon
+from corpora.languages.tables import SETTINGS, Estimates
 from deciban.model import Model
 from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
 
@@ -24,20 +26,19 @@ from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
 OUTSIDER_LEAD = math.log(10_000)
 
 
-def build(data: Path) -> Model:
-    """Train and calibrate the model."""
+def build(data: Path) -> tuple[Model, Model]:
+    """Return the calibrated model, and the trial model that lacks the held-out text."""
     scripts, vocabulary = read_scripts(data), Vocabulary(LANGUAGE_TOKENIZER)
     tags = list(scripts)
-    everything, training = [], []
-    kept_back: dict[str, list[str]] = {tag: [] for tag in tags}
+    everything, training, held = [], [], []
     for tag in tags:
         documents = list(read_documents(data, tag))
-        for document, count in zip(documents, held_out.line_counts(documents), strict=True):
-            everything.append(Sample.of(document, vocabulary))
-            kept_back[tag] += document.lines[:count]
-            if rest := document.lines[count:]:
-                part = dataclasses.replace(document, lines=rest)
-                training.append(Sample.of(part, vocabulary) if count else everything[-1])
+        samples = {id(document): Sample.of(document, vocabulary) for document in documents}
+        rest, kept_back = held_out.split(documents)
+        everything += samples.values()
+        training += [samples.get(id(each)) or Sample.of(each, vocabulary) for each in rest]
+        held += kept_back
+    fitting, _ = held_out.halves(held)
 
     written = usage(tags, depths(everything, tags))
     # Pruning favours the widely written languages, but less than the prior does.
@@ -49,18 +50,21 @@ def build(data: Path) -> Model:
         "names": {tag: Language.get(tag).display_name() for tag in tags},
         "lexicon_settings": dataclasses.asdict(SETTINGS),
     }
+    estimates = Estimates.of(training, scripts, vocabulary, weights)
+    loans = listed_loans(tags) + estimates.fitted_loans(fitting)
     trial = Model(
         tags,
-        [build_lexicon(training, scripts, vocabulary, weights)],
+        [estimates.lexicon(loans)],
         prior_weights=written,
         of_languages=True,
         outsider_lead=OUTSIDER_LEAD,
         about=about,
     )
-    calibrated = held_out.calibrate(trial, kept_back)
-    lexicon = build_lexicon(everything, scripts, vocabulary, weights)
-    prior = default_prior(tags, written)
-    return dataclasses.replace(calibrated, tables=[lexicon], prior_weights=prior)
+    del estimates
+    trial = held_out.calibrate(trial, fitting)
+    trial = dataclasses.replace(trial, prior_weights=default_prior(tags, written))
+    lexicon = Estimates.of(everything, scripts, vocabulary, weights).lexicon(loans)
+    return dataclasses.replace(trial, tables=[lexicon]), trial
 
 
 def main() -> None:
@@ -70,8 +74,11 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path, help="the folder that holds coverage.tsv and train/")
     parser.add_argument("output", type=Path, help="the model file to write")
+    parser.add_argument("--trial", type=Path, help="a file to write the trial model to")
     args = parser.parse_args()
-    model = build(args.data)
+    model, trial = build(args.data)
+    if args.trial:
+        trial.save(args.trial)
     model.save(args.output)
     print(f"{args.output}: {model}, {args.output.stat().st_size:,} bytes")
 

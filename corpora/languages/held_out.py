@@ -1,6 +1,6 @@
 """Keep text back from training, and fit the discount, typicality and stopping rule on it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +15,13 @@ from deciban.text.compiled import Flags, Int64s
 from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
 from deciban.training.boundary import fit_boundaries
 
-# Other lines of the same page flatter a held-out line. So where a language has web text to spare,
-# these sources are held out whole.
-WHOLE_SOURCES = ("ud", "udhr")
+# Other lines of the same page flatter a held-out line. So where a language has web text, these
+# sources are held out whole. Where it has none, the smallest is, if two others remain.
+WHOLE_SOURCES, SMALLEST_SOURCE = ("nusax", "storybooks", "tatoeba", "tico19", "ud", "udhr"), "udhr"
 SAMPLED_SOURCES = ("hplt", "latinlibrary", "nusax", "oldi-seed", "tatoeba")
 SAMPLED_SHARE, MOST_SAMPLED = 0.1, 400
+# No source has more lines than this in either half, or the largest would drown the others.
+MOST_LINES = 200
 # For each language: the snippets of each of these numbers of tokens, and the lines to stream.
 LENGTHS, SNIPPETS, STREAMS = (1, 2, 4, 8, 16, 32), 200, 40
 # Web text has lines in the wrong language. This share of snippets, the most contrary, is set aside.
@@ -28,22 +30,39 @@ MISLABELLED = 0.003
 Lines = Sequence[Sequence[str]]
 
 
-def line_counts(documents: Sequence[Document]) -> Iterator[int]:
-    """Say how many lines to hold out from the top of each of one language's shuffled files."""
+def split(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+    """Divide one language's shuffled files into those to train on and those to hold out."""
     has_web_text = any(document.source == "hplt" for document in documents)
+    whole = WHOLE_SOURCES if has_web_text else (SMALLEST_SOURCE,) * (len(documents) > 2)
+    training, held = [], []
     for document in documents:
-        if document.source in WHOLE_SOURCES and has_web_text:
-            yield len(document.lines)
-        elif document.source in SAMPLED_SOURCES:
-            yield min(int(SAMPLED_SHARE * len(document.lines)), MOST_SAMPLED)
-        else:
-            yield 0
+        if document.source in whole:
+            held.append(document)
+            continue
+        count = min(int(SAMPLED_SHARE * len(document.lines)), MOST_SAMPLED)
+        if count and document.source in SAMPLED_SOURCES:
+            held.append(replace(document, lines=document.lines[:count]))
+            document = replace(document, lines=document.lines[count:])
+        training.append(document)
+    return training, held
 
 
-def calibrate(model: Model, held_out: Mapping[str, Sequence[str]]) -> Model:
+def halves(held: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+    """Divide held-out text into a half to fit on and a half to measure on."""
+    fitting, measuring = (
+        [replace(document, lines=document.lines[first::2][:MOST_LINES]) for document in held]
+        for first in (0, 1)
+    )
+    return fitting, measuring
+
+
+def calibrate(model: Model, held_out: Sequence[Document]) -> Model:
     """Fit a model to lines that it has not seen. Each language counts as much as its prior."""
     random, weights = np.random.default_rng(0), model.prior / model.prior.mean()
-    lines = [_shuffled_tokens(held_out[tag], random) for tag in model.labels.tolist()]
+    lines = [
+        _shuffled_tokens([line for d in held_out if d.tag == tag for line in d.lines], random)
+        for tag in model.labels.tolist()
+    ]
     snippets = [list(_snippets(own, random)) for own in lines]
     labels = np.repeat(range(len(lines)), [len(own) for own in snippets])
     (tally,) = model.scorer.tally(Texts.of([text for own in snippets for text in own]))

@@ -47,21 +47,6 @@ def mix_sources(
     return as_matrix(columns, len(vocabulary))
 
 
-def add_loans(frequencies: sparse.csc_array, tags: Sequence[str]) -> sparse.csc_array:
-    """Raise each borrower's frequencies to a share of its lender's."""
-    columns = as_columns(frequencies)
-    for loan in MANIFEST["loans"]:
-        ids, lent = columns[tags.index(loan["lender"])]
-        copies = np.minimum(lent * loan["share"], loan.get("most", 1))
-        kept = copies >= loan.get("least", RAREST_COPY)
-        borrowers = loan.get("borrowers", tags)
-        borrowed = [
-            (ids[kept & (tag in borrowers)], copies[kept & (tag in borrowers)]) for tag in tags
-        ]
-        frequencies = frequencies.maximum(as_matrix(borrowed, frequencies.shape[0]))
-    return frequencies
-
-
 def as_matrix(columns: Sequence[tuple[Ids, Floats]], n_words: int) -> sparse.csc_array:
     """Put columns of word ids and values side by side."""
     ids, values = zip(*columns, strict=True)

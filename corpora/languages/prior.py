@@ -10,6 +10,7 @@ from corpora.languages.sources import Floats
 # CLDR counts almost nobody for Latin, Esperanto and some living languages.
 FEWEST_WRITERS = 100_000
 # English is written far more than its writers' number suggests, and its greetings most of all.
+# How much more is a judgement: held-out text says nothing of how often each language is asked for.
 ENGLISH_FACTOR = 3.0
 
 

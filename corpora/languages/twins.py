@@ -13,8 +13,12 @@ from corpora.languages.mixing import as_matrix
 from corpora.languages.sources import Floats, Sample, summed
 
 # Log ratios much below this come from topic and chance, and are shrunk away.
-TOPIC_NOISE = 0.4
-SPELLING_WEIGHT = 0.5
+TOPIC_NOISE = 0.2
+# A word's spelling, to this power, shares out so many made-up occurrences a twin.
+SPELLING_WEIGHT, PSEUDO_COUNT = 0.75, 0.6
+# The discount suits languages whose words all agree. Twins differ in few words, which repeat each
+# other less, so their ratios are stretched.
+SHARPNESS = 1.25
 
 
 def matched_counts(
@@ -24,6 +28,8 @@ def matched_counts(
     total = sparse.csc_array((n_words, len(tags)))
     for source, weight in sources.items():
         parts = [[s for s in samples if (s.source, s.tag) == (source, tag)] for tag in tags]
+        if not all(parts):  # It is held out.
+            continue
         columns = [summed([s.ids for s in part], [s.counts for s in part]) for part in parts]
         least = min(counts.sum() for _, counts in columns)
         scaled = [(ids, counts * weight * least / counts.sum()) for ids, counts in columns]
@@ -36,8 +42,8 @@ def shares(counts: Floats, spelling: Floats) -> Floats:
 
     Both arguments have a row for each word and a column for each twin. `spelling` is in nats.
     """
-    expected = counts.shape[1] * special.softmax(SPELLING_WEIGHT * spelling, axis=1)
+    expected = PSEUDO_COUNT * counts.shape[1] * special.softmax(SPELLING_WEIGHT * spelling, axis=1)
     ratios = np.log(counts + expected)
     ratios -= ratios.mean(axis=1, keepdims=True)
     variance = ratios.var(axis=1, keepdims=True)
-    return special.softmax(ratios * variance / (variance + TOPIC_NOISE**2), axis=1)
+    return special.softmax(SHARPNESS * ratios * variance / (variance + TOPIC_NOISE**2), axis=1)

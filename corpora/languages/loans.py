@@ -1,0 +1,122 @@
+"""Writers of one language use the words of another, far more often than a small corpus shows.
+
+The manifest lists the loans that are set by hand. The others are fitted to held-out text.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from corpora.languages.mixing import RAREST_COPY, as_columns, as_matrix
+from corpora.languages.sources import (
+    MANIFEST,
+    Document,
+    Floats,
+    Ids,
+    count_words,
+    in_script,
+    summed,
+)
+from deciban.training import Vocabulary
+
+# No fitted loan treats a word as commoner than this: it would have shown in the borrower's text.
+COMMONEST_LENT = 3e-5
+# A smaller share lengthens rows and changes few answers.
+LEAST_SHARE = 0.05
+# Deeper languages lend, and shallower ones borrow. The first gain nothing from loans. The second
+# rest on translations of the same few texts, and would seem to lend each other the names in them.
+LENDER_DEPTH = 1e6
+MOST_TOKENS, ROUNDS = 4000, 60
+
+
+class Loan(NamedTuple):
+    """A share of a lender's frequencies, cut down to `most`, and left out if under `least`."""
+
+    lender: str
+    share: float
+    borrowers: Sequence[str]
+    most: float = 1.0
+    least: float = RAREST_COPY
+
+
+def listed_loans(tags: Sequence[str]) -> list[Loan]:
+    """Return the manifest's loans. One that names no borrowers is to every language."""
+    return [Loan(**{"borrowers": tags, **loan}) for loan in MANIFEST["loans"]]
+
+
+def fit_loans(
+    frequencies: sparse.csc_array,
+    scripts: Mapping[str, str],
+    depths: Floats,
+    held_out: Sequence[Document],
+    vocabulary: Vocabulary,
+    spelling: Callable[[int, Ids], Floats],
+) -> Iterator[Loan]:
+    """Yield the loans that make each language's held-out text most likely.
+
+    The text is taken for a mixture of the language's own words, words made up by its speller, and
+    the words of each lender in its script. `spelling` gives the second's probabilities.
+    """
+    tags, by_word, is_lender = list(scripts), frequencies.tocsr(), depths >= LENDER_DEPTH
+    own_masses, lent_masses = (
+        frequencies.sum(axis=0),
+        frequencies.minimum(COMMONEST_LENT).sum(axis=0),
+    )
+    for column, (tag, script) in enumerate(scripts.items()):
+        documents = [document for document in held_out if document.tag == tag]
+        lenders = np.flatnonzero(is_lender & np.equal(list(scripts.values()), script))
+        if is_lender[column] or not documents or not len(lenders):
+            continue
+        ids, counts = _counted(documents, script, vocabulary)
+        rows = by_word[ids].toarray()
+        own = rows[:, column] / own_masses[column]
+        lent = np.minimum(rows[:, lenders], COMMONEST_LENT) / lent_masses[lenders]
+        parts = _mixture_weights(np.column_stack([own, spelling(column, ids), lent]), counts)
+        shares = parts[2:] / lent_masses[lenders] * own_masses[column] / parts[0]
+        for lender, share in zip(lenders, shares, strict=True):
+            if share >= LEAST_SHARE:
+                yield Loan(tags[lender], share, [tag], share * COMMONEST_LENT)
+
+
+def add_loans(
+    frequencies: sparse.csc_array, tags: Sequence[str], loans: Sequence[Loan]
+) -> sparse.csc_array:
+    """Raise each borrower's frequencies to the most that any lender gives it."""
+    columns = as_columns(frequencies)
+    offers = {tag: [column] for tag, column in zip(tags, columns, strict=True)}
+    for loan in loans:
+        ids, lent = columns[tags.index(loan.lender)]
+        copies = np.minimum(lent * loan.share, loan.most)
+        kept = copies >= loan.least
+        offer = ids[kept], copies[kept]
+        for borrower in loan.borrowers:
+            offers[borrower].append(offer)
+    return as_matrix([_highest(own) for own in offers.values()], frequencies.shape[0])
+
+
+def _counted(
+    documents: Sequence[Document], script: str, vocabulary: Vocabulary
+) -> tuple[Ids, Floats]:
+    """Count the words in a script, with no source worth more than `MOST_TOKENS`."""
+    ids, counts = zip(*(count_words(vocabulary, each.lines) for each in documents), strict=True)
+    words, total = summed(ids, [own * min(1, MOST_TOKENS / own.sum()) for own in counts])
+    kept = in_script(vocabulary.spellings[words], script)
+    return words[kept], total[kept]
+
+
+def _mixture_weights(likelihoods: Floats, counts: Floats) -> Floats:
+    """Weigh the columns of a words-by-parts matrix by expectation maximisation."""
+    weights = np.full(likelihoods.shape[1], 1 / likelihoods.shape[1])
+    for _ in range(ROUNDS):
+        weights *= (counts / (likelihoods @ weights)) @ likelihoods / counts.sum()
+    return weights
+
+
+def _highest(columns: Sequence[tuple[Ids, Floats]]) -> tuple[Ids, Floats]:
+    ids, values = map(np.concatenate, zip(*columns, strict=True))
+    distinct, inverse = np.unique(ids, return_inverse=True)
+    highest = np.zeros(len(distinct))
+    np.maximum.at(highest, inverse, values)
+    return distinct, highest
