@@ -13,15 +13,17 @@ from corpora.languages.loans import Loan, add_loans, fit_loans
 from corpora.languages.mixing import as_columns, as_matrix, mix_sources
 from corpora.languages.sources import MANIFEST, Document, Floats, Ids, Sample, depths
 from deciban.model import Lexicon
-from deciban.model.kernels.lexicon import MAX_SPELLED
-from deciban.model.kernels.packed import LANES, MAX_SPARSE
-from deciban.model.packed import PackedRows
+from deciban.model.kernels.packed import LANES
+from deciban.model.kernels.spelling import MAX_SPELLED
+from deciban.model.packed import PackedRows, dense_rows
 from deciban.training import LexiconSettings, Vocabulary
 from deciban.training.lexicon import mass_of_the_rest, pack_spellers, spelled, word_entries
 
 SETTINGS = LexiconSettings(max_words=100_000, order=4, deepening=4.5, prune_below=4e-6)
 TABLE_BYTES = 79_450_000
 WORD_LOAD, SPELLING_LOAD = 0.92, 0.75
+# So many busy rows are made dense for speed. Adding one takes as long as adding so many entries.
+WIDENED_WORDS, WIDENED_GRAMS, DENSE_COST = 8000, 12_000, 10
 # A word that another language uses this many times as often does not teach spelling.
 FOREIGN_RATIO = 5
 # The only language in a script needs little more than its alphabet.
@@ -132,7 +134,7 @@ def _train_spelling(
         replace(SETTINGS, prune_below=threshold).speller(vocabulary.spellings[ids], share)
         for ids, share, threshold in zip(lists, _unseen(depth), thresholds, strict=True)
     ]
-    return pack_spellers(vocabulary.tokenizer, spellers, SETTINGS, SPELLING_LOAD)
+    return pack_spellers(vocabulary.tokenizer, spellers, SETTINGS, SPELLING_LOAD, WIDENED_GRAMS)
 
 
 def _with_noise_bars(speller: Lexicon, scripts: Sequence[str]) -> Lexicon:
@@ -168,19 +170,22 @@ def _add_words(
     speller: Lexicon, frequencies: sparse.csr_array, vocabulary: Vocabulary, weights: Floats
 ) -> Lexicon:
     ids = np.flatnonzero(np.diff(frequencies.indptr))
-    rows, gains = [], []
+    parts, gains = [], []
     for chunk, spelling in spelled(speller, vocabulary, ids):
-        rows.append(_trimmed(SETTINGS.entries(frequencies[chunk], spelling)))
+        parts.append(_trimmed(SETTINGS.entries(frequencies[chunk], spelling)))
         gains.append(_gains(frequencies[chunk], spelling, weights))
-    entries, gain = sparse.vstack(rows, "csr"), np.concatenate(gains)
+    entries, gain = sparse.vstack(parts, "csr"), np.concatenate(gains)
     lengths = np.diff(entries.indptr)
-    cost = 4 / WORD_LOAD + np.select([lengths > MAX_SPARSE, lengths > 1], [LANES, 2 * lengths + 2])
+    traffic = (frequencies @ weights)[ids]
+    is_dense = dense_rows(lengths, traffic * (lengths - DENSE_COST), WIDENED_WORDS)
+    cost = 4 / WORD_LOAD + np.select([is_dense, lengths > 1], [LANES, 2 * lengths + 2])
     ranking = np.argsort(-gain / cost, kind="stable")
     ranking = ranking[lengths[ranking] > 0]
     kept = ranking[cost[ranking].cumsum() <= TABLE_BYTES - speller.spelling.nbytes]
     keys = vocabulary.keys[ids[kept]]
-    usefulness = gain[kept][np.argsort(keys)]  # Entries are in the order of their keys.
-    words = PackedRows.pack(word_entries(keys, entries[kept]), WORD_LOAD, usefulness)
+    rows = kept[np.argsort(keys)]  # Entries are in the order of their keys.
+    advice = gain[rows], traffic[rows], is_dense[rows]
+    words = PackedRows.pack(word_entries(keys, entries[kept]), WORD_LOAD, *advice)
     return replace(speller, words=words)
 
 
