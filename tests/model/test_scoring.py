@@ -232,7 +232,7 @@ def test_the_single_kernel_agrees_with_the_steps_on_the_bundled_model(sentences)
         lambda model: model,
         lambda model: model.with_prior("uniform"),
         lambda model: model.with_prior({"en": 0, "es": 1e-30, "fi": 1e9}, others=1),
-        lambda model: model.with_discount(Root(1e12)),
+        lambda model: model.with_prior("uniform").with_discount(Root(1e17)),
         lambda model: model.with_discount(PowerLaw(3, 0.1)),
         lambda model: dataclasses.replace(model.restrict(["ca", "es", "gl"]), of_languages=False),
     ],
@@ -248,3 +248,17 @@ def test_short_cuts_survive_any_prior_and_discount(sentences, vary):
     assert model.predict(texts).tolist() == verdicts.labels.tolist()
     # Neighbours in a batch share scratch space, and must not affect each other.
     assert list(verdicts) == [model.classify(text) for text in texts]
+
+
+def test_a_call_in_the_middle_of_another_leaves_it_alone():
+    """A long text goes back to Python, where a discount or a signal handler can do anything."""
+    inner = []
+
+    def discount(n, weight):
+        if np.max(n) > 16_385:
+            inner.extend(model.predict(["Wo ist der Bahnhof?"]))
+        return np.ones_like(n)
+
+    model = deciban.load("languages").with_discount(discount)
+    labels = model.predict(["the house " * 9000, "¿Dónde está la estación?"])
+    assert (labels.tolist(), inner) == (["en", "es"], ["de"])

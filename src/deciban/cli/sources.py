@@ -33,7 +33,7 @@ COMPRESSED = (".gz", ".xz")
 UNREADABLE = (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
 ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".bz2", ".zst")
 BLOCK_BYTES = 1 << 18
-# Results take memory by the row, and a block could hold half a million empty lines.
+# Results take memory by the row, and a block could hold a quarter of a million empty lines.
 BLOCK_LINES = 1 << 14
 
 # What operating systems, editors and Spark leave in folders.

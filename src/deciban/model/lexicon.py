@@ -16,7 +16,7 @@ from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows
 from deciban.model.table import Factors, Tally, check_range, checked
 from deciban.model.workspace import work_on
 from deciban.text import Tokenizer, Tokens
-from deciban.text.compiled import Flags, Float32s, Floats, Int64s
+from deciban.text.compiled import Flags, Float32s, Floats, Int16s, Int64s
 from deciban.text.structs import aligned
 from deciban.text.tokens import NO_UNITS, Units
 
@@ -141,16 +141,15 @@ class Lexicon:
     @cached_property
     def struct(self) -> Words:
         """The table as kernels take it."""
-        handicaps = self._lanes(0, EXCLUDED)
-        if self.candidates is not None:
-            handicaps[: self.n_classes][~self.candidates] = EXCLUDED
+        candidates = np.ones(self.n_classes) if self.candidates is None else self.candidates
+        handicaps = handicaps_leaving(np.flatnonzero(candidates))
         struct = Words(
             words=self.words.struct(),
             spelling=self.spelling.struct(),
             shards=1,
             order=self.order,
-            word_bias=self._lanes(np.rint(self.word_bias / STEP), 0),
-            letter_bias=self._lanes(np.rint(self.letter_bias / STEP), 0),
+            word_bias=_in_lanes(self.word_bias),
+            letter_bias=_in_lanes(self.letter_bias),
             noise_bias=self.noise_bias,
             noise_rate=self.noise_rate,
             handicaps=handicaps,
@@ -166,16 +165,24 @@ class Lexicon:
             struct.shards = 2
         return struct
 
-    def _lanes(self, values: Any, padding: int) -> Any:
-        lanes = aligned((LANES,), np.int16)
-        lanes[: self.n_classes], lanes[self.n_classes :] = values, padding
-        return lanes
-
     def _tally(self, units: Units, firsts: Int64s, ends: Int64s) -> Tally:
         ranges = np.column_stack([firsts, ends]).astype(np.int64, order="C")
         tally = Tally.zeros(len(ranges), self.n_classes)
         tally_words(self.struct, work_on(units), ranges, tally.sums, tally.counts, len(ranges))
         return tally
+
+
+def handicaps_leaving(classes: Int64s) -> Int16s:
+    """Return a handicap for each lane that rules out all but some classes."""
+    handicaps = aligned((LANES,), np.int16)
+    handicaps[:], handicaps[classes] = EXCLUDED, 0
+    return handicaps
+
+
+def _in_lanes(nats: Floats) -> Int16s:
+    steps = aligned((LANES,), np.int16)
+    steps[: len(nats)] = np.rint(nats / STEP)
+    return steps
 
 
 class _Reader:

@@ -17,7 +17,7 @@ from deciban.model.kernels.packed import (
 )
 from deciban.model.table import check_bounds, check_range, checked
 from deciban.text.compiled import Bytes, Flags, Floats, Int8s, Int32s, Int64s, Keys, UInt16s
-from deciban.text.structs import CACHE_LINE, aligned
+from deciban.text.structs import CACHE_LINE, address_of, aligned
 from deciban.text.tokens import ranges
 
 #: The most classes that packed rows can hold.
@@ -97,7 +97,7 @@ class PackedRows:
     sparse : ndarray
         For each row a header, with its length and highest value, and then its pairs.
     dense : ndarray of shape (n_rows, 256)
-        The rows with more than `MAX_SPARSE` entries.
+        The rows with more than `MAX_SPARSE` entries, and any that were widened.
     """
 
     buckets: UInt16s
@@ -117,9 +117,9 @@ class PackedRows:
             ("dense", np.int8, (None, LANES)),
         ):
             object.__setattr__(self, name, checked(name, getattr(self, name), dtype, shape))
-        # Kernels mark a dense row by the lowest bit of its address, and a pickle can lie anywhere.
+        # Rows should not straddle cache lines, and an unpickled array can lie anywhere.
         for name in ("buckets", "sparse", "dense"):
-            if (array := getattr(self, name)).ctypes.data % (2 if name == "sparse" else CACHE_LINE):
+            if address_of(array := getattr(self, name)) % (2 if name == "sparse" else CACHE_LINE):
                 moved = aligned(array.shape, array.dtype)
                 moved[:] = array
                 object.__setattr__(self, name, checked(name, moved, array.dtype, array.shape))

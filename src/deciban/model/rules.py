@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deciban.model.kernels.detect import BEYOND_SUMS, MAX_WORDS, Shortcuts
+from deciban.model.kernels.detect import MAX_WORDS, Shortcuts
 from deciban.model.kernels.judge import IMPOSSIBLE, Rules
 from deciban.model.kernels.packed import LANES
-from deciban.model.kernels.words import BLOCK
+from deciban.model.kernels.words import BLOCK, EXCLUDED
+from deciban.model.lexicon import handicaps_leaving
 from deciban.model.packed import STEP
-from deciban.text.compiled import Flags, Int16s
 from deciban.text.structs import aligned
 
 if TYPE_CHECKING:
@@ -52,20 +52,14 @@ def shortcuts_of(rules: Rules, discount: Any) -> Shortcuts:
     # With no word weighed the sums are 0, and any scale ranks the classes.
     in_block = np.append(STEP, scales[1 : BLOCK + 1])[:, None]
     rough_priors = aligned((BLOCK + 1, LANES), np.int16)
-    rough_priors[:] = np.maximum(deficit / in_block.clip(_LEAST_SCALE), -BEYOND_SUMS).round()
+    rough_priors[:] = np.maximum(deficit / in_block.clip(_LEAST_SCALE), EXCLUDED).round()
     return Shortcuts(
         scales=scales,
         rough_priors=rough_priors,
         trusts_rough_priors=in_block.min() > _LEAST_SCALE and not rules.rejection,
-        contenders=_leaving(is_contender),
-        outsiders=_leaving(rules.column_of < 0),
+        contenders=handicaps_leaving(np.flatnonzero(is_contender)),
+        outsiders=handicaps_leaving(np.flatnonzero(rules.column_of < 0)),
         prior=np.exp(log_prior),
         prior_spread=-deficit[is_contender].min(),
         favourite=log_prior.argmax(),
     )
-
-
-def _leaving(classes: Flags) -> Int16s:
-    handicaps = np.full(LANES, -BEYOND_SUMS, np.int16)
-    handicaps[np.flatnonzero(classes)] = 0
-    return handicaps

@@ -17,7 +17,6 @@ from deciban.model.kernels.detect import (
 )
 from deciban.model.kernels.judge import (
     PROBABILITIES,
-    STRIDE,
     VERDICT,
     Results,
     judge_tallies,
@@ -30,13 +29,15 @@ from deciban.model.workspace import scanner_work
 from deciban.text import Texts
 from deciban.text.compiled import Bytes, Floats, Int32s
 from deciban.text.scanner import thread_scanner
+from deciban.text.vectors import X8
 
 if TYPE_CHECKING:
     from deciban.model.model import Model
 
 # Texts are tallied so many at a time that texts times classes stays under this.
 _CELLS = 1 << 18
-_NO_TEXTS = Texts(np.empty((0, 3), np.int64), None)
+# Joining batches would double the memory of a matrix, so its batches are large.
+_BATCH, _MATRIX_BATCH = 1 << 14, 1 << 20
 _new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
 _SHARE_TEXTS, _SHARE_CHARACTERS, _WAVE = 16_384, 1 << 21, 32
 
@@ -53,16 +54,12 @@ class Columns:
     @classmethod
     def joined(cls, parts: Sequence["Columns"]) -> "Columns":
         """Put the rows of several in one."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __getitem__(self, rows: slice) -> "Columns":
         return Columns(*[column[rows] for column in vars(self).values()])
-
-    def copied_to(self, longer: "Columns") -> "Columns":
-        """Fill the first rows of longer columns, and return those."""
-        for name, column in vars(self).items():
-            getattr(longer, name)[: len(column)] = column
-        return longer
 
     def into(self, results: Results, detail: int) -> Results:
         """Have a kernel write here. `results` does not keep the columns alive."""
@@ -116,19 +113,13 @@ class Scorer:
 
     def score(self, texts: Any, detail: int, top: int = 1, n_jobs: int | None = 1) -> Columns:
         """Judge any collection of texts in as much `detail` as is wanted."""
-        if n_jobs not in (1, None):
-            return Columns.joined(_in_threads(self.score, texts, n_jobs, detail, top))
-        batches = Texts.batches(texts)
-        batch = next(batches, _NO_TEXTS)
-        end = len(batch)
-        columns = self._new_columns(max(end, operator.length_hint(texts)), detail, top)
-        self._score(batch, detail, columns)
-        for batch in batches:
-            first, end = end, end + len(batch)
-            if end > len(columns.ranking):
-                columns = columns[:first].copied_to(self._new_columns(2 * end, detail, top))
-            self._score(batch, detail, columns[first:end])
-        return columns if end == len(columns.ranking) else columns[:end]
+        score = functools.partial(self._score, detail=detail, top=top)
+        if n_jobs in (1, None):
+            size = _MATRIX_BATCH if detail >= PROBABILITIES else _BATCH
+            parts = list(map(score, Texts.batches(texts, size)))
+        else:
+            parts = _in_threads(score, texts, n_jobs)
+        return Columns.joined(parts or [self._new_columns(0, detail, top)])
 
     def classify(self, text: Any) -> Verdict:
         """Return the verdict on one text. A short str takes a single call into compiled code."""
@@ -160,21 +151,25 @@ class Scorer:
             ranked=ranked,
         )
 
-    def _score(self, texts: Texts, detail: int, columns: Columns) -> None:
-        row, step = 0, 1 if self.is_fused else self._step
+    def _score(self, texts: Texts, detail: int, top: int) -> Columns:
+        columns = self._new_columns(len(texts), detail, top)
         if self.is_fused:
-            self.tables[0].tokenizer.accept(texts)
-            if not hasattr(self._local, "detector"):
-                self._local.detector = self._new_detector()
-            detector = self._local.detector
-            columns.into(detector.results, detail)
-        while row < len(texts):
-            if self.is_fused:
-                row = detect_texts(detector, texts.layout, 0, row, len(texts))
-            if row < len(texts):
-                part = texts[row : row + step]
-                self._judge(self.tally(part), detail, columns[row : row + len(part)])
-            row += step
+            self._score_fused(self.tables[0].tokenizer.accept(texts), detail, columns)
+        else:
+            for first in range(0, len(texts), self._step):
+                rows = slice(first, first + self._step)
+                self._judge(self.tally(texts[rows]), detail, columns[rows])
+        return columns
+
+    def _score_fused(self, texts: Texts, detail: int, columns: Columns) -> None:
+        # It is taken out while in use, or a nested call would point it at other columns.
+        detector = vars(self._local).pop("detector", None) or self._new_detector()
+        columns.into(detector.results, detail)
+        row = detect_texts(detector, texts.layout, 0, 0, len(texts))
+        while row < len(texts):  # one that is too long for the kernel
+            self._judge(self.tally(texts[row : row + 1]), detail, columns[row : row + 1])
+            row = detect_texts(detector, texts.layout, 0, row + 1, len(texts))
+        self._local.detector = detector
 
     def _judge(self, tallies: Sequence[Tally], detail: int, columns: Columns) -> None:
         evidence = np.ascontiguousarray(self.evidence(tallies))
@@ -192,7 +187,7 @@ class Scorer:
         )
 
     def _new_results(self) -> Results:
-        rows = np.zeros((4, len(self._classes) + STRIDE))
+        rows = np.zeros((4, len(self._classes) + X8))
         return Results(
             listed=np.empty(len(self._classes), np.int32),
             **dict(zip(("log_prior", "evidence", "naive", "scores"), rows, strict=True)),
@@ -223,16 +218,16 @@ class Scorer:
         return detect_texts.unchecked(), detector, *views  # type: ignore[attr-defined]
 
 
-def _in_threads(score: Callable[..., Columns], texts: Any, n_jobs: int, *how: int) -> list[Columns]:
+def _in_threads(score: Callable[[Texts], Columns], texts: Any, n_jobs: int | None) -> list[Columns]:
     from joblib import Parallel, delayed
 
-    tasks = (delayed(score)(share, *how) for share in _shares(texts))
+    tasks = (delayed(score)(share) for share in _shares(texts))
     with Parallel(n_jobs, require="sharedmem") as run:
         # joblib draws tasks in its own threads, which a database cursor would not allow.
         parts = run(tasks) if hasattr(texts, "__len__") else []
         while wave := list(itertools.islice(tasks, _WAVE)):
             parts += run(wave)
-    return parts or [score([], *how)]
+    return parts
 
 
 def _shares(texts: Any) -> Iterator[Texts]:

@@ -12,9 +12,7 @@ import regex
 
 from deciban.model.kernels import segment as kernels
 from deciban.model.kernels.lattice import BORROWING, CLAUSE, HABITS, LINE, SENTENCE, SPACE, Lattice
-from deciban.model.kernels.packed import LANES
-from deciban.model.kernels.words import EXCLUDED
-from deciban.model.lexicon import Lexicon
+from deciban.model.lexicon import Lexicon, handicaps_leaving
 from deciban.model.ngrams import Repeats, discount_repeats
 from deciban.model.packed import STEP
 from deciban.model.segmentation import Segmentation, Span
@@ -220,8 +218,6 @@ class Segmenter:
         openness = min(1, math.log(max(len(model.classes) - 1, 1), _MANY_LANGUAGES))
         lattice = self._new_lattice(n_words, LANGUAGES, openness, abstains=model.of_languages)
         lattice.discounts[:] = model.discounts[0](np.arange(n_words + 1.0))
-        outsiders = np.full(LANES, EXCLUDED, np.int16)
-        outsiders[self._outsiders] = 0
         cutter = kernels.Cutter(
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
@@ -230,7 +226,7 @@ class Segmenter:
             lattice=lattice,
             roles=_roles(),
             candidates=np.flatnonzero(model.candidates).astype(np.int32),
-            outsiders=outsiders,
+            outsiders=handicaps_leaving(self._outsiders),
             name_weight=np.interp(openness, (0, 1), _NAME_WEIGHTS),
             outsider_margin=_OUTSIDER_MARGIN / STEP,
         )
@@ -246,7 +242,7 @@ class Segmenter:
             openness, habits = 0, ((self._switch,) * BORROWING + (0, 1),)
             break_cost[:] = math.log1p(-self._switch) - math.log(self._switch)
         most = min(width, room + 2)  # members
-        by_word = ("size", "cuts", "owner", "run_start", "span_end", "span_column")
+        by_word = ("size", "cuts", "chosen", "run_start", "span_end", "span_column")
         return Lattice(
             n_classes=n_classes,
             width=width,

@@ -6,6 +6,9 @@ from deciban.text.alphabet import CODE_POINTS
 from deciban.text.compiled import Bytes, Int32s, compact, inline
 from deciban.text.intrinsics import address, pointer, select, tail
 from deciban.text.vectors import (
+    X8,
+    X16,
+    X32,
     bits,
     convert,
     count_bits,
@@ -22,7 +25,6 @@ from deciban.text.vectors import (
 OVERRUN = 64
 
 _REPLACEMENT, _INVISIBLE = 0xFFFD, 0x200B
-_STRIDE, _HALF, _BYTE = 32, 16, 8
 _PAGE = 4096  # the least that any processor has
 
 
@@ -45,11 +47,11 @@ def decode(start: int, length: int, width: int, codes: Int32s, spare: Bytes) -> 
         _copy(pointer(start, np.uint8), size, spare)
         start = address(spare, 0)
     if width == 1:
-        for i in range(0, length, _STRIDE):
-            store(codes, i, convert(load(pointer(start, np.uint8), i, _STRIDE), np.int32))
+        for i in range(0, length, X32):
+            store(codes, i, convert(load(pointer(start, np.uint8), i, X32), np.int32))
     elif width == 2:
-        for i in range(0, length, _STRIDE):
-            store(codes, i, convert(load(pointer(start, np.uint16), i, _STRIDE), np.int32))
+        for i in range(0, length, X32):
+            store(codes, i, convert(load(pointer(start, np.uint16), i, X32), np.int32))
     else:
         return _decode_utf8(pointer(start, np.uint8), length, codes)
     return length
@@ -72,37 +74,37 @@ def _copy_wide(source: Int32s, length: int, codes: Int32s) -> int:
 def _decode_utf8(octets: Bytes, length: int, codes: Int32s) -> int:
     """Decode a character at every byte, and keep those that start one: sizes cause no branches."""
     count = owed = faults = 0
-    for i in range(0, length, _STRIDE):
-        here = load(octets, i, _STRIDE)
-        inside = (1 << min(length - i, _STRIDE)) - 1
+    for i in range(0, length, X32):
+        here = load(octets, i, X32)
+        inside = (1 << min(length - i, X32)) - 1
         high = bits(here & 0x80 != 0) & inside
         if not high | owed:
             store(codes, count, convert(here, np.int32))
-            count += min(length - i, _STRIDE)
+            count += min(length - i, X32)
             continue
         # A byte that starts a longer character owes one or two that continue it.
         longer = high & bits(here & 0x40 != 0)
         owed |= longer << 1 | (longer & bits(here & 0x20 != 0)) << 2
-        is_low = load(octets, i + 1, _STRIDE) & 0x20 == 0
+        is_low = load(octets, i + 1, X32) & 0x20 == 0
         is_overlong = (here & 0xFE == 0xC0) | (here == 0xE0) & is_low
         faults |= (owed ^ high ^ longer) & 0xFFFFFFFF
         faults |= bits(is_overlong | (here & 0xF0 == 0xF0)) & inside
-        owed >>= _STRIDE
+        owed >>= X32
         starts = inside ^ high ^ longer
         count += _decode_half(tail(octets, i), starts & 0xFFFF, tail(codes, count))
-        count += _decode_half(tail(octets, i + _HALF), starts >> _HALF, tail(codes, count))
+        count += _decode_half(tail(octets, i + X16), starts >> X16, tail(codes, count))
     return _decode_any_utf8(octets, length, codes) if faults | owed else count
 
 
 @inline
 def _decode_half(octets: Bytes, starts: int, codes: Int32s) -> int:
-    first = convert(load(octets, 0, _HALF), np.int16)
-    two = (first & 0x1F) << 6 | convert(load(octets, 1, _HALF), np.int16) & 0x3F
-    three = two << 6 | convert(load(octets, 2, _HALF), np.int16) & 0x3F
+    first = convert(load(octets, 0, X16), np.int16)
+    two = (first & 0x1F) << 6 | convert(load(octets, 1, X16), np.int16) & 0x3F
+    three = two << 6 | convert(load(octets, 2, X16), np.int16) & 0x3F
     decoded = where(first > 0xDF, three, where(first > 0x7F, two, first))
     wide = convert(reinterpret(decoded, np.uint16), np.int32)
     store(codes, 0, pick(half(wide, 0), set_bits(starts & 0xFF)))
-    store(codes, count_bits(starts & 0xFF), pick(half(wide, 1), set_bits(starts >> _BYTE)))
+    store(codes, count_bits(starts & 0xFF), pick(half(wide, 1), set_bits(starts >> X8)))
     return count_bits(starts)
 
 

@@ -6,13 +6,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from deciban.text.compiled import Keys, routine
-from deciban.text.vectors import load, store
+from deciban.text.vectors import X8, load, store
 
 #: A longer run of letters is not a word, and yields no token.
 MAX_TOKEN = 256
 
 _GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
-_HALF, _STRIDE = np.uint64(32), 8
+_HALF_BITS = np.uint64(32)
 
 
 @register_jitable(inline="always")
@@ -22,15 +22,15 @@ def extend(key: Any, unit: Any) -> Any:
     It takes arrays of uint64 in Python, and single values or vectors in a kernel.
     """
     mixed = (key + unit) * _GOLDEN
-    mixed = (mixed ^ mixed >> _HALF) * _SCRAMBLER
-    return mixed ^ mixed >> _HALF
+    mixed = (mixed ^ mixed >> _HALF_BITS) * _SCRAMBLER
+    return mixed ^ mixed >> _HALF_BITS
 
 
 @routine
 def extend_all(keys: Keys, units: Keys, count: int, longer: Keys) -> None:
     """Write `extend` of each key and unit, and of a few past `count`."""
-    for k in range(0, count, _STRIDE):
-        store(longer, k, extend(load(keys, k, _STRIDE), load(units, k, _STRIDE)))
+    for k in range(0, count, X8):
+        store(longer, k, extend(load(keys, k, X8), load(units, k, X8)))
 
 
 #: The key of a word is the sum of its code points, each times the multiplier for its position.

@@ -12,12 +12,11 @@ from deciban.text.alphabet import (
     WANTS_WORD,
 )
 from deciban.text.compiled import Int32s, compact, inline, routine
-from deciban.text.vectors import bits, load, lowest_bit, ramp, store
+from deciban.text.vectors import X16, X32, bits, load, lowest_bit, ramp, store
 
 #: The longest tag, comment, script or style sheet that is recognised as markup, in characters.
 MAX_MARKUP = 32_768
 
-_STRIDE, _PADDING = 16, 32
 _NOT_MARKUP, _UNDECIDED = 0, -1
 _LESS, _GREATER, _SLASH, _BANG, _QUESTION, _EQUALS, _QUOTE = b'<>/!?="'
 _AT, _COLON, _DOT, _HYPHEN, _UNDERSCORE, _PLUS, _PERCENT, _AMPERSAND = b"@:.-_+%&"
@@ -42,16 +41,16 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
     could still complete (or that of the end). It writes blanks past the end.
     """
     unsettled = origin[count] + 0
-    store(chars, count, ramp(_PADDING) * 0 + BLANK)
+    store(chars, count, ramp(X32) * 0 + BLANK)
     # Where each kind of block next closes. Remembering it keeps unclosed ones from being quadratic.
     comment_end = script_end = style_end = -1
     done = i = 0
     while i < count:
-        here, after = load(chars, i, _STRIDE), load(chars, i + 1, _STRIDE)
+        here, after = load(chars, i, X16), load(chars, i + 1, X16)
         before_letter = after & WANTS_WORD != 0
         suspects = bits((here & IRREGULAR != 0) | (here & SUSPECT != 0) & before_letter)
         if not suspects:
-            i += _STRIDE
+            i += X16
             continue
         i += lowest_bit(suspects)
         code = chars[i] >> SHIFT
@@ -234,11 +233,9 @@ def _blank_path(chars: Int32s, start: int, end: int, count: int) -> int:
 @compact
 def _squeeze(chars: Int32s, origin: Int32s, count: int) -> int:
     """Cut three or more of a letter to one, and blank a word that is nothing else."""
-    for kept in range(0, count, _STRIDE):
-        here = load(chars, kept, _STRIDE)
-        is_tripled = (here == load(chars, kept + 1, _STRIDE)) & (
-            here == load(chars, kept + 2, _STRIDE)
-        )
+    for kept in range(0, count, X16):
+        here = load(chars, kept, X16)
+        is_tripled = (here == load(chars, kept + 1, X16)) & (here == load(chars, kept + 2, X16))
         if bits(is_tripled & (here & WANTS_WORD != 0)):
             break
     else:

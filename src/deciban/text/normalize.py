@@ -17,12 +17,11 @@ from deciban.text.alphabet import (
 )
 from deciban.text.compiled import Int32s, Int64s, compact, inline, routine
 from deciban.text.decode import tabulated
-from deciban.text.vectors import bits, load, lowest_bit, ramp, store, where
+from deciban.text.vectors import X16, X32, bits, load, lowest_bit, ramp, store, where
 
 #: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
 MAX_MARKS = 30
 
-_STRIDE, _RUN = 16, 32
 _MAX_ENTITY = 34
 _AMPERSAND, _HASH, _SEMICOLON = b"&#;"
 _ZERO, _NINE, _LOWER_A, _LOWER_I, _LOWER_X, _LOWER_Z = b"09aixz"
@@ -36,13 +35,14 @@ def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
     That is wherever `normalize` or `strip_noise` could change anything, and else `length` or more.
     The two chars before the first are read too.
     """
-    for i in range(-2 * _RUN, length, _RUN):
+    for i in range(-2 * X32, length, X32):
         # The look-ups run ahead, since reading a vector straight after writing its lanes stalls.
-        for k in range(2 * _RUN, 3 * _RUN):
+        for k in range(2 * X32, 3 * X32):
             chars[i + k] = table[codes[i + k]]
         if i >= 0:
-            here, before = load(chars, i, _RUN), load(chars, i - 1, _RUN)
-            is_stretched = (here == before) & (here == load(chars, i - 2, _RUN))
+            here, before = load(chars, i, X32), load(chars, i - 1, X32)
+            is_stretched = (here == before) & (here == load(chars, i - 2, X32))
+            # These are the flags that mean trouble here, given what stands before.
             alarms = where(is_stretched, here, before >> CARE_SHIFT | IRREGULAR)
             irregular = bits(alarms & here & (WANTS_WORD | SLOW) != 0)
             if irregular:
@@ -63,12 +63,12 @@ def normalize(
     while i < length:
         # Look up a stride at once, and keep it as far as its first char that needs more.
         flags = 0
-        for k in range(_STRIDE):
+        for k in range(X16):
             char = table[codes[i + k]]
             chars[count + k] = char
             flags |= char
-        store(origin, count, ramp(_STRIDE) + i)
-        run = min(_STRIDE, length - i)
+        store(origin, count, ramp(X16) + i)
+        run = min(X16, length - i)
         if not flags & SLOW:
             count += run
             i += run

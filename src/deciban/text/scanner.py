@@ -33,6 +33,8 @@ from deciban.text.noise import strip_noise
 from deciban.text.normalize import look_up, normalize
 from deciban.text.structs import CACHE_LINE, scratch
 from deciban.text.vectors import (
+    X8,
+    X32,
     append_places,
     bits,
     convert,
@@ -52,8 +54,8 @@ PIECE = 65_536
 MAX_TEXTS = 4096
 
 WORDS, CHARACTERS, CHARACTERS_WITHOUT_SPACES = range(3)
-_BYTE, _MARGIN, _PADDING = 8, 16, 128
-_RUN, _RUN_BITS = 32, 5
+_MARGIN, _PADDING = 16, 128
+_RUN_BITS = 5  # a run is `X32` chars
 _AHEAD = 8  # how many texts before its turn one is asked for
 _CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
 _LOW = 0xFFFFFFFF
@@ -88,7 +90,7 @@ _local = threading.local()
 
 
 def _new_scanner() -> Scanner:
-    """Reserve room for any one piece. Only the pages that get used cost memory."""
+    """Reserve room for any one piece."""
     chars = scratch(_CAPACITY, chars="i4")["chars"]
     chars[:_MARGIN] = BLANK  # what stands before the first text
     return Scanner(
@@ -97,7 +99,7 @@ def _new_scanner() -> Scanner:
         **scratch(2 * PIECE + OVERRUN, octets="u1"),
         **scratch(PIECE + _PADDING, codes="i4"),
         **scratch(MAX_TEXTS + 1, first_codes="i4", first_chars="i4", bounds="i8"),
-        **scratch(_CAPACITY // _RUN, start_masks="i8", start_counts="i4"),
+        **scratch(_CAPACITY // X32, start_masks="i8", start_counts="i4"),
         **scratch(_CAPACITY, origin="i4", begin="i4", stop="i4", longer="i4", keys="u8"),
         **scratch(2 * _CAPACITY, half_keys="u8"),
         low_halves=MULTIPLIERS.astype(np.int32),
@@ -182,7 +184,7 @@ def split_words(scanner: Scanner, n_texts: int) -> None:
     first_chars, masks, counts = scanner.first_chars, scanner.start_masks, scanner.start_counts
     bounds = scanner.bounds
     for text in range(1, n_texts + 1):
-        run, place = first_chars[text] >> _RUN_BITS, first_chars[text] & _RUN - 1
+        run, place = first_chars[text] >> _RUN_BITS, first_chars[text] & X32 - 1
         bounds[text] = counts[run] + count_bits(masks[run] & (1 << place) - 1)
 
 
@@ -191,12 +193,12 @@ def _find_edges(scanner: Scanner) -> None:
     """Word ends cannot be predicted, so they are found as bit masks, with no branch on the text."""
     chars, begin, stop = scanner.chars, scanner.begin, scanner.stop
     masks, counts = scanner.start_masks, scanner.start_counts
-    store(chars, scanner.n_chars, ramp(_RUN) * 0 + BLANK)
+    store(chars, scanner.n_chars, ramp(X32) * 0 + BLANK)
     n_begun = n_stopped = 0
     for run in range((scanner.n_chars >> _RUN_BITS) + 1):
-        i = run * _RUN
-        before = convert(load(chars, i - 1, _RUN), np.uint8)
-        here = convert(load(chars, i, _RUN), np.uint8)
+        i = run * X32
+        before = convert(load(chars, i - 1, X32), np.uint8)
+        here = convert(load(chars, i, X32), np.uint8)
         is_edge = (before << WANTS_SHIFT) & here & WANTS == 0
         starts, ends = bits(is_edge & (here & GAP == 0)), bits(is_edge & (before & GAP == 0))
         masks[run], counts[run] = starts, n_begun
@@ -208,17 +210,17 @@ def _find_edges(scanner: Scanner) -> None:
 @compact
 def _add_keys(scanner: Scanner) -> bool:
     """Write each word's key. Return False if some were too long, and have been blanked."""
-    count, done = _add_terms(scanner, scanner.n_units, 0, True), _BYTE
+    count, done = _add_terms(scanner, scanner.n_units, 0, True), X8
     while count and done < MAX_TOKEN:
         count = _add_terms(scanner, count, done, False)
-        done += _BYTE
+        done += X8
     for k in range(count):
         for i in range(scanner.begin[scanner.longer[k]], scanner.stop[scanner.longer[k]]):
             scanner.chars[i] = BLANK | scanner.chars[i] & CUT
     # Left to this loop, the last addition does not hold up the next word.
     halves, keys = scanner.half_keys, scanner.keys
     for word in range(0, scanner.n_units, 4):
-        own = load(halves, 2 * word, _BYTE)
+        own = load(halves, 2 * word, X8)
         store(keys, word, pick(own, ramp(4) * 2) + pick(own, ramp(4) * 2 + 1))
     return not count
 
@@ -229,18 +231,18 @@ def _add_terms(scanner: Scanner, count: int, done: int, is_first: bool) -> int:
     chars, begin, stop = scanner.chars, scanner.begin, scanner.stop
     halves, longer, n_longer = scanner.half_keys, scanner.longer, 0
     # Processors multiply vectors 32 bits at a time, so the multipliers come in halves.
-    lows = reinterpret(load(scanner.low_halves, done, _BYTE), np.uint64)
-    highs = load(scanner.high_halves, done, _BYTE)
+    lows = reinterpret(load(scanner.low_halves, done, X8), np.uint64)
+    highs = load(scanner.high_halves, done, X8)
     for k in range(count):
         word = k if is_first else longer[k] + 0
         left, length = begin[word] + done, stop[word] - begin[word] - done
-        own = where(ramp(_BYTE) < length, load(chars, left, _BYTE) >> SHIFT, 0)
+        own = where(ramp(X8) < length, load(chars, left, X8) >> SHIFT, 0)
         pairs, carried = reinterpret(own, np.uint64), reinterpret(own * highs, np.uint64)
         terms = (pairs & _LOW) * (lows & _LOW) + (pairs >> 32) * (lows >> 32)
         terms = terms + (carried << 32) + (carried & ~_LOW)
         sums = half(terms, 0) + half(terms, 1)
         longer[n_longer] = word
-        n_longer += length > _BYTE
+        n_longer += length > X8
         store(halves, 2 * word, sums if is_first else sums + load(halves, 2 * word, 2))
     return n_longer
 

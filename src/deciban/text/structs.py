@@ -6,6 +6,7 @@ whoever fills a struct answers for them.
 
 import ctypes
 import math
+import mmap
 import operator
 import typing
 import zlib
@@ -91,13 +92,14 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 def scratch(length: int, **dtypes: str) -> dict[str, Any]:
     """Return aligned arrays of zeros by name, which start at different places in a page.
 
-    Arrays that are walked side by side would otherwise compete for the same cache sets.
+    Arrays that are walked side by side would otherwise compete for the same cache sets. They are
+    mapped, so that only the pages that get used cost time or memory.
     """
     arrays = {}
     for name, dtype in dtypes.items():
-        room = aligned((length * np.dtype(dtype).itemsize + _PAGE,), np.uint8)
-        skip = (zlib.crc32(name.encode()) * CACHE_LINE - address_of(room)) % _PAGE
-        arrays[name] = room[skip:].view(dtype)[:length]
+        skip = zlib.crc32(name.encode()) * CACHE_LINE % _PAGE
+        room = mmap.mmap(-1, skip + length * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
+        arrays[name] = np.frombuffer(room, dtype, length, skip)
     return arrays
 
 

@@ -17,6 +17,9 @@ from numba.core import cgutils
 from deciban.text.compiled import Int32s, inline
 from deciban.text.intrinsics import intrinsic
 
+#: Widths of vectors, in lanes. The truth values of the widest fill an integer.
+X8, X16, X32, X64 = 8, 16, 32, 64
+
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 # Row m lists the set bits of the byte m, lowest first.
@@ -198,14 +201,12 @@ def half(typing: Any, vector: Any, which: Any) -> Any:
 
 @intrinsic
 def convert(typing: Any, vector: Any, element: Any) -> Any:
-    """Convert integer lanes to another NumPy type. They are signed only if both types are."""
+    """Convert integer lanes to another such type. They are signed only if both types are."""
     other = _Vector(element.instance_type, vector.lanes)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         before, after = vector.element, other.element
-        if isinstance(after, types.Float):
-            change = builder.sitofp
-        elif after.bitwidth < before.bitwidth:
+        if after.bitwidth < before.bitwidth:
             change = builder.trunc
         else:
             change = builder.sext if before.signed and after.signed else builder.zext
@@ -290,7 +291,7 @@ def append_places(places: Int32s, count: int, mask: int, first: int) -> int:
 
     Up to eight places after the last are overwritten.
     """
-    for part in range(0, 32, 8):
+    for part in range(0, X32, X8):
         byte = mask >> part & 0xFF
         store(places, count, set_bits(byte) + (first + part))
         count += count_bits(byte)
@@ -300,5 +301,5 @@ def append_places(places: Int32s, count: int, mask: int, first: int) -> int:
 @inline
 def fill(values: Int32s, count: int, value: int) -> None:
     """Set `count` values, and up to 31 after them."""
-    for k in range(0, count, 32):
-        store(values, k, ramp(32) * 0 + value)
+    for k in range(0, count, X32):
+        store(values, k, ramp(X32) * 0 + value)

@@ -31,17 +31,26 @@ from deciban.text.alphabet import Alphabet
 from deciban.text.compiled import Floats, Int16s, Int32s, Int64s, Struct, compact, inline, kernel
 from deciban.text.intrinsics import tail
 from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
-from deciban.text.vectors import bits, fill, greatest, load, lowest_bit, maximum, ramp, where
+from deciban.text.vectors import (
+    X32,
+    X64,
+    bits,
+    fill,
+    greatest,
+    load,
+    lowest_bit,
+    maximum,
+    ramp,
+    where,
+)
 
 #: A text of more words takes the step-by-step path.
 MAX_WORDS = 16_384
-#: The sums of one block stay under this.
-BEYOND_SUMS = 1 << 14
 
 # So many code points are read, and so many words weighed, before the next step takes them up.
 _GROUP_CODES, _GROUP_WORDS = 4096, 1024
+_TIE = 1e-9  # nats, more than a double can lose of a score
 _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
-_RUN, _MASK = 32, 64
 
 
 class Shortcuts(Struct):
@@ -71,10 +80,10 @@ class Detector(Struct):
 
 @compact
 def _top_total(total: Int32s, handicaps: Int16s) -> int:
-    highest = ramp(_RUN) * 0
-    for lane in range(0, LANES, _RUN):
-        is_in = load(handicaps, lane, _RUN) == 0
-        highest = maximum(highest, where(is_in, load(total, lane, _RUN), 0))
+    highest = ramp(X32) * 0
+    for lane in range(0, LANES, X32):
+        is_in = load(handicaps, lane, X32) == 0
+        highest = maximum(highest, where(is_in, load(total, lane, X32), 0))
     return greatest(highest)
 
 
@@ -87,13 +96,13 @@ def _list_classes(detector: Detector, scale: float) -> None:
         for place in range(count):
             listed[place] = rules.candidates[place]
     else:
-        reach = shortcuts.prior_spread + NEGLIGIBLE * (results.detail == VERDICT)
+        reach = _TIE + shortcuts.prior_spread + NEGLIGIBLE * (results.detail == VERDICT)
         contenders = shortcuts.contenders
         top, count = _top_total(total, contenders), 0
         bar = int(max(top - 1 - reach / max(min(scale, STEP), 1e-300), 0))
-        for lane in range(0, LANES, _MASK):
-            near = bits((load(total, lane, _MASK) > bar) & (load(contenders, lane, _MASK) == 0))
-            near |= (shortcuts.favourite & -_MASK == lane) << shortcuts.favourite % _MASK
+        for lane in range(0, LANES, X64):
+            near = bits((load(total, lane, X64) > bar) & (load(contenders, lane, X64) == 0))
+            near |= (shortcuts.favourite & -X64 == lane) << shortcuts.favourite % X64
             while near:
                 listed[count] = lane + lowest_bit(near)
                 near &= near - 1

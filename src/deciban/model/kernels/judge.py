@@ -17,6 +17,7 @@ from deciban.text.compiled import (
 )
 from deciban.text.intrinsics import tail
 from deciban.text.vectors import (
+    X8,
     bits,
     greatest,
     load,
@@ -33,8 +34,6 @@ IMPOSSIBLE = -1e200
 #: How much a caller wants to know: the label, the whole verdict, or a matrix of probabilities.
 LABEL, VERDICT, PROBABILITIES, NAIVE_PROBABILITIES = range(4)
 
-#: Rows are read so many classes at a time.
-STRIDE = 8
 
 _LOG2_E, _LN_2, _ROUNDER = 1 / math.log(2), math.log(2), 1.5 * 2**52
 #: How far a score can trail before it adds under 1e-13 to the leader's.
@@ -82,14 +81,14 @@ class Results(Struct):
 @routine
 def _leader(values: Floats, handicaps: Floats, scores: Floats, count: int) -> int:
     """Write the sums of two rows, and return the place of the first that is highest."""
-    highest = load(values, 0, STRIDE) + load(handicaps, 0, STRIDE)
-    for i in range(0, count, STRIDE):
-        sums = load(values, i, STRIDE) + load(handicaps, i, STRIDE)
+    highest = load(values, 0, X8) + load(handicaps, 0, X8)
+    for i in range(0, count, X8):
+        sums = load(values, i, X8) + load(handicaps, i, X8)
         store(scores, i, sums)
         highest = maximum(highest, sums)
     top = greatest(highest)
-    for i in range(0, count, STRIDE):
-        leaders = bits(load(scores, i, STRIDE) == top)
+    for i in range(0, count, X8):
+        leaders = bits(load(scores, i, X8) == top)
         if leaders:
             return i + lowest_bit(leaders)
     return 0
@@ -101,9 +100,9 @@ def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> f
 
     Those that trail by more than `reach` become 0, which spares most of the work.
     """
-    sums = load(scores, 0, STRIDE) * 0
-    for i in range(0, count, STRIDE):
-        power = load(scores, i, STRIDE) - highest
+    sums = load(scores, 0, X8) * 0
+    for i in range(0, count, X8):
+        power = load(scores, i, X8) - highest
         is_near, series = power > -reach, power * 0
         if bits(is_near):
             # Adding the rounder leaves the nearest power of two in the lowest bits.
@@ -123,7 +122,7 @@ def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> f
 @inline
 def choose(results: Results) -> int:
     """Return the place of the listed class with the highest posterior."""
-    count, zeros = results.n_listed, load(results.scores, 0, STRIDE) * 0
+    count, zeros = results.n_listed, load(results.scores, 0, X8) * 0
     store(results.evidence, count, zeros)
     store(results.naive, count, zeros)
     store(results.log_prior, count, zeros + IMPOSSIBLE)

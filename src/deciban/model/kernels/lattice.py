@@ -55,11 +55,11 @@ class Lattice(Struct):
     backward: Float32s  # by member and habit
     by_habit: Float32s
     totals: Float32s  # by member and column
-    owner: Int32s  # by word
+    chosen: Int32s  # by word
     run_start: Int32s
     likelihoods: Float32s  # by word and member
     forward: Float32s  # by word, member and habit
-    certainty: Float32s  # by word, the posterior of its owner
+    certainty: Float32s  # by word, the posterior of its chosen class
     span_end: Int32s
     span_column: Int32s
     span_probability: Floats
@@ -84,8 +84,8 @@ def _has_strays(lattice: Lattice, n_words: int) -> bool:
 
 @routine
 def _find_members(lattice: Lattice, n_words: int) -> int:
-    """Give each word an `owner` by the best path, and return the number of members."""
-    width, scores, since, owner = lattice.width, lattice.scores, lattice.since, lattice.owner
+    """Write the class `chosen` for each word by the best path, and return the number of members."""
+    width, scores, since, chosen = lattice.width, lattice.scores, lattice.since, lattice.chosen
     entry_cost, run_start = lattice.entry_cost, lattice.run_start
     for column in range(width):
         scores[column], since[column], lattice.place[column] = lattice.log_prior[column], 0, -1
@@ -105,16 +105,16 @@ def _find_members(lattice: Lattice, n_words: int) -> int:
         top, leader = highest, np.int32(width - 1)
         for column in range(width):
             leader = min(leader, np.int32(column) if scores[column] == top else np.int32(width))
-        owner[word], run_start[word] = leader, since[leader]
+        chosen[word], run_start[word] = leader, since[leader]
 
     n_members, end = _enrol_all(lattice) if lattice.keeps_all else 0, n_words
     while end:
-        column, start = owner[end - 1], run_start[end - 1]
+        column, start = chosen[end - 1], run_start[end - 1]
         if lattice.place[column] < 0:
             lattice.members[n_members], lattice.place[column] = column, n_members
             n_members += 1
         for word in range(start, end):
-            owner[word] = lattice.place[column]
+            chosen[word] = lattice.place[column]
             if width > lattice.n_classes:  # "None of them" is too vague to compete word by word.
                 is_stray = column == lattice.n_classes
                 lattice.factors[word * width + lattice.n_classes] = 1e3 if is_stray else -1e3
@@ -131,7 +131,7 @@ def _pool(lattice: Lattice, n_words: int, n_members: int) -> None:
     for member in range(n_members):
         lattice.counts[member] = 0
     for word in range(n_words):
-        member = lattice.owner[word]
+        member = lattice.chosen[word]
         sums, row = tail(lattice.totals, member * width), tail(lattice.factors, word * width)
         lattice.counts[member] += lattice.size[word]
         for column in range(width):
@@ -216,7 +216,7 @@ def _step(
 
 @inline
 def _share_words(lattice: Lattice, n_words: int, n_members: int) -> None:
-    """Write each word's `owner` and `certainty`, by forward-backward over members and habits."""
+    """Write each word's `chosen` and `certainty`, by forward-backward over members and habits."""
     forward, backward, stride = lattice.forward, lattice.backward, n_members * HABITS
     _read_likelihoods(lattice, n_words, n_members)
     top, mass = _NEVER, np.float32(0)
@@ -249,7 +249,7 @@ def _share_words(lattice: Lattice, n_words: int, n_members: int) -> None:
             store(by_habit, 0, context + borrowing * ((sums - context) * per_other - context))
             chance = np.float32(_total(by_habit)) * lattice.likelihoods[word * n_members + member]
             best, top, mass = member if chance > top else best, max(top, chance), mass + chance
-        lattice.owner[word], lattice.certainty[word] = best, top / mass
+        lattice.chosen[word], lattice.certainty[word] = best, top / mass
         _step(lattice, word, lattice.breaks[word], n_members, backward, backward)
 
 
@@ -264,14 +264,14 @@ def label_words(lattice: Lattice, n_words: int, length: int) -> int:
         n_members = _find_members(lattice, n_words)
     for member in range(n_members):
         lattice.sureness[member] = 1.0
-    owner = lattice.owner
+    chosen = lattice.chosen
     if n_members == 2:  # The usual case is compiled on its own, without loops over members.
         _share_words(lattice, n_words, 2)
     elif n_members > 2:
         _share_words(lattice, n_words, n_members)
     else:
         for word in range(n_words):
-            owner[word], lattice.certainty[word] = 0, 1.0
+            chosen[word], lattice.certainty[word] = 0, 1.0
     if not lattice.keeps_all:
         _pool(lattice, n_words, n_members)
         _rename_members(lattice, n_members)
@@ -279,9 +279,9 @@ def label_words(lattice: Lattice, n_words: int, length: int) -> int:
     n_spans = first = 0
     certainty = 0.0
     for word in range(n_words):
-        member, is_last = owner[word], word + 1 == n_words
+        member, is_last = chosen[word], word + 1 == n_words
         certainty += lattice.certainty[word]
-        if is_last or owner[word + 1] != member:
+        if is_last or chosen[word + 1] != member:
             column = lattice.members[member]
             mean = lattice.sureness[member] * certainty / (word + 1 - first)
             lattice.span_end[n_spans] = length if is_last else lattice.cuts[word + 1]

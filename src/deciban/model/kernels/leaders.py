@@ -52,6 +52,7 @@ def run(races: Races, count: int, margin: int) -> None:
             is_close = sums[lane] + handicaps[lane] > bar
             leader = select(is_close, first + lane, leader)
             n_close += is_close
+        # A lone leader has been counted twice: in the folded lanes, and among its four.
         leaders[race] = select(n_close <= 2, leader, -1)
 
 

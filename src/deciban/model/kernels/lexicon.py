@@ -30,6 +30,7 @@ from deciban.text.compiled import (
 )
 from deciban.text.intrinsics import address, pointer, select, tail
 from deciban.text.vectors import (
+    X64,
     convert,
     count_bits,
     fill,
@@ -43,7 +44,6 @@ from deciban.text.vectors import (
 
 # A stretch of words dissents from a class that trails its best by so many steps, plus some a word.
 _DISSENT_MARGIN, _DISSENT_PER_WORD = 56, 4
-_MASK = 64  # lanes whose truth values fit an integer
 
 
 @inline
@@ -114,12 +114,12 @@ def add_block(work: Work, block: int, is_first: bool, is_last: bool) -> None:
     counts[N] = counts[WEIGHT] = counts[N] + work.n_weighed[block]
     counts[NOISE] += work.n_noise[block]
     counts[READ] += work.edges[block + 1] - work.edges[block]
-    for lane in range(0, LANES, _MASK):
-        own = convert(load(sums, lane, _MASK), np.int32)
-        store(totals, lane, own if is_first else own + load(totals, lane, _MASK))
-    for lane in range(0, 0 if is_last else LANES, _MASK):
-        own = convert(load(known, lane, _MASK), np.int32)
-        store(earlier_fit, lane, own if is_first else own + load(earlier_fit, lane, _MASK))
+    for lane in range(0, LANES, X64):
+        own = convert(load(sums, lane, X64), np.int32)
+        store(totals, lane, own if is_first else own + load(totals, lane, X64))
+    for lane in range(0, 0 if is_last else LANES, X64):
+        own = convert(load(known, lane, X64), np.int32)
+        store(earlier_fit, lane, own if is_first else own + load(earlier_fit, lane, X64))
 
 
 @inline

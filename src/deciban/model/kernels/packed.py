@@ -21,6 +21,9 @@ from deciban.text.compiled import (
 from deciban.text.intrinsics import address, pointer, prefetch, select, tail
 from deciban.text.structs import CACHE_LINE
 from deciban.text.vectors import (
+    X8,
+    X16,
+    X32,
     append_places,
     bits,
     convert,
@@ -49,7 +52,6 @@ IS_SINGLE, IS_DENSE, IS_SPARSE, KIND = 1, 2, 3, 3
 #: The furthest that a handle reaches into `sparse`.
 MAX_OFFSET = (1 << 29) - 1
 
-_BYTE, _HALF, _RUN = 8, 16, 32
 _REGISTERS = LANES // 2  # as much of a row as fits in them
 _BUCKET_BITS = 6
 _LAG = 32  # how many keys before its turn a bucket is asked for
@@ -87,8 +89,8 @@ def locate(table: Packed, scratch: Gatherer, keys: Keys, count: int, handles: In
     """Write the handle of each key's row, and rubbish to a few places after them."""
     places, prints, payloads = scratch.places, scratch.prints, scratch.payloads
     first, n_buckets = address(table.buckets, 0), table.n_buckets & 0xFFFFFFFF
-    for k in range(0, count, _BYTE):
-        own = load(keys, k, _BYTE)
+    for k in range(0, count, X8):
+        own = load(keys, k, X8)
         store(
             places,
             k,
@@ -105,9 +107,9 @@ def locate(table: Packed, scratch: Gatherer, keys: Keys, count: int, handles: In
         slot = places[k] + lowest_bit(bits(reinterpret(matches, np.int8) < 0) | 1 << 2 * SLOTS - 2)
         found[k], payloads[k] = pointer(slot, np.uint16)[0], pointer(slot, np.uint16)[SLOTS]
         regions[k] = starts[places[k] - first >> shift]
-    for k in range(0, count, _BYTE):
-        payload, starts_here = convert(load(payloads, k, _BYTE), np.int32), load(regions, k, _BYTE)
-        status = convert(load(found, k, _BYTE) ^ load(prints, k, _BYTE), np.int32)
+    for k in range(0, count, X8):
+        payload, starts_here = convert(load(payloads, k, X8), np.int32), load(regions, k, X8)
+        status = convert(load(found, k, X8) ^ load(prints, k, X8), np.int32)
         # The bounds make any bytes in the buckets safe, so loading need not scan them.
         sparse = minimum(convert(starts_here, np.int32) + payload, table.last_sparse)
         dense = minimum(convert(starts_here >> 32, np.int32) + payload - DENSE, table.last_dense)
@@ -137,9 +139,9 @@ def _sort_rows(scratch: Gatherer, handles: Int32s, count: int) -> tuple[int, int
     """List the sparse and the dense among located rows, and return how many there are of each."""
     sparse, dense = scratch.sparse, scratch.dense
     n_sparse = n_dense = 0
-    for k in range(0, count, _RUN):
-        kinds = convert(load(handles, k, _RUN) & KIND, np.int8)
-        inside = (1 << min(count - k, _RUN)) - 1
+    for k in range(0, count, X32):
+        kinds = convert(load(handles, k, X32) & KIND, np.int8)
+        inside = (1 << min(count - k, X32)) - 1
         n_sparse = append_places(sparse, n_sparse, bits(kinds == IS_SPARSE) & inside, k)
         n_dense = append_places(dense, n_dense, bits(kinds == IS_DENSE) & inside, k)
     return n_sparse, n_dense
@@ -160,13 +162,13 @@ def add_shortfalls(
     table: Packed, scratch: Gatherer, handles: Int32s, lanes: Int32s, count: int, sums: Int32s
 ) -> None:
     """Add how far the value in each row's given lane lies under the row's highest."""
-    for k in range(0, count, _BYTE):
-        own = load(handles, k, _BYTE)
-        is_other = (own & KIND == IS_SINGLE) & (own >> 16 & 0xFF != load(lanes, k, _BYTE))
+    for k in range(0, count, X8):
+        own = load(handles, k, X8)
+        is_other = (own & KIND == IS_SINGLE) & (own >> 16 & 0xFF != load(lanes, k, X8))
         store(
             sums,
             k,
-            load(sums, k, _BYTE) + where(is_other & (ramp(_BYTE) < count - k), own >> 24, 0),
+            load(sums, k, X8) + where(is_other & (ramp(X8) < count - k), own >> 24, 0),
         )
     n_sparse, n_dense = _sort_rows(scratch, handles, count)
     sparse, dense = scratch.sparse, scratch.dense
@@ -175,7 +177,7 @@ def add_shortfalls(
         sums[dense[k]] += values[LANES - 1] - values[lanes[dense[k]]]
     for k in range(n_sparse):
         pairs = _sparse_row(table, handles[sparse[k]])
-        matches = bits(load(pairs, 1, _RUN) & 0xFF == lanes[sparse[k]])
+        matches = bits(load(pairs, 1, X32) & 0xFF == lanes[sparse[k]])
         place = lowest_bit(matches | 1 << MAX_SPARSE)
         value = select(place < pairs[0] & MAX_SPARSE, pairs[1 + place] >> 8, 0)
         sums[sparse[k]] += (pairs[0] >> 8) - value
@@ -217,10 +219,10 @@ def add_rows(
     lengths cause branches.
     """
     terms, n_terms = scratch.terms, 0
-    for k in range(0, count, _BYTE):
-        own = load(handles, k, _BYTE)
-        is_single = bits((own & KIND == IS_SINGLE) & (ramp(_BYTE) < count - k))
-        singles = own >> 24 << 16 | own >> 16 & 0xFF | load(owners, k, _BYTE)
+    for k in range(0, count, X8):
+        own = load(handles, k, X8)
+        is_single = bits((own & KIND == IS_SINGLE) & (ramp(X8) < count - k))
+        singles = own >> 24 << 16 | own >> 16 & 0xFF | load(owners, k, X8)
         store(terms, n_terms, pick(singles, set_bits(is_single)))
         n_terms += count_bits(is_single)
     n_sparse, n_dense = _sort_rows(scratch, handles, count)
@@ -245,31 +247,31 @@ def _copy_sparse(
 ) -> int:
     """Append the pairs of the listed sparse rows to `terms`, and return its new length."""
     places, long, terms = scratch.places, scratch.long, scratch.terms
-    sparse = own_cells = scratch.sparse
+    sparse = their_owners = scratch.sparse  # The list is overwritten as it is read.
     for k in range(count):
         places[k] = address(_sparse_row(table, handles[sparse[k]]), 0)
-        own_cells[k] = owners[sparse[k]]
-    _start_fetching(places, count, _RUN)
+        their_owners[k] = owners[sparse[k]]
+    _start_fetching(places, count, CACHE_LINE // 2)
     n_long = 0
     for k in range(count):
         prefetch(places[k + _LAG])
-        prefetch(places[k + _LAG] + _RUN)
+        prefetch(places[k + _LAG] + CACHE_LINE // 2)
         row = pointer(places[k], np.int16)
         length = row[0] & MAX_SPARSE
-        _copy_pairs(tail(row, 1), own_cells[k], tail(terms, n_terms))
-        n_terms += min(length, _HALF)
+        _copy_pairs(tail(row, 1), their_owners[k], tail(terms, n_terms))
+        n_terms += min(length, X16)
         long[n_long] = k
-        n_long += length > _HALF
+        n_long += length > X16
     for k in range(n_long):
         row = pointer(places[long[k]], np.int16)
-        _copy_pairs(tail(row, 1 + _HALF), own_cells[long[k]], tail(terms, n_terms))
-        n_terms += (row[0] & MAX_SPARSE) - _HALF
+        _copy_pairs(tail(row, 1 + X16), their_owners[long[k]], tail(terms, n_terms))
+        n_terms += (row[0] & MAX_SPARSE) - X16
     return n_terms
 
 
 @inline
 def _copy_pairs(pairs: Int16s, owner: int, terms: Int32s) -> None:
-    widened = convert(load(pointer(address(pairs, 0), np.int8), 0, _RUN), np.int16)
+    widened = convert(load(pointer(address(pairs, 0), np.int8), 0, X32), np.int16)
     store(terms, 0, reinterpret(widened, np.int32) & ~0xFF00 | owner)
 
 
@@ -279,20 +281,20 @@ def _add_dense(
 ) -> None:
     """Add the listed dense rows. Neighbours with the same owner are summed in registers."""
     places = scratch.places
-    dense = own_cells = scratch.dense
+    dense = their_owners = scratch.dense
     for k in range(count):
         places[k] = address(_dense_row(table, handles[dense[k]]), 0)
-        own_cells[k] = owners[dense[k]]
+        their_owners[k] = owners[dense[k]]
     _start_fetching(places, count, LANES // 2)
     first = 0
     while first < count:
-        others = bits(load(own_cells, first, _HALF) != own_cells[first])
-        end = first + lowest_bit(others | 1 << min(count - first, _HALF))
+        others = bits(load(their_owners, first, X16) != their_owners[first])
+        end = first + lowest_bit(others | 1 << min(count - first, X16))
         for lane in range(0, LANES, _REGISTERS):
-            sums = load(sheet, own_cells[first] + lane, _REGISTERS)
+            sums = load(sheet, their_owners[first] + lane, _REGISTERS)
             for k in range(first, end):
-                prefetch(places[k + _HALF] + lane)
-                prefetch(places[k + _HALF] + lane + CACHE_LINE)
+                prefetch(places[k + X16] + lane)
+                prefetch(places[k + X16] + lane + CACHE_LINE)
                 sums = sums + convert(load(pointer(places[k], np.int8), lane, _REGISTERS), np.int16)
-            store(sheet, own_cells[first] + lane, sums)
+            store(sheet, their_owners[first] + lane, sums)
         first = end

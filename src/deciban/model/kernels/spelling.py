@@ -4,7 +4,15 @@ import numpy as np
 
 from deciban.model.kernels.leaders import enter, run
 from deciban.model.kernels.packed import IS_DENSE, KIND, LANE_BITS, LANES, add_rows, locate
-from deciban.model.kernels.words import MAX_UNKNOWN, Words, Work, clear, handles_of, words_of
+from deciban.model.kernels.words import (
+    MAX_FACTOR,
+    MAX_UNKNOWN,
+    Words,
+    Work,
+    clear,
+    handles_of,
+    words_of,
+)
 from deciban.model.packed import STEP
 from deciban.text.alphabet import SHIFT
 from deciban.text.compiled import Float32s, Int16s, Int32s, compact, inline, kernel
@@ -12,6 +20,8 @@ from deciban.text.intrinsics import select, tail
 from deciban.text.keys import extend_all
 from deciban.text.tokens import START
 from deciban.text.vectors import (
+    X32,
+    X64,
     append_places,
     bits,
     convert,
@@ -30,9 +40,6 @@ MAX_SPELLING_ORDER = 8
 #: Room for the places of the words that are spelled together.
 PLACES = (MAX_UNKNOWN + 2) * (MAX_SPELLED + 2)
 
-_RUN, _MASK = 32, 64
-_MAX_FACTOR = 255
-
 
 @inline
 def _lay_out(lexicon: Words, work: Work, words: Int32s, count: int) -> int:
@@ -44,13 +51,13 @@ def _lay_out(lexicon: Words, work: Work, words: Int32s, count: int) -> int:
         for place in range(letters):
             units[place + 1] = chars[place] >> SHIFT
         units[0], units[letters + 1] = START, END
-        store(grams.reach, n_places, convert(ramp(_RUN) + 1, np.uint8))
-        store(grams.place_owners, n_places, ramp(_RUN) * 0 + slot * LANES)
+        store(grams.reach, n_places, convert(ramp(X32) + 1, np.uint8))
+        store(grams.place_owners, n_places, ramp(X32) * 0 + slot * LANES)
         grams.reach[n_places], grams.letters[slot] = 0, letters
         n_places += letters + 2
         biases = load(lexicon.letter_bias, 0, LANES) * (letters + 1)
         store(grams.scores, slot * LANES, biases + load(lexicon.word_bias, 0, LANES))
-    store(grams.reach, n_places, load(grams.reach, 0, _RUN) * 0)
+    store(grams.reach, n_places, load(grams.reach, 0, X32) * 0)
     return n_places
 
 
@@ -67,13 +74,13 @@ def spell(lexicon: Words, work: Work, words: Int32s, count: int) -> None:
     place_owners = grams.place_owners
     for shard in range(lexicon.shards):
         table = lexicon.added_spelling if shard else lexicon.spelling
-        for place in range(0, n_places, _RUN):
-            store(reach, place, load(grams.reach, place, _RUN))
+        for place in range(0, n_places, X32):
+            store(reach, place, load(grams.reach, place, X32))
         n_rows = 0
         for size in range(lexicon.order, 0, -1):
             n_open = 0
-            for place in range(0, n_places, _RUN):
-                is_open = bits(load(reach, place, _RUN) > size - 1)
+            for place in range(0, n_places, X32):
+                is_open = bits(load(reach, place, X32) > size - 1)
                 n_open = append_places(places, n_open, is_open, place)
             keys, handles = tail(grams.keys, size * PLACES), tail(grams.handles, n_rows)
             owners = tail(grams.owners, n_rows)
@@ -122,11 +129,11 @@ def _move_entries(
         add_rows(words_of(lexicon, shard), work.gatherer, handles, work.own_owners, count, own)
     for slot in range(count):
         sums = tail(sheet, owners[words[slot]])
-        for lane in range(0, LANES, _MASK):
+        for lane in range(0, LANES, X64):
             cell = slot * LANES + lane
-            entry, score = load(own, cell, _MASK), load(scores, cell, _MASK)
+            entry, score = load(own, cell, X64), load(scores, cell, X64)
             store(scores, cell, where(entry > 0, maximum(entry, score), score))
-            store(sums, lane, load(sums, lane, _MASK) - entry)
+            store(sums, lane, load(sums, lane, X64) - entry)
 
 
 @inline
@@ -135,15 +142,15 @@ def _add_factors(lexicon: Words, work: Work, slot: int, sums: Int16s) -> bool:
     scores, handicaps = tail(work.grams.scores, slot * LANES), lexicon.handicaps
     top, leader = work.races.tops[slot], work.races.leaders[slot] + 0
     if leader < 0:  # the first of several
-        for lane in range(LANES - _MASK, -1, -_MASK):
-            leaders = bits(load(scores, lane, _MASK) + load(handicaps, lane, _MASK) == top)
+        for lane in range(LANES - X64, -1, -X64):
+            leaders = bits(load(scores, lane, X64) + load(handicaps, lane, X64) == top)
             leader = select(leaders != 0, lane + lowest_bit(leaders), leader)
     leader = min(leader, lexicon.n_classes - 1)
     bar = lexicon.noise_bias[leader] + lexicon.noise_rate[leader] * (work.grams.letters[slot] + 1)
     is_word = top * STEP >= bar
     # Noise favours no candidate, and a class that was ruled out may lead by as much as any trails.
     floor = top - lexicon.cap * is_word
-    factors = minimum(maximum(load(scores, 0, LANES) - floor, 0), _MAX_FACTOR)
+    factors = minimum(maximum(load(scores, 0, LANES) - floor, 0), MAX_FACTOR)
     store(sums, 0, load(sums, 0, LANES) + factors)
     return is_word
 

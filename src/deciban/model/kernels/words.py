@@ -29,6 +29,7 @@ from deciban.text.compiled import (
 from deciban.text.intrinsics import tail
 from deciban.text.keys import extend_all
 from deciban.text.vectors import (
+    X32,
     bits,
     convert,
     load,
@@ -41,10 +42,10 @@ BLOCK = 64
 STRETCH = 4
 #: The most blocks that are weighed together, and the most words that are spelled together.
 MAX_BLOCKS, MAX_UNKNOWN = 128, 32
-#: The handicap of a class that is not a candidate.
-EXCLUDED = -16_000
-
-_RUN = 32
+#: The most that one word adds to a class.
+MAX_FACTOR = 255
+#: The handicap of a class that is out of the running. No block's sum makes up for it.
+EXCLUDED = -BLOCK * (MAX_FACTOR + 1)
 
 
 class Words(Struct):
@@ -103,7 +104,7 @@ class Work(Struct):
     grams: Grams
     races: Races
     edges: Int32s  # of the blocks being weighed, in the words
-    owners: Int32s  # by word of those blocks
+    owners: Int32s  # by word of those blocks: where its row of a sheet starts
     own_owners: Int32s  # which give each word of a block its own row
     stretch_owners: Int32s
     unknown: Int32s  # the words to spell out
@@ -144,8 +145,8 @@ def look_up_words(
         locate(words_of(lexicon, shard), work.gatherer, keys, count, handles)
     sum_entries(lexicon, work, first, end, owners, sheet, height)
     is_plain = lexicon.shards == 1 and not lexicon.is_restricted
-    for k in range(0, count, _RUN):
-        kinds = load(work.handles, first + k, _RUN) & KIND * is_plain
+    for k in range(0, count, X32):
+        kinds = load(work.handles, first + k, X32) & KIND * is_plain
         store(is_known, k, convert(kinds, np.uint8))
     for shard in range(0 if is_plain else lexicon.shards):
         table, handles = words_of(lexicon, shard), tail(handles_of(work, shard), first)
