@@ -15,7 +15,7 @@ from deciban.training.calibration import FAMILIES, USUAL, Cases, Prior, calibrat
 from deciban.training.folds import NEVER_HELD_OUT, assign_folds
 from deciban.training.held_out import FoldCounts
 from deciban.training.snippets import PASSAGE, excerpts, passages, tiles
-from deciban.training.weights import _Descent
+from deciban.training.weights import _Descent, bands_of
 
 
 def invent(n_classes=3, n_texts=90):
@@ -50,7 +50,7 @@ def test_cuts_lose_nothing_and_split_no_word(text):
     random, gap = np.random.default_rng(0), " " * (" " in text)
     assert all(0.7 < len(part) / PASSAGE < 1.5 for part in passages(text))
     assert gap.join(passages(text)) == text
-    snippets = list(tiles(text, random))
+    snippets = [text[span] for span in tiles(text, random)]
     assert gap.join(snippets).strip() == text.strip()
     assert min(map(len, snippets)) < 60 < 600 < max(map(len, snippets))
     assert all(excerpt and excerpt in text for excerpt in excerpts(text, random))
@@ -71,7 +71,8 @@ def test_subtracting_a_fold_is_recounting_without_it(recipe):
     folds, sample = prepare(recipe, texts, labels, weights)
     rest = np.flatnonzero(sample.folds != 2)
     recounted = CorpusCounts([recipe]).update([texts[i] for i in rest], labels[rest], weights[rest])
-    tables = folds.table([2])[0], recipe.compile(recounted.tables[0], folds.unit)
+    subtracted = folds.table(folds.without([2]), folds.tokens_in(texts))
+    tables = subtracted, recipe.compile(recounted.tables[0], folds.unit)
     ours, theirs = (tally_texts(table, Texts.of(texts)) for table in tables)
     np.testing.assert_array_equal(ours.counts, theirs.counts)
     np.testing.assert_allclose(ours.sums, theirs.sums, rtol=1e-5)
@@ -87,8 +88,10 @@ def test_the_fitting_kernel_scores_as_the_model_does(n_classes, smoothing):
     weights = descent.fit_tokens()
     assert weights.tokens.std() > 0 < weights.corrections.std()
     rows = np.flatnonzero(sample.folds == 1)
-    table, totals = folds.table([1])
-    table = weights.onto(table, folds.sizes, totals)
+    rest, is_wanted = folds.without([1]), folds.tokens_in(texts[row] for row in rows)
+    is_kept = is_wanted & (rest.margins.by_token > 0)
+    bands = bands_of(folds.sizes, rest.margins.by_token)[is_kept]
+    table = weights.onto(folds.table(rest, is_wanted), is_kept, bands)
     expected = tally_texts(table, Texts.of([texts[row] for row in rows])).sums[:, WEIGHTED]
     sums = descent.score(rows, weights)[0]
     np.testing.assert_allclose(sums - sums[:, :1], expected - expected[:, :1], atol=1e-3)
@@ -131,6 +134,15 @@ def test_calibration_recovers_each_tables_discount(name, discounts):
     fitted = calibrate(FAMILIES[name], cases, sums[None], n).discounts
     for ours, true in zip(fitted, discounts, strict=True):
         np.testing.assert_allclose(ours([5, 50, 500]), true([5, 50, 500]), rtol=0.15)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_familys_curve_is_its_discount(name):
+    family, n = FAMILIES[name], np.array([1.0, 7, 100, 3000])
+    shape = family.shape.guess
+    curve, slope = family.curve(shape, n)
+    np.testing.assert_allclose(np.exp(curve - curve[2]), family.at_pivot(1, shape)(n))
+    np.testing.assert_allclose(slope, (family.curve(shape + 1e-7, n)[0] - curve) / 1e-7, rtol=1e-5)
 
 
 def test_calibration_keeps_a_useful_part_and_drops_noise():

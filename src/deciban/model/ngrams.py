@@ -42,7 +42,11 @@ MAX_REMEMBERED = 1 << 20
 
 _CONTEXT = np.uint64(0x110001)
 _CELLS = 1 << 16
-_DENSE_SHARE = 1 / 4  # of the classes, from which a row is quicker to add whole
+
+
+def is_dense_row(lengths: Any, n_classes: int) -> Flags:
+    """Mark the rows that are quicker to add with their zeros written out: those a quarter full."""
+    return np.asarray(lengths) >= max(2, n_classes / 4)
 
 
 def discount_repeats(counts: Any, repeats: Repeats) -> Floats:
@@ -261,7 +265,7 @@ class NgramTable:
     @cached_property
     def _rows(self) -> Rows:
         lengths = np.diff(self.bounds)
-        is_dense = lengths >= max(2, self.n_classes * _DENSE_SHARE)
+        is_dense = is_dense_row(lengths, self.n_classes)
         dense = np.zeros((is_dense.sum(), self.n_classes))
         members = np.repeat(is_dense, lengths)
         owners = np.repeat(np.arange(len(dense)), lengths[is_dense])

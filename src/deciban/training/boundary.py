@@ -4,6 +4,7 @@ A stream looks at the posterior after every token, and stops at the first that l
 many looks some are sure and wrong, even if each alone is calibrated.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from deciban.evidence import StoppingRule
 from deciban.model import Model, NgramTable
 from deciban.model.table import WEIGHT, WEIGHTED, N
 from deciban.text.compiled import Flags, Floats, Int64s
+from deciban.text.tokens import ranges
 from deciban.training.snippets import as_texts
 
 #: The error rates for which a boundary is fitted. A model interpolates between them.
@@ -44,9 +46,9 @@ def running_odds(
         rest = np.exp(np.maximum(scores, -80), dtype=np.float32)
         rest[np.arange(len(rest)), leaders] = 0
         is_right = leaders == np.repeat(labels[first : first + batch], n_looks)
-        cuts = np.cumsum(n_looks)[:-1]
         odds = -np.log(rest.sum(axis=1), dtype=np.float64)
-        yield from zip(np.split(odds, cuts), np.split(is_right, cuts), strict=True)
+        for start, end in itertools.pairwise([0, *np.cumsum(n_looks).tolist()]):
+            yield odds[start:end], is_right[start:end]
 
 
 def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) -> Floats:
@@ -59,12 +61,7 @@ def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) ->
     [0.01, 5.75]
     """
     grid = np.arange(_STEP, 80, _STEP)
-    stopped, wrong = np.zeros((2, len(grid)))
-    for (odds, is_right), weight in zip(paths, importance.tolist(), strict=True):
-        stops = np.searchsorted(np.maximum.accumulate(odds), grid)
-        stops = stops[stops < len(odds)]
-        stopped[: len(stops)] += weight
-        wrong[: len(stops)] += weight * ~is_right[stops]
+    stopped, wrong = _stops(paths, importance, grid) if paths else np.zeros((2, len(grid)))
     boundaries, margin, lowest = [], USUAL_MARGIN, 0.0
     for rate in ERROR_RATES:
         wald = StoppingRule(rate).boundary
@@ -76,19 +73,40 @@ def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) ->
     return np.array(boundaries)
 
 
+def _stops(paths: Sequence[tuple[Floats, Flags]], importance: Floats, grid: Floats) -> Floats:
+    """Return the weight of the paths that stop at each boundary, and of those that are wrong."""
+    odds, is_right = map(np.concatenate, zip(*paths, strict=True))
+    path = np.repeat(np.arange(len(paths)), [len(own) for own, _ in paths])
+    # A look stops its path for the boundaries that it is the first to reach. Lifting each path
+    # above those before it lets one running maximum serve them all.
+    lift = path * (len(grid) + 1)
+    reached = np.maximum.accumulate(np.searchsorted(grid, odds, "right") + lift)
+    before = np.maximum(np.append(0, reached[:-1]), lift)
+    looks = np.flatnonzero(reached > before)
+    firsts, ends = (before - lift)[looks], (reached - lift)[looks]
+    weights, size = importance[path[looks]], len(grid) + 1
+    changes = [
+        np.bincount(firsts, own, size) - np.bincount(ends, own, size)
+        for own in (weights, weights * ~is_right[looks])
+    ]
+    return np.cumsum(changes, axis=1)[:, :-1]
+
+
 def _running_sums(table: NgramTable, texts: Sequence[str], n_looks: Int64s) -> tuple[Floats, ...]:
     """Return the summed factors, n and total weight of each text's opening at each look."""
     parts = []
     for row, tokens in table.tokenizer.runs(as_texts(texts, table.tokenizer), offsets=True):
         assert tokens is not None  # a passage always fits one run
-        ends, bounds = tokens.end, tokens.bounds.tolist()
-        cuts = [
-            first + np.searchsorted(ends[first:last], _LOOKS[:count], "right")
-            for first, last, count in zip(bounds, bounds[1:], n_looks[row:].tolist(), strict=False)
-        ]
-        spans = table.tally(tokens, np.concatenate([[0], *cuts]))
-        parts.append(np.column_stack([spans.sums[:, WEIGHTED], spans.counts[:, [N, WEIGHT]]]))
+        own_looks = n_looks[row : row + len(tokens.bounds) - 1]
+        # Setting the texts far apart puts all their offsets in one order.
+        origins = np.arange(len(own_looks)) << 32
+        ends = np.repeat(origins, np.diff(tokens.bounds)) + tokens.end
+        looks = np.repeat(origins, own_looks) + _LOOKS[ranges(0, own_looks)]
+        spans = table.tally(tokens, np.append(0, np.searchsorted(ends, looks, "right")))
+        running = np.zeros((len(spans) + 1, table.n_classes + 2))
+        running[1:, :-2], running[1:, -2:] = spans.sums[:, WEIGHTED], spans.counts[:, [N, WEIGHT]]
+        np.cumsum(running, axis=0, out=running)
+        earlier = running[np.cumsum(own_looks) - own_looks]
+        parts.append(running[1:] - np.repeat(earlier, own_looks, axis=0))
     running = np.vstack(parts)
-    for rows in np.split(running, np.cumsum(n_looks)[:-1]):
-        np.cumsum(rows, axis=0, out=rows)
     return running[:, :-2], running[:, -2], running[:, -1]

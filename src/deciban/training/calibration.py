@@ -7,7 +7,7 @@ tables' discounts and the blend of their parts can move together, under priors.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -34,9 +34,14 @@ class Prior(NamedTuple):
 
 @dataclass(frozen=True)
 class Family:
-    """Discounts made from a scale and one parameter of shape."""
+    """Discounts made from a scale and one parameter of shape.
+
+    `curve` gives the log of the discount for a shape and some n, up to a constant, and its slope
+    by the shape.
+    """
 
     make: Callable[[float, float], Discount]
+    curve: Callable[[Any, Floats], tuple[Floats, Floats]]
     shape: Prior
 
     def at_pivot(self, size: float, shape: float) -> Discount:
@@ -44,14 +49,25 @@ class Family:
         return self.make(size / self.make(1, shape)(_PIVOT).item(), shape)
 
 
+def _power_curve(exponent: Any, n: Floats) -> tuple[Floats, Floats]:
+    slope = -np.log(n)
+    return exponent * slope, slope
+
+
+def _equicorrelated_curve(log_rho: Any, n: Floats) -> tuple[Floats, Floats]:
+    excess = np.exp(log_rho) * (n - 1)
+    return -np.log1p(excess), -excess / (1 + excess)
+
+
 #: The kinds of discount that can be fitted.
 FAMILIES = {
-    "power_law": Family(PowerLaw, Prior(USUAL.b, 0.15, _NUDGE, 1 - _NUDGE)),
+    "power_law": Family(PowerLaw, _power_curve, Prior(USUAL.b, 0.15, _NUDGE, 1 - _NUDGE)),
     "equicorrelated": Family(
         lambda scale, log_rho: Equicorrelated(math.exp(log_rho), scale),
+        _equicorrelated_curve,
         Prior(math.log(0.01), 1.2, -15, -_NUDGE),
     ),
-    "root": Family(lambda scale, _: Root(1 / scale), Prior(0, 1, 0, 0)),
+    "root": Family(lambda scale, _: Root(1 / scale), _power_curve, Prior(0, 1, 0, 0)),
 }
 
 
@@ -125,49 +141,56 @@ def calibrate(
 
 
 class _Loss:
-    """The penalised log loss and its gradient, by log sizes, then shapes, then amounts."""
+    """The penalised log loss and its gradient, by log sizes, then shapes, then amounts.
+
+    Cases are the last axis here: NumPy is slow to add along a short one, such as two classes.
+    """
 
     def __init__(
         self, family: Family, cases: Cases, sums: Floats, n: Floats, priors: list[Prior]
     ) -> None:
-        self._family, self._cases, self._n = family, cases, np.maximum(n, 1)
-        self._parts = (sums - sums.mean(axis=3, keepdims=True)).astype(np.float32)
+        self._family, self._cases = family, cases
+        self._n = np.column_stack([np.maximum(n, 1), np.full(len(n), _PIVOT)])
+        by_class = np.ascontiguousarray(sums.swapaxes(2, 3))
+        self._parts = (by_class - by_class.mean(axis=2, keepdims=True)).astype(np.float32)
+        self._log_prior = np.ascontiguousarray(np.atleast_2d(cases.log_prior).T, np.float32)
         self.guess, self._spread, *limits = np.array(priors, float).T
         self.bounds = list(zip(*limits, strict=True))
-        self._rows = np.arange(len(cases.labels))
-        others = self._terms(self.guess)[2]
-        others[self._rows, cases.labels] = -np.inf
-        self._rivals = others.argmax(axis=1)
+        others, each = self._terms(self.guess)[3], np.arange(len(cases.labels))
+        others[cases.labels, each] = -np.inf
+        doubt = 1 / (cases.n_groups + 2)
+        self._targets = np.zeros_like(others)
+        self._targets[cases.labels, each] = 1 - doubt
+        self._targets[others.argmax(axis=0), each] += doubt
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
-        cases, n_tables = self._cases, len(self._n)
-        truth, rival = (self._rows, cases.labels), (self._rows, self._rivals)
-        doubt, total = 1 / (cases.n_groups + 2), cases.importance.sum()
-        discounts, blended, scores = self._terms(x)
-        scores -= scores.max(axis=1, keepdims=True)
+        importance = self._cases.importance
+        discounts, bends, blended, scores = self._terms(x)
+        scores -= scores.max(axis=0)
         errors = np.exp(np.maximum(scores, -60))
-        normaliser = errors.sum(axis=1)
-        losses = np.log(normaliser) - (1 - doubt) * scores[truth] - doubt * scores[rival]
-        errors /= normaliser[:, None]
-        errors[truth] -= 1 - doubt
-        errors[rival] -= doubt
+        normaliser = errors.sum(axis=0)
+        losses = np.log(normaliser) - np.einsum("ce,ce->e", self._targets, scores)
+        errors /= normaliser
+        errors -= self._targets
 
-        stakes, shapes = discounts * cases.importance, x[n_tables : 2 * n_tables]
-        by_size = np.einsum("ec,tec->te", errors, blended) * stakes
-        bend = np.log(self._curves(shapes + _NUDGE / 2) / self._curves(shapes - _NUDGE / 2))
-        by_amount = (np.einsum("ec,ptec->pte", errors, self._parts[1:]) * stakes).sum(axis=(1, 2))
-        slopes = np.concatenate([by_size.sum(1), (by_size * bend).sum(1) / _NUDGE, by_amount])
-        distance = (x - self.guess) / self._spread
-        value = cases.importance @ losses + distance @ distance / 2
+        stakes = discounts * importance
+        by_size = np.einsum("ce,tce->te", errors, blended) * stakes
+        by_amount = (np.einsum("ce,ptce->pte", errors, self._parts[1:]) * stakes).sum(axis=(1, 2))
+        slopes = np.concatenate([by_size.sum(1), (by_size * bends).sum(1), by_amount])
+        distance, total = (x - self.guess) / self._spread, importance.sum()
+        value = importance @ losses + distance @ distance / 2
         return value / total, (slopes + distance / self._spread) / total
 
-    def _curves(self, shapes: Floats) -> Floats:
-        pairs = zip(shapes.tolist(), self._n, strict=True)
-        return np.array([self._family.at_pivot(1, shape)(n) for shape, n in pairs])
-
-    def _terms(self, x: Floats) -> tuple[Float32s, Float32s, Float32s]:
-        log_sizes, shapes, amounts = np.split(x, [len(self._n), 2 * len(self._n)])
-        discounts = (np.exp(log_sizes)[:, None] * self._curves(shapes)).astype(np.float32)
-        blended = np.tensordot(np.append(1, amounts).astype(np.float32), self._parts, 1)
-        scores = np.einsum("te,tec->ec", discounts, blended)
-        return discounts, blended, scores + self._cases.log_prior.astype(np.float32)
+    def _terms(self, x: Floats) -> tuple[Float32s, Floats, Float32s, Float32s]:
+        """Return the discounts, their logs' slopes by shape, the blended sums and the scores."""
+        n_tables = len(self._n)
+        log_sizes, shapes = x[:n_tables, None], x[n_tables : 2 * n_tables, None]
+        curves, bends = (
+            each[:, :-1] - each[:, -1:] for each in self._family.curve(shapes, self._n)
+        )
+        discounts = np.exp(log_sizes + curves).astype(np.float32)
+        blended = self._parts[0]
+        for amount, part in zip(x[2 * n_tables :].tolist(), self._parts[1:], strict=True):
+            blended = blended + amount * part
+        scores = np.einsum("te,tce->ce", discounts, blended)
+        return discounts, bends, blended, scores + self._log_prior

@@ -104,7 +104,7 @@ class CorpusCounts:
     @property
     def sizes(self) -> Floats:
         """The summed counts of each class, in all the tables."""
-        return sum(counts.matrix.sum(axis=0) for counts in self.tables)  # type: ignore[return-value]
+        return sum(counts.sizes for counts in self.tables)  # type: ignore[return-value]
 
     @property
     def unit(self) -> float:

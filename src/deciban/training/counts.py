@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csc_array, csr_array
 
 from deciban.model.container import as_damage, read_container, write_container
 from deciban.model.labels import as_labels, is_missing
@@ -25,7 +25,7 @@ from deciban.model.storage import flatten, storable_labels, unflatten
 from deciban.model.table import check_bounds, check_range, checked
 from deciban.text import Texts, Tokenizer
 from deciban.text.compiled import Floats, Int32s
-from deciban.training.sums import Sums
+from deciban.training.sums import Sums, narrowed
 from deciban.training.vocabulary import Vocabulary
 
 #: The default cap on a vocabulary. A token takes about 150 bytes to count, and 600 to fit.
@@ -39,7 +39,9 @@ MAX_SINGLETON_CLASSES = 300
 _SHARE = 1 << 21
 # Parts are summed once they have doubled, and hold this many entries. A part itself weighs a few.
 _SUM_FROM, _PART_COST = 1 << 20, 32
-_NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
+
+# Some distinct tokens, and a count for each.
+_Part = tuple[Int32s, NDArray[Any]]
 
 
 def check_classes(n_classes: int, n_texts: int | None = None) -> None:
@@ -99,8 +101,8 @@ class Counts:
         self.repeats: Repeats = repeats
         self.max_tokens: int = max_tokens
         self._texts: dict[Any, float] = {}
-        # (label, ids, counts). A token may appear in several parts until they are summed.
-        self._parts: list[tuple[Any, Int32s, Floats]] = []
+        # By label. A token may appear in several of a class's parts until they are summed.
+        self._parts: dict[Any, list[_Part]] = {}
         self._entries: int = 0
         self._summed_entries: int = 0
         self._matrix: csr_array | None = None
@@ -146,15 +148,23 @@ class Counts:
         return np.array([self._texts[label] for label in self.labels.tolist()])
 
     @property
+    def sizes(self) -> Floats:
+        """The summed counts of each class."""
+        by_class = (self._parts.get(label, []) for label in self.labels.tolist())
+        return np.array([sum(counts.sum(dtype=float) for _, counts in own) for own in by_class])
+
+    @property
     def matrix(self) -> csr_array:
         """The counts, as a sparse matrix of shape (n_tokens, n_classes)."""
         if self._matrix is None:
-            column = {label: place for place, label in enumerate(self.labels.tolist())}
-            labels, ids, counts = zip(*self._parts, (None, *_NO_ENTRIES), strict=True)
-            columns = np.array([column.get(label, 0) for label in labels], np.int32)
-            places = np.concatenate(ids), np.repeat(columns, list(map(len, ids)))
-            shape = len(self.vocabulary), len(column)
-            self._matrix = coo_array((np.concatenate(counts), places), shape).tocsr()
+            self._sum()
+            nothing = np.empty(0, np.int32), np.empty(0)
+            parts = (self._parts.get(label, [nothing])[0] for label in self.labels.tolist())
+            ids, counts = zip(*parts, strict=True)
+            bounds = np.cumsum([0, *map(len, ids)])
+            bounds = bounds.astype(np.int32) if bounds[-1] < 2**31 else bounds
+            columns = np.concatenate(counts, dtype=np.float64), np.concatenate(ids), bounds
+            self._matrix = csc_array(columns, (len(self.vocabulary), len(ids))).tocsr()
         return self._matrix
 
     def frequencies(self, label: Any) -> dict[str, float]:
@@ -208,8 +218,18 @@ class Counts:
         for label, weight in other._texts.items():
             self._texts[label] = self._texts.get(label, 0.0) + weight
         ids_here = self.vocabulary.absorb(other.vocabulary)
-        self._record([(label, ids_here[ids], counts) for label, ids, counts in other._parts])
+        self._record(
+            (label, ids_here[ids], counts)
+            for label, parts in other._parts.items()
+            for ids, counts in parts
+        )
         return self
+
+    def shrink(self) -> None:
+        """Free the matrix and the vocabulary's hash table. Each is made again when it is needed."""
+        self._matrix = None
+        self.vocabulary.shrink()
+        self._sum()
 
     def __add__(self, other: "Counts") -> "Counts":
         return copy.deepcopy(self).merge(other)
@@ -324,9 +344,10 @@ class Counts:
                 ids, counts = sums.drain()
                 self._record([(label, ids, weight * discount_repeats(counts, self.repeats))])
 
-    def _record(self, parts: list[tuple[Any, Int32s, Floats]]) -> None:
-        self._parts += parts
-        self._entries += sum(len(ids) + _PART_COST for _, ids, _ in parts)
+    def _record(self, parts: Iterable[tuple[Any, Int32s, NDArray[Any]]]) -> None:
+        for label, ids, counts in parts:
+            self._parts.setdefault(label, []).append((ids, narrowed(counts)))
+            self._entries += len(ids) + _PART_COST
         self._matrix = None
         if len(self.vocabulary) > self.max_tokens:
             warnings.warn(
@@ -339,16 +360,29 @@ class Counts:
             matrix, self.vocabulary = self.matrix[kept], self.vocabulary[kept]
             self._split(matrix, self.labels.tolist())
         elif self._entries > 2 * self._summed_entries + _SUM_FROM:
-            self._split(self.matrix, self.labels.tolist())
+            self._sum()
+
+    def _sum(self) -> None:
+        """Leave one part for each class. Going class by class needs no copy of the whole."""
+        sums = Sums()
+        for label, parts in self._parts.items():
+            if len(parts) > 1:
+                for ids, counts in parts:
+                    sums.add(ids, counts.astype(np.float64), len(self.vocabulary))
+                ids, counts = sums.drain()
+                self._parts[label] = [(ids, narrowed(counts))]
+        sizes = (len(ids) + _PART_COST for ((ids, _),) in self._parts.values())
+        self._entries = self._summed_entries = sum(sizes)
 
     def _split(self, matrix: csr_array, labels: list[Any]) -> None:
         """Keep a matrix as one part for each class."""
         columns = matrix.tocsc()
         columns.eliminate_zeros()
-        ids, counts = (np.split(a, columns.indptr[1:-1]) for a in (columns.indices, columns.data))
-        self._parts = list(zip(labels, ids, counts, strict=True))
-        self._entries = self._summed_entries = columns.nnz + _PART_COST * len(labels)
+        entries = columns.indices.astype(np.int32, copy=False), narrowed(columns.data)
+        ids, counts = (np.split(each, columns.indptr[1:-1]) for each in entries)
+        self._parts = {label: [(a, b)] for label, a, b in zip(labels, ids, counts, strict=True)}
         self._matrix = None
+        self._sum()
 
 
 def _shares(lots: Iterable[_Lot]) -> Iterator[list[_Lot]]:

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 
 from deciban.text.compiled import Bytes, Float32s, Floats, Int32s, Int64s, Struct, inline, kernel
 from deciban.text.intrinsics import address, prefetch, tail
+from deciban.training.bags import Bags, unpack
 
 #: The band of a token that a fold's table does not know.
 UNSEEN = 0
@@ -21,7 +22,7 @@ _AHEAD = 8
 # An example that is already this sure of the truth has too little to teach to be worth the time.
 _SETTLED = 0.995
 # Added to AdaGrad's sum of squares, so that a token's first small gradients stay small steps.
-_INERTIA = 0.3
+_INERTIA = np.float32(0.3)
 # A correction is stored inside the weighted factor, so its token must keep some weight.
 _LEAST = 0.2
 
@@ -36,14 +37,13 @@ class Problem(Struct):
     n_tokens: int
     n_entries: int
     n_bands: int
+    n_corrected: int  # the first tokens have corrections
     log_priors: Floats  # by league and class
     leagues: Int64s  # by class
     scale: float  # the discount is a power law
     exponent: float
 
-    bounds: Int64s  # by example, into `tokens` and `multiples`
-    tokens: Int32s
-    multiples: Float32s
+    bags: Bags  # by example
     labels: Int64s
     folds: Int64s
     importance: Floats
@@ -56,7 +56,6 @@ class Problem(Struct):
 
     band_weights: Floats
     weights: Float32s
-    correction_of: Int32s  # row of `corrections` by token, or -1
     corrections: Float32s
     band_squares: Floats
     weight_squares: Float32s
@@ -122,29 +121,33 @@ def _dot(typing: Any, padded: Any, row: Any, count: Any) -> Any:
 
 
 @inline
-def _add_up(problem: Problem, example: int, totals: Floats) -> None:
-    """Leave an example's sums in the scratch row, and its n and total weight in `totals`."""
+def _add_up(problem: Problem, example: int, count: int, totals: Floats) -> None:
+    """Leave an unpacked example's sums in the scratch row, and its n and weight in `totals`."""
     width, fold, sums = problem.n_classes, problem.folds[example], problem.scratch
     factors = tail(problem.factors, fold * problem.n_entries)
     bands = tail(problem.bands, fold * problem.n_tokens)
-    tokens, rows, last = problem.tokens, problem.rows, problem.bounds[example + 1] - 1
+    tokens, multiples, rows = problem.bags.tokens, problem.bags.multiples, problem.rows
+    weights, corrections = problem.weights, problem.corrections
+    n_corrected = problem.n_corrected * problem.has_corrections
     for column in range(width):
         sums[column] = 0
     n = total_weight = 0.0
-    for i in range(problem.bounds[example], last + 1):
-        far, near = tokens[min(i + 2 * _AHEAD, last)], tokens[min(i + _AHEAD, last)]
+    for i in range(count):
+        far, near = tokens[min(i + 2 * _AHEAD, count - 1)], tokens[min(i + _AHEAD, count - 1)]
         prefetch(address(rows, far))
         prefetch(address(bands, far))
-        prefetch(address(problem.weights, far))
-        prefetch(address(problem.correction_of, far))
-        prefetch(address(problem.columns, rows[near]))
-        for line in range(0, min(width, 64), 16):
-            prefetch(address(factors, min(rows[near] + line, rows[near + 1])))
-            prefetch(address(problem.corrections, problem.correction_of[near] * width + line))
-        token, multiple = tokens[i], problem.multiples[i]
+        prefetch(address(weights, far))
+        prefetch(address(factors, rows[near]))
+        prefetch(address(factors, rows[near + 1] - 1))
+        if near < n_corrected:
+            prefetch(address(corrections, near * width))
+            prefetch(address(corrections, near * width + width - 1))
+        if rows[near + 1] - rows[near] < width:
+            prefetch(address(problem.columns, rows[near]))
+        token, multiple = tokens[i], multiples[i]
         if bands[token] == UNSEEN:
             continue
-        weight = np.float32(problem.band_weights[bands[token]]) * problem.weights[token] * multiple
+        weight = np.float32(problem.band_weights[bands[token]]) * weights[token] * multiple
         n += multiple
         total_weight += weight
         row, length = tail(factors, rows[token]), rows[token + 1] - rows[token]
@@ -154,9 +157,8 @@ def _add_up(problem: Problem, example: int, totals: Floats) -> None:
             columns = tail(problem.columns, rows[token])
             for k in range(length):
                 sums[columns[k]] += weight * row[k]
-        if problem.has_corrections and problem.correction_of[token] >= 0:
-            correction = tail(problem.corrections, problem.correction_of[token] * width)
-            _add_scaled(sums, correction, multiple, width)
+        if token < n_corrected:
+            _add_scaled(sums, tail(corrections, token * width), multiple, width)
     for column in range(width):
         sums[column] += total_weight * problem.bases[fold * width + column]
     for column in range(width, width + LANES):
@@ -186,7 +188,7 @@ def _to_errors(problem: Problem, example: int, n: float) -> bool:
 
 
 @inline
-def _step(problem: Problem, example: int) -> None:
+def _step(problem: Problem, example: int, count: int) -> None:
     """Take one AdaGrad step, given the slopes in the scratch row."""
     width, fold, errors = problem.n_classes, problem.folds[example], problem.scratch
     factors = tail(problem.factors, fold * problem.n_entries)
@@ -195,8 +197,14 @@ def _step(problem: Problem, example: int) -> None:
     for column in range(width):
         base_slope += errors[column] * problem.bases[fold * width + column]
         square += errors[column] * errors[column]
-    for i in range(problem.bounds[example], problem.bounds[example + 1]):
-        token, multiple = problem.tokens[i], problem.multiples[i]
+    tokens, multiples = problem.bags.tokens, problem.bags.multiples
+    weights, squares = problem.weights, problem.weight_squares
+    weight_rate, correction_rate = (
+        np.float32(problem.weight_rate),
+        np.float32(problem.correction_rate),
+    )
+    for i in range(count):
+        token, multiple = tokens[i], multiples[i]
         if bands[token] == UNSEEN:
             continue
         slope, row, length = base_slope, tail(factors, rows[token]), rows[token + 1] - rows[token]
@@ -210,15 +218,16 @@ def _step(problem: Problem, example: int) -> None:
         if problem.band_rate:
             problem.band_slopes[bands[token]] += slope
             continue
-        problem.weight_squares[token] += slope * slope
-        change = problem.weight_rate * slope / math.sqrt(problem.weight_squares[token] + _INERTIA)
-        place = problem.correction_of[token]
-        problem.weights[token] = max(problem.weights[token] - change, _LEAST if place >= 0 else 0)
-        if place >= 0:
-            problem.correction_squares[place] += square * multiple * multiple
-            root = math.sqrt(problem.correction_squares[place] + _INERTIA)
-            size = np.float32(problem.correction_rate * multiple / root)
-            _add_scaled(tail(problem.corrections, place * width), errors, -size, width)
+        squares[token] += slope * slope
+        change = weight_rate * slope / np.sqrt(squares[token] + _INERTIA)
+        is_corrected = token < problem.n_corrected
+        weights[token] = max(weights[token] - change, np.float32(_LEAST * is_corrected))
+        if is_corrected:
+            problem.correction_squares[token] += square * multiple * multiple
+            size = (
+                correction_rate * multiple / np.sqrt(problem.correction_squares[token] + _INERTIA)
+            )
+            _add_scaled(tail(problem.corrections, token * width), errors, -size, width)
     for band in range(problem.n_bands if problem.band_rate else 0):
         band_slope = problem.band_slopes[band] * problem.band_weights[band]
         if band_slope:
@@ -233,7 +242,8 @@ def score(problem: Problem, examples: Int64s, count: int, sums: Floats, totals: 
     """Write each example's sums, and in `totals` its n and total weight."""
     width = problem.n_classes
     for turn in range(count):
-        _add_up(problem, examples[turn], tail(totals, 2 * turn))
+        example = examples[turn]
+        _add_up(problem, example, unpack(problem.bags, example), tail(totals, 2 * turn))
         for column in range(width):
             sums[turn * width + column] = problem.scratch[column]
 
@@ -245,6 +255,8 @@ def learn(problem: Problem, examples: Int64s, count: int, totals: Floats) -> Non
     `totals` is room for two numbers.
     """
     for turn in range(count):
-        _add_up(problem, examples[turn], totals)
-        if _to_errors(problem, examples[turn], totals[0]):
-            _step(problem, examples[turn])
+        example = examples[turn]
+        length = unpack(problem.bags, example)
+        _add_up(problem, example, length, totals)
+        if _to_errors(problem, example, totals[0]):
+            _step(problem, example, length)

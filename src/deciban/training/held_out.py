@@ -1,125 +1,243 @@
 """One table's counts with some folds of a sample taken out, by subtraction and not recounting."""
 
-import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from deciban.model import NgramTable
-from deciban.model.ngrams import count_tokens
-from deciban.text.compiled import Flags, Float32s, Floats, Int64s
-from deciban.text.tokens import ranges
+from deciban.text.compiled import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Struct, kernel
+from deciban.text.intrinsics import address, prefetch, tail
+from deciban.training.bags import Bags, encoded, unpack
 from deciban.training.corpus import Recipe
 from deciban.training.counts import Counts
 from deciban.training.sample import Sample
-from deciban.training.snippets import as_texts
+from deciban.training.smoothing import Margins, Scales
+from deciban.training.sums import narrowed
 
-# Texts are encoded so many characters at a time, which keeps the ids in the processor's cache.
-_BATCH = 200_000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-# A row that a quarter of the classes use is quicker to add up with its zeros written out.
-_DENSE_FROM = 1 / 4
+_AHEAD = 8
 
 
-class FoldCounts:
-    """Counts that include a sample's passages, and each fold's part of them.
+class Rest(NamedTuple):
+    """What is left of the counts.
 
     Attributes
     ----------
-    matrix : sparse array of shape (n_tokens, n_classes)
-        The counts, padded with explicit zeros. Every fold's counts are aligned with its ``data``.
-    passages : sparse array of shape (n_passages, n_tokens)
+    data : ndarray of shape (n_entries,)
+        Aligned with the ``data`` of the whole matrix.
+    margins : Margins
+        Of the tokens that are common enough to keep. The others have a total of 0.
+    is_counted : ndarray of shape (n_classes,)
+        Whether anything is left of each class.
     """
 
-    def __init__(self, recipe: Recipe, counts: Counts, sample: Sample, unit: float) -> None:
-        self.recipe, self.counts, self.unit, self._sample = recipe, counts, unit, sample
-        self.matrix = _padded(counts.matrix)
-        self.sizes = counts.vocabulary.sizes
-        self.passages = self.bags(sample.passages)
-        self._row_of = np.repeat(np.arange(self.matrix.shape[0]), np.diff(self.matrix.indptr))
-        self._folds = [self._count(sample.folds == fold) for fold in range(sample.n_folds)]
+    data: Floats
+    margins: Margins
+    is_counted: Flags
 
-    def bags(self, texts: Sequence[str]) -> csr_array:
-        """Return what each known token counts for in each text. Entries may repeat in a row."""
-        ends = np.cumsum([len(text) + 1 for text in texts])
-        cuts = np.flatnonzero(np.diff(ends // _BATCH, prepend=-1, append=-1)).tolist()
-        parts = [self._bags(texts[a:b]) for a, b in itertools.pairwise(cuts)]
-        return vstack(parts or [self._bags([])], "csr")
+
+class _Layout(Struct):
+    """Where the entries of a CSR matrix lie."""
+
+    bounds: Int64s
+    columns: Int32s
+    n_rows: int
+    n_columns: int
+
+
+class FoldCounts:
+    """Counts that include a sample's passages, and each fold's part of them."""
+
+    def __init__(self, recipe: Recipe, counts: Counts, sample: Sample, unit: float) -> None:
+        self.recipe, self.unit, self._counts, self._sample = recipe, unit, counts, sample
+        self.sizes, self.matrix = counts.vocabulary.sizes, counts.matrix
+        self.keys = counts.vocabulary.keys
+        self._layout = _Layout(
+            bounds=self.matrix.indptr.astype(np.int64),
+            columns=self.matrix.indices.astype(np.int32, copy=False),
+            n_rows=self.matrix.shape[0],
+            n_columns=self.matrix.shape[1],
+        )
+        self._bags = Bags.empty(np.argsort(-self.totals, kind="stable").astype(np.int32))
+        self._bags.extend(sample.passages, counts.vocabulary, recipe.repeats)
+        self._folds = [narrowed(self._count(sample.folds == f)) for f in range(sample.n_folds)]
+
+    @property
+    def totals(self) -> Floats:
+        """Each token's count in all."""
+        return self.matrix @ np.ones(self.matrix.shape[1])
+
+    def tokens_in(self, texts: Iterable[str]) -> Flags:
+        """Mark the tokens that occur in some texts."""
+        is_found = np.zeros(len(self.keys) + 1, bool)  # the last is for unknown ones
+        for some in encoded(texts, self._counts.vocabulary):
+            is_found[some.ids] = True
+        return is_found[:-1]
+
+    def take_bags(self) -> Bags:
+        """Hand over the bags of the passages and then of the snippets.
+
+        After this, only whole folds can be taken out.
+        """
+        bags, passages = self._bags, self._sample.passages
+        del self._bags
+        snippets = (passages[row][start:end] for row, start, end in self._sample.snippets.tolist())
+        bags.extend(snippets, self._counts.vocabulary, self.recipe.repeats)
+        self._counts.vocabulary.shrink()
+        return bags
+
+    def known_outside(self) -> Bytes:
+        """Return for each token a bit for each fold without which it is still in the table."""
+        known = np.zeros(len(self.keys), np.uint8)
+        for fold in range(len(self._folds)):
+            known |= (self.without([fold]).margins.by_token > 0) * np.uint8(1 << fold)
+        return known
 
     def size_of(self, is_inside: Flags) -> float:
         """Return the summed counts of some passages."""
-        return float(self.passages.sum(axis=1) @ (self._sample.weights * is_inside))
+        return float(self._count(is_inside).sum())
 
-    def without(self, folds: Collection[int], more: Flags | None = None) -> tuple[Floats, Floats]:
-        """Return the counts outside some folds, and each token's total, 0 if it is too rare.
-
-        `more` marks further passages to take out.
-        """
-        parts = [self._folds[fold] for fold in folds] + (
-            [] if more is None else [self._count(more)]
-        )
+    def without(self, folds: Collection[int], more: Flags | None = None) -> Rest:
+        """Return the counts outside some folds. `more` marks further passages to take out."""
+        parts = [self._folds[fold] for fold in folds]
+        parts += [] if more is None else [narrowed(self._count(more))]
         data = self.matrix.data.copy()
-        for entries, amounts in parts:
-            rest = data[entries] - amounts
-            data[entries] = rest * (rest > 1e-6 * amounts)  # less is what rounding leaves
-        totals = np.asarray(np.bincount(self._row_of, data, self.matrix.shape[0]), np.float64)
-        return data, totals * (totals >= self.recipe.least_total(self.unit))
+        for part in parts:
+            data -= part
+            if part.dtype.kind == "f":
+                data *= data > 1e-6 * part  # less is what rounding leaves
+        by_token = np.empty(len(self.keys))
+        by_class, everything = np.zeros((2, self.matrix.shape[1]))
+        least = self.recipe.least_total(self.unit)
+        n_tokens = _add_margins(self._layout, data, least, by_token, by_class, everything)
+        return Rest(data, Margins(by_token, by_class, n_tokens), everything > 0)
 
-    def factors(self, data: Floats, totals: Floats) -> tuple[Float32s, Floats]:
-        """Smooth the result of `without`: return a value for each entry, and each class's base."""
-        is_known = totals > 0
-        entries = np.flatnonzero((data > 0) & is_known[self._row_of])
-        lengths = np.bincount(self._row_of[entries], minlength=len(totals))[is_known]
-        bounds = np.append(0, np.cumsum(lengths)).astype(self.matrix.indices.dtype)
-        shape = len(lengths), self.matrix.shape[1]
-        known = csr_array((data[entries], self.matrix.indices[entries], bounds), shape)
-        smoothed = self.recipe.smoother.independent(known)
-        values = np.zeros(len(data), np.float32)
-        values[entries] = smoothed.values
-        return values, smoothed.base
-
-    def table(self, folds: Collection[int], more: Flags | None = None) -> tuple[NgramTable, Floats]:
-        """Compile the counts that `without` leaves. Also return each token's total."""
-        data, totals = self.without(folds, more)
-        matrix = csr_array((data, self.matrix.indices, self.matrix.indptr), self.matrix.shape)
-        counts = self.counts
-        rest = Counts.from_matrix(
-            counts.vocabulary, matrix, counts.labels, counts.n_texts, counts.repeats
+    def table(self, rest: Rest, is_wanted: Flags) -> NgramTable:
+        """Compile what is left. Independent tokens have a row only if they are wanted."""
+        matrix = csr_array((rest.data, self.matrix.indices, self.matrix.indptr), self.matrix.shape)
+        counts, recipe = self._counts, self.recipe
+        if recipe.tokenizer.conditioned:
+            names = counts.labels, counts.n_texts, counts.repeats
+            return recipe.compile(Counts.from_matrix(counts.vocabulary, matrix, *names), self.unit)
+        ids = np.flatnonzero(is_wanted & (rest.margins.by_token > 0))
+        matrix = matrix[ids]
+        matrix.eliminate_zeros()
+        return NgramTable(
+            recipe.tokenizer,
+            self.keys[ids],
+            matrix.indptr,
+            matrix.indices,
+            *self._scales(rest, ids).rows(matrix),
+            repeats=recipe.repeats,
+            thinning=recipe.thinning,
+            thinning_seed=recipe.thinning_seed,
         )
-        return self.recipe.compile(rest, self.unit), totals
 
-    def _bags(self, texts: Sequence[str]) -> csr_array:
-        batch = as_texts(texts, self.recipe.tokenizer)
-        ids, bounds, _, _ = self.counts.vocabulary.encode(batch, grow=False)
-        amounts = count_tokens(ids.astype(np.uint64) * _MIXER, bounds, self.recipe.repeats)
-        kept = np.flatnonzero(ids >= 0 if amounts is None else (ids >= 0) & (amounts > 0))
-        data = np.ones(len(kept), np.float32) if amounts is None else np.float32(amounts[kept])
-        rows = np.searchsorted(kept, bounds).astype(np.int32)
-        return csr_array((data, ids[kept], rows), (len(texts), self.matrix.shape[0]))
+    def smooth_into(
+        self, bounds: Int64s, columns: Int32s, values: Float32s, rest: Rest, ids: Int32s
+    ) -> Floats:
+        """Write some tokens' rows of log factors, and return each class's base.
 
-    def _count(self, is_inside: Flags) -> tuple[Int64s, Floats]:
-        """Return the entries of `matrix` to which some passages add, and how much."""
-        sample, rows, n_classes = self._sample, np.flatnonzero(is_inside), self.matrix.shape[1]
-        places = sample.labels[rows].astype(np.int32), np.arange(len(rows), dtype=np.int32)
-        members = csr_array((sample.weights[rows], places), (n_classes, len(rows)))
-        own = (members @ self.passages[rows]).T.tocsr().tocoo()
-        everything = self._row_of * n_classes + self.matrix.indices
-        wanted = own.row.astype(np.int64) * n_classes + own.col
-        entries = np.searchsorted(everything, wanted).clip(max=len(everything) - 1)
-        is_found = everything[entries] == wanted  # a capped vocabulary forgets some counts
-        return entries[is_found], own.data[is_found]
+        A row that `bounds` gives room for every class is written in full, without its columns.
+        """
+        scales = self._scales(rest, ids)
+        target = _Layout(bounds=bounds, columns=columns, n_rows=len(ids))
+        _scale_rows(self._layout, rest.data, ids, scales.of_token, scales.of_class, target, values)
+        np.log1p(values, out=values)
+        return scales.base
+
+    def _scales(self, rest: Rest, ids: Int32s | Int64s) -> Scales:
+        margins = rest.margins._replace(by_token=rest.margins.by_token[ids])
+        return self.recipe.smoother.independent(margins)
+
+    def _count(self, is_inside: Flags) -> Floats:
+        """Return what some passages add to each entry of the matrix."""
+        labels, weights, rows = self._sample.labels, self._sample.weights, np.flatnonzero(is_inside)
+        rows = rows[np.argsort(labels[rows], kind="stable")]
+        data, sums = np.zeros(self.matrix.nnz), np.zeros(len(self.keys))
+        used = np.empty(len(self.keys) + 1, np.int32)
+        _count_bags(self._layout, self._bags, rows, len(rows), labels, weights, sums, used, data)
+        return data
 
 
-def _padded(matrix: csr_array) -> csr_array:
-    lengths, n_classes = np.diff(matrix.indptr), matrix.shape[1]
-    is_dense = lengths > _DENSE_FROM * n_classes
-    is_dense &= lengths > 1
-    room = np.where(is_dense, n_classes, lengths)
-    bounds = np.append(0, np.cumsum(room))
-    columns = ranges(0, room)
-    places = np.repeat(bounds[:-1], lengths)
-    places += np.where(np.repeat(is_dense, lengths), matrix.indices, ranges(0, lengths))
-    data = np.zeros(bounds[-1])
-    data[places], columns[places] = matrix.data, matrix.indices
-    return csr_array((data, columns.astype(np.int32), bounds.astype(np.int32)), matrix.shape)
+@kernel
+def _count_bags(
+    layout: _Layout,
+    bags: Bags,
+    texts: Int64s,
+    n_texts: int,
+    labels: Int64s,
+    weights: Floats,
+    sums: Floats,
+    used: Int32s,
+    data: Floats,
+) -> None:
+    """Count texts that are sorted by class into `data`. `sums` and `used` are scratch by token."""
+    n_used = 0
+    for turn in range(n_texts):
+        text = texts[turn]
+        label = labels[text]
+        for i in range(unpack(bags, text)):
+            token, amount = bags.tokens[i], weights[text] * bags.multiples[i]
+            used[n_used] = token
+            n_used += (sums[token] == 0) & (amount > 0)
+            sums[token] += amount
+        if turn + 1 < n_texts and labels[texts[turn + 1]] == label:
+            continue
+        for i in range(n_used):
+            far, near = used[min(i + 2 * _AHEAD, n_used - 1)], used[min(i + _AHEAD, n_used - 1)]
+            prefetch(address(layout.bounds, bags.ids[far]))
+            prefetch(address(layout.columns, layout.bounds[bags.ids[near]]))
+            token = used[i]
+            entry = layout.bounds[bags.ids[token]]
+            length = layout.bounds[bags.ids[token] + 1] - entry
+            while length > 1:
+                half = length // 2
+                entry += half * (layout.columns[entry + half] <= label)
+                length -= half
+            if length and layout.columns[entry] == label:  # a capped vocabulary forgets some counts
+                data[entry] = sums[token]
+            sums[token] = 0
+        n_used = 0
+
+
+@kernel
+def _add_margins(
+    layout: _Layout, data: Floats, least: float, by_token: Floats, by_class: Floats, every: Floats
+) -> int:
+    """Add up the rows that reach `least`, and count them. `every` adds up the others too."""
+    count = 0
+    for token in range(layout.n_rows):
+        first, end = layout.bounds[token], layout.bounds[token + 1]
+        total = 0.0
+        for entry in range(first, end):
+            data[entry] = max(data[entry], 0.0)  # a capped vocabulary forgets some counts
+            total += data[entry]
+        is_kept = total >= least
+        by_token[token] = total * is_kept
+        count += is_kept
+        for entry in range(first, end):
+            by_class[layout.columns[entry]] += data[entry] * is_kept
+            every[layout.columns[entry]] += data[entry]
+    return count
+
+
+@kernel
+def _scale_rows(
+    layout: _Layout,
+    data: Floats,
+    ids: Int32s,
+    of_token: Floats,
+    of_class: Floats,
+    target: _Layout,
+    values: Float32s,
+) -> None:
+    """Copy the rows of `ids` to the target, each entry times the scales of its token and class."""
+    for row in range(target.n_rows):
+        first, place = layout.bounds[ids[row]], target.bounds[row]
+        is_full = target.bounds[row + 1] - place == layout.n_columns
+        own, columns = tail(values, place), tail(target.columns, place)
+        for k in range(layout.bounds[ids[row] + 1] - first):
+            column = columns[k] = layout.columns[first + k]
+            own[column if is_full else k] = data[first + k] * of_token[row] * of_class[column]

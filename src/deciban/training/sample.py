@@ -220,16 +220,16 @@ class Sample:
         return self.folds != NEVER_HELD_OUT
 
     @cached_property
-    def snippets(self) -> tuple[list[str], Int64s]:
-        """The held-out passages cut into snippets, and the passage that each is from."""
+    def snippets(self) -> Int64s:
+        """The held-out passages cut into snippets, as rows of passage, start and end."""
         random = np.random.default_rng(0)
-        cut = [
-            (snippet, row)
+        spans = (
+            (row, span.start, span.stop)
             for row in np.flatnonzero(self.is_held_out).tolist()
             if len(self.passages[row]) > 2 * SHORTEST
-            for snippet in tiles(self.passages[row], random)
-        ]
-        return [snippet for snippet, _ in cut], np.array([row for _, row in cut], np.int64)
+            for span in tiles(self.passages[row], random)
+        )
+        return np.fromiter(spans, np.dtype((np.int64, 3)))
 
     @property
     def is_flattering(self) -> bool:

@@ -13,12 +13,33 @@ from deciban.text.index import KeyIndex
 from deciban.training.chain import Chain, Estimates, kneser_ney
 
 
-class LogProbabilities(NamedTuple):
-    """log P(token | class) as ``common[token] + base[class]``, plus a value for each count."""
+class Margins(NamedTuple):
+    """The totals of some tokens, and each class's total over all `n_tokens` of a table."""
 
-    values: Floats
+    by_token: Floats
+    by_class: Floats
+    n_tokens: int
+
+    @classmethod
+    def of(cls, counts: csr_array) -> "Margins":
+        """Add up counts of shape (n_tokens, n_classes)."""
+        return cls(counts.sum(axis=1), counts.sum(axis=0), counts.shape[0])
+
+
+class Scales(NamedTuple):
+    """log P(t | c) as ``common[t] + base[c] + log1p(count * of_token[t] * of_class[c])``."""
+
+    of_token: Floats
+    of_class: Floats
     base: Floats
     common: Floats
+
+    def rows(self, counts: csr_array) -> tuple[Floats, Floats, Floats]:
+        """Return the last term for each of the tokens' counts, then `base` and `common`."""
+        values = np.repeat(self.of_token, np.diff(counts.indptr))
+        values *= counts.data
+        values *= self.of_class[counts.indices]
+        return np.log1p(values, out=values), self.base, self.common
 
 
 class Pooled(NamedTuple):
@@ -37,11 +58,12 @@ class Additive:
     def __post_init__(self) -> None:
         _check("alpha", self.alpha, math.inf)
 
-    def independent(self, counts: csr_array) -> LogProbabilities:
-        """Smooth counts of shape (n_tokens, n_classes): ``(c + alpha) / (N + alpha V)``."""
-        n_tokens = counts.shape[0]
-        base = -np.log(counts.sum(axis=0) / self.alpha + max(n_tokens, 1))
-        return LogProbabilities(np.log1p(counts.data / self.alpha), base, np.zeros(n_tokens))
+    def independent(self, margins: Margins) -> Scales:
+        """Return the terms of ``(c + alpha) / (N + alpha V)``."""
+        by_token, by_class, n_tokens = margins
+        base = -np.log(by_class / self.alpha + max(n_tokens, 1))
+        of_class = np.full(len(by_class), 1 / self.alpha)
+        return Scales(np.ones(len(by_token)), of_class, base, np.zeros(len(by_token)))
 
     def conditioned(self, chain: Chain, n_units: int, pooled: None) -> tuple[Floats, Floats]:
         """Return one class's log gains and back-offs, applying the rule within each context."""
@@ -58,13 +80,13 @@ class Interpolated:
     def __post_init__(self) -> None:
         _check("pooled", self.pooled, 1)
 
-    def independent(self, counts: csr_array) -> LogProbabilities:
-        """Smooth counts of shape (n_tokens, n_classes): ``(1 - pooled) c / N + pooled P(t)``."""
-        by_class, by_token = counts.sum(axis=0), counts.sum(axis=1)
-        background = np.where(by_token > 0, by_token, 1) / max(by_token.sum(), 1e-300)
-        rates = counts.data / np.where(by_class > 0, by_class, 1)[counts.indices]
-        values = self._gains(rates, np.repeat(background, np.diff(counts.indptr)))
-        return LogProbabilities(values, math.log(self.pooled) * (by_class > 0), np.log(background))
+    def independent(self, margins: Margins) -> Scales:
+        """Return the terms of ``(1 - pooled) c / N + pooled P(t)``."""
+        by_token, by_class, _ = margins
+        rarity = max(by_class.sum(), 1e-300) / np.where(by_token > 0, by_token, 1)
+        of_class = self._own_odds / np.where(by_class > 0, by_class, 1)
+        base = np.where(by_class > 0, math.log(self.pooled), 0.0)
+        return Scales(rarity, of_class, base, -np.log(rarity))
 
     def conditioned(self, chain: Chain, n_units: int, pooled: Pooled) -> tuple[Floats, Floats]:
         """Return one class's log gains and back-offs over the pooled Kneser-Ney model."""
@@ -72,10 +94,12 @@ class Interpolated:
         totals = chain.by_context(counts)
         background = pooled.estimates.probabilities[pooled.grams.find(chain.keys)]
         rates = counts / np.where(totals > 0, totals, 1)[chain.context]
-        return self._gains(rates, background), np.where(totals > 0, math.log(self.pooled), 0.0)
+        gains = np.log1p(self._own_odds * rates / background)
+        return gains, np.where(totals > 0, math.log(self.pooled), 0.0)
 
-    def _gains(self, rates: Floats, background: Floats) -> Floats:
-        return np.log1p((1 / self.pooled - 1) * rates / background)
+    @property
+    def _own_odds(self) -> float:
+        return 1 / self.pooled - 1
 
 
 @dataclass(frozen=True)
@@ -87,7 +111,7 @@ class KneserNey:
     def __post_init__(self) -> None:
         _check("discount", self.discount, 1)
 
-    def independent(self, counts: csr_array) -> LogProbabilities:
+    def independent(self, margins: Margins) -> Scales:
         """Refuse: there is no context to back off from."""
         raise ValueError("Kneser-Ney smoothing needs conditioned tokens; set conditioned=True")
 

@@ -40,11 +40,11 @@ def passages(text: str) -> list[str]:
     if count <= 1:
         return [text]
     cuts = [_gap(text, len(text) * part // count) for part in range(1, count)]
-    return [_between(text, *span) for span in itertools.pairwise([0, *cuts, len(text)])]
+    return [text[_between(text, *span)] for span in itertools.pairwise([0, *cuts, len(text)])]
 
 
-def tiles(text: str, random: np.random.Generator) -> Iterator[str]:
-    """Cut the whole of a text into snippets whose lengths are uniform on a log scale."""
+def tiles(text: str, random: np.random.Generator) -> Iterator[slice]:
+    """Cut the whole of a text into spans whose lengths are uniform on a log scale."""
     start = 0
     while start < len(text):
         end = _gap(text, start + _length(SHORTEST, LONGEST, random))
@@ -59,7 +59,7 @@ def excerpts(text: str, random: np.random.Generator) -> list[str]:
     lengths = [_length(least, len(text), random) for least in (_WORD, SHORTEST, SHORTEST)]
     starts = 0, 0, _gap(text, int(random.random() * (len(text) - lengths[2])))
     return [
-        _between(text, start, _gap(text, start + length))
+        text[_between(text, start, _gap(text, start + length))]
         for start, length in zip(starts, lengths, strict=True)
     ]
 
@@ -75,5 +75,5 @@ def _gap(text: str, offset: int) -> int:
     return offset if offset + _LONGEST_WORD < len(text) else len(text)
 
 
-def _between(text: str, start: int, end: int) -> str:
-    return text[start + bool(start and _GAP.match(text, start)) : end]
+def _between(text: str, start: int, end: int) -> slice:
+    return slice(start + bool(start and _GAP.match(text, start)), end)

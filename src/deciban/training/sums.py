@@ -1,11 +1,27 @@
-"""Adding up amounts by token id."""
+"""Adding up amounts by token id, and keeping them in little room."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deciban.text.compiled import Floats, Int32s, kernel
 from deciban.text.intrinsics import address, prefetch, tail
 
 _NO_IDS = np.empty(0, np.int32)
+
+
+def narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """Return values, none negative, in one or two bytes each if that loses nothing.
+
+    >>> [narrowed(np.array([1, x])).dtype.name for x in (2.0, 300.0, 0.5, 1e6)]
+    ['uint8', 'uint16', 'float64', 'float64']
+    """
+    highest = values.max(initial=0)
+    if highest >= 1 << 16:
+        return values
+    narrow = values.astype(np.uint8 if highest < 1 << 8 else np.uint16)
+    return narrow if values.dtype.kind != "f" or (narrow == values).all() else values
 
 
 class Sums:

@@ -11,7 +11,7 @@ from deciban.text import Spellings
 from deciban.text.index import KeyIndex
 from deciban.training.chain import Chain, kneser_ney
 from deciban.training.counts import Counts
-from deciban.training.smoothing import Additive, Interpolated, KneserNey, Pooled, Smoothing
+from deciban.training.smoothing import Additive, Interpolated, KneserNey, Margins, Pooled, Smoothing
 
 
 def compile_table(
@@ -50,7 +50,8 @@ def compile_table(
         )
         values = matrix.data
     else:
-        values, base, common = (smoothing or Additive()).independent(matrix)
+        scales = (smoothing or Additive()).independent(Margins.of(matrix))
+        values, base, common = scales.rows(matrix)
     return NgramTable(
         tokenizer,
         keys,

@@ -1,6 +1,8 @@
 """Trying tables on held-out text, to fit their discounts, stopping boundaries and typicality."""
 
+import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,6 +10,7 @@ from scipy.special import ndtri
 from deciban.evidence import Discount
 from deciban.model import Model, NgramTable, Typicality
 from deciban.model.table import FIT, READ, WEIGHT, WEIGHTED, N, tally_texts
+from deciban.text import Tokenizer
 from deciban.text.compiled import Flags, Floats, Int64s
 from deciban.text.texts import TOKEN_BREAK
 from deciban.training.boundary import fit_boundaries, running_odds
@@ -25,31 +28,50 @@ _EXCERPT_SHARE = 1 / 6
 _TAIL, _FEW_GROUPS = 0.05, 5
 
 
+class Round(NamedTuple):
+    """Some passages of one fold, and texts made of them, each with its passage and its share."""
+
+    fold: int
+    rows: Int64s
+    texts: list[str]
+    owners: Int64s
+    shares: Floats
+
+
+def draw_rounds(sample: Sample, folds: list[int], tokenizer: Tokenizer) -> list[Round]:
+    """Choose a bounded number of passages from some folds, and cut them to many lengths."""
+    random = np.random.default_rng(0)
+    is_fair: Flags = sample.is_flattering | ~sample.is_split[sample.labels]
+    room = max(min(_MAX_PASSAGES, _CELLS // sample.n_classes) // len(folds), 1)
+    chosen = [
+        np.sort(random.permutation(np.flatnonzero(is_fair & (sample.folds == fold)))[:room])
+        for fold in folds
+    ]
+    gap = TOKEN_BREAK if tokenizer.pretokenized else " "
+    return [
+        Round(fold, rows, *_cut(sample, rows, gap, random))
+        for fold, rows in zip(folds, chosen, strict=True)
+    ]
+
+
 class Trial:
     """Held-out texts of many lengths, scored by tables that have not seen them."""
 
     def __init__(
-        self, sample: Sample, checks: list[int], tables: list[Sequence[NgramTable]]
+        self, sample: Sample, rounds: list[Round], tables: list[Sequence[NgramTable]]
     ) -> None:
         self._sample, self._tables = sample, tables
-        random = np.random.default_rng(0)
-        is_fair: Flags = sample.is_flattering | ~sample.is_split[sample.labels]
-        room = max(min(_MAX_PASSAGES, _CELLS // sample.n_classes) // len(checks), 1)
-        self._rows = [
-            np.sort(random.permutation(np.flatnonzero(is_fair & (sample.folds == fold)))[:room])
-            for fold in checks
-        ]
-        sums, fits, counts, owners, shares = [], [], [], [], []
-        for rows, blind in zip(self._rows, tables, strict=True):
-            texts, own_rows, own_shares = self._cut(rows, random)
-            tallies = [tally_texts(table, as_texts(texts, table.tokenizer)) for table in blind]
+        self._rows = [each.rows for each in rounds]
+        sums, fits, counts = [], [], []
+        for each, blind in zip(rounds, tables, strict=True):
+            tallies = [tally_texts(table, as_texts(each.texts, table.tokenizer)) for table in blind]
             sums.append([tally.sums[:, WEIGHTED].astype(np.float32) for tally in tallies])
             fits.append(sum(tally.sums[:, FIT].astype(np.float32) for tally in tallies))
             counts.append([tally.counts for tally in tallies])
-            owners.append(own_rows)
-            shares.append(own_shares)
         self._sums, self._counts = np.concatenate(sums, axis=1), np.concatenate(counts, axis=1)
-        self._fits, rows, share = np.vstack(fits), np.concatenate(owners), np.concatenate(shares)
+        self._fits = np.vstack(fits)
+        rows = np.concatenate([each.owners for each in rounds])
+        share = np.concatenate([each.shares for each in rounds])
         self._is_whole = share > _EXCERPT_SHARE
         n_groups = len(np.unique(sample.groups[rows]))
         importance = sample.importance[rows] * share
@@ -110,16 +132,20 @@ class Trial:
         between = np.maximum(scale * normal.between, normal.between.min())
         return Typicality(normal.mean + shift, between, scale * normal.within)
 
-    def _cut(self, rows: Int64s, random: np.random.Generator) -> tuple[list[str], Int64s, Floats]:
-        """Return passages, excerpts of them and the texts they make up, with owners and shares."""
-        passages = self._sample.passages
-        cases = [(passages[row], row, 3 * _EXCERPT_SHARE) for row in rows.tolist()]
-        for passage, row, _ in list(cases):
-            cases += [(excerpt, row, _EXCERPT_SHARE) for excerpt in excerpts(passage, random)]
-        gap = TOKEN_BREAK if self._tables[0][0].tokenizer.pretokenized else " "
-        for run in np.split(rows, np.flatnonzero(np.diff(self._sample.sources[rows])) + 1):
-            for first in range(0, len(run) - 1, _LONGEST_RUN):
-                part = run[first : first + _LONGEST_RUN].tolist()
-                cases.append((gap.join(passages[row] for row in part), part[0], 1))
-        texts, owners, shares = zip(*cases, strict=True) if cases else ((), (), ())
-        return list(texts), np.array(owners, np.int64), np.array(shares, np.float64)
+
+def _cut(
+    sample: Sample, rows: Int64s, gap: str, random: np.random.Generator
+) -> tuple[list[str], Int64s, Floats]:
+    """Return passages, excerpts of them and the texts they make up, with owners and shares."""
+    passages = sample.passages
+    cases = [(passages[row], row, 3 * _EXCERPT_SHARE) for row in rows.tolist()]
+    for passage, row, _ in list(cases):
+        cases += [(excerpt, row, _EXCERPT_SHARE) for excerpt in excerpts(passage, random)]
+    sources = sample.sources.tolist()
+    for _, own in itertools.groupby(rows.tolist(), sources.__getitem__):
+        run = list(own)
+        for first in range(0, len(run) - 1, _LONGEST_RUN):
+            part = run[first : first + _LONGEST_RUN]
+            cases.append((gap.join(passages[row] for row in part), part[0], 1))
+    texts, owners, shares = zip(*cases, strict=True) if cases else ((), (), ())
+    return list(texts), np.array(owners, np.int64), np.array(shares, np.float64)

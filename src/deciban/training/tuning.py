@@ -9,15 +9,15 @@ from joblib import Parallel, delayed
 from deciban.evidence import Discount, PowerLaw
 from deciban.model import Model, NgramTable, Typicality
 from deciban.model.table import FIT, tally_texts
-from deciban.text.compiled import Floats
+from deciban.text.compiled import Flags, Floats
 from deciban.training.boundary import fit_boundaries
 from deciban.training.calibration import USUAL
 from deciban.training.corpus import CorpusCounts
 from deciban.training.held_out import FoldCounts
 from deciban.training.sample import Reservoir, Sample
 from deciban.training.snippets import as_texts
-from deciban.training.trial import Trial
-from deciban.training.weights import Weights, fit_weights
+from deciban.training.trial import Round, Trial, draw_rounds
+from deciban.training.weights import Weights, bands_of, fit_weights
 
 # Each fold that checks the fit costs a fit of its own, so only small samples use them all.
 _CHECKED_CHARACTERS, _CHECKED_PASSAGES = 500_000, 700
@@ -44,8 +44,7 @@ class Tuning:
     def suits(self, counts: CorpusCounts) -> bool:
         """Whether the weighed tokens still have their ids, which pruning a vocabulary changes."""
         return all(
-            weights is None
-            or np.array_equal(weights.keys, own.vocabulary.keys[: len(weights.keys)])
+            weights is None or weights.suits(own.vocabulary)
             for weights, own in zip(self.weights, counts.tables, strict=True)
         )
 
@@ -53,12 +52,14 @@ class Tuning:
         """Compile the counts that were tuned for, or the same with a little more text."""
         tables, unit = [], counts.unit
         for recipe, own, weights in zip(counts.recipes, counts.tables, self.weights, strict=True):
+            own.shrink()
+            sizes, totals = own.vocabulary.sizes, own.matrix @ np.ones(len(own.labels))
+            is_kept = totals >= recipe.least_total(unit)
+            bands = bands_of(sizes[is_kept], totals[is_kept] / unit)
+            del totals
             table = recipe.compile(own, unit)
-            if weights is not None:
-                totals = own.matrix.sum(axis=1)
-                totals *= totals >= recipe.least_total(unit)
-                table = weights.onto(table, own.vocabulary.sizes, totals / unit)
-            tables.append(table)
+            own.shrink()
+            tables.append(table if weights is None else weights.onto(table, is_kept, bands))
         return Model(
             counts.labels,
             tables,
@@ -111,13 +112,16 @@ def tune(
         return (
             cautious if isinstance(discount, str) else replace(cautious, discounts=tuple(discount))
         )
-    checks = _checking_folds(sample)
+    rounds = draw_rounds(sample, _checking_folds(sample), counts.recipes[0].tokenizer)
+    for table in counts.tables:
+        table.shrink()
+    # The largest table goes first, while no other's results are being held.
+    order = np.argsort([-table.sizes.sum() for table in counts.tables], kind="stable")
     fitted = Parallel(n_jobs, require="sharedmem")(
-        delayed(_fit_table)(counts, place, sample, checks, weights)
-        for place in range(len(counts.tables))
+        delayed(_fit_table)(counts, place, sample, rounds, weights) for place in order.tolist()
     )
-    final, blind, growth = zip(*fitted, strict=True)
-    trial = Trial(sample, checks, list(zip(*blind, strict=True)))
+    final, blind, growth = zip(*(fitted[turn] for turn in np.argsort(order)), strict=True)
+    trial = Trial(sample, rounds, list(zip(*blind, strict=True)))
     discounts = trial.fit_discounts(discount) if isinstance(discount, str) else tuple(discount)
     typicality = trial.fit_typicality(discounts, np.sum(growth, axis=0))
     return Tuning(final, discounts, trial.fit_boundaries(discounts), typicality)
@@ -133,22 +137,38 @@ def _checking_folds(sample: Sample) -> list[int]:
 
 
 def _fit_table(
-    counts: CorpusCounts, place: int, sample: Sample, checks: list[int], with_weights: bool
+    counts: CorpusCounts, place: int, sample: Sample, rounds: list[Round], with_weights: bool
 ) -> tuple[Weights | None, list[NgramTable], Floats]:
-    """Return a table's weights, a blind table for each checking fold, and `_growth_of_fit`."""
-    recipe = counts.recipes[place]
-    folds = FoldCounts(recipe, counts.tables[place], sample, counts.unit)
-    tables, totals = map(list, zip(*(folds.table([fold]) for fold in checks), strict=True))
-    growth = _growth_of_fit(folds, sample, checks[0], tables[0])
-    if recipe.tokenizer.conditioned or not with_weights:
-        return None, tables, growth
-    final, blind = fit_weights(folds, sample, checks)
-    for turn, weights in enumerate(blind):
-        tables[turn] = weights.onto(tables[turn], folds.sizes, totals[turn] / counts.unit)
+    """Return a table's weights, a blind table for each round, and `_growth_of_fit`."""
+    recipe, own = counts.recipes[place], counts.tables[place]
+    folds = FoldCounts(recipe, own, sample, counts.unit)
+    growth = _growth_of_fit(folds, sample, rounds[0].fold)
+    wanted = [folds.tokens_in(each.texts) for each in rounds]
+    final, blind = None, [None] * len(rounds)
+    if with_weights and not recipe.tokenizer.conditioned:
+        final, blind = fit_weights(folds, sample, [each.fold for each in rounds])  # type: ignore[assignment]
+    tables = [
+        _blind_table(folds, each.fold, is_wanted, weights)
+        for each, is_wanted, weights in zip(rounds, wanted, blind, strict=True)
+    ]
+    own.shrink()
     return final, tables, growth
 
 
-def _growth_of_fit(folds: FoldCounts, sample: Sample, fold: int, table: NgramTable) -> Floats:
+def _blind_table(
+    folds: FoldCounts, fold: int, is_wanted: Flags, weights: Weights | None
+) -> NgramTable:
+    """Return the table that has not seen a fold, good for the tokens that are wanted."""
+    rest = folds.without([fold])
+    table, totals = folds.table(rest, is_wanted), rest.margins.by_token
+    if weights is None:
+        return table
+    is_kept = is_wanted & (totals > 0)
+    bands = bands_of(folds.sizes[is_kept], totals[is_kept] / folds.unit)
+    return weights.onto(table, is_kept, bands)
+
+
+def _growth_of_fit(folds: FoldCounts, sample: Sample, fold: int) -> Floats:
     """Return how well a fold fits its classes without its counts, and would with as many again.
 
     Text fits a class better the more of the class has been counted. The gain is about the same for
@@ -156,17 +176,18 @@ def _growth_of_fit(folds: FoldCounts, sample: Sample, fold: int, table: NgramTab
     """
     rows = np.flatnonzero(sample.folds == fold)
     rows = rows[:: 1 + len(rows) // _GROWTH_PASSAGES]
-    texts = as_texts([sample.passages[row] for row in rows], table.tokenizer)
+    passages = [sample.passages[row] for row in rows]
+    texts, is_wanted = as_texts(passages, folds.recipe.tokenizer), folds.tokens_in(passages)
     if sample.n_folds > 2:
         is_removed = sample.folds == (fold + sample.n_folds // 2) % sample.n_folds
     else:
         is_removed = (sample.folds == 1 - fold) & (np.arange(len(sample.folds)) % 2 == 0)
-    smaller = folds.table([fold], is_removed)[0]
+    tables = (folds.table(folds.without([fold], more), is_wanted) for more in (is_removed, None))
     before, now = (
         tally_texts(each, texts).sums[np.arange(len(rows)), FIT, sample.labels[rows]].sum()
-        for each in (smaller, table)
+        for each in tables
     )
-    total = folds.matrix.sum()
+    total = folds.matrix.data.sum()
     rest = total - folds.size_of(sample.folds == fold)
     least = rest - folds.size_of(is_removed)
     steps = np.log(total / rest) / np.log(rest / least) if rest > least > 0 else 0

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deciban.text import Spellings, Texts, Tokenizer, Tokens
 from deciban.text.compiled import Bytes, Int32s, Int64s, Keys
 from deciban.text.index import UNKNOWN, KeyIndex
 from deciban.text.texts import TOKEN_BREAK
+from deciban.training.sums import narrowed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -51,11 +53,13 @@ class Vocabulary:
         self, tokenizer: Tokenizer, keys: Keys | None = None, spellings: Spellings | None = None
     ) -> None:
         self.tokenizer = tokenizer
-        self._index = KeyIndex(keys)
-        self._spellings = [] if spellings is None else [spellings]
+        self._tokens: KeyIndex | Keys = KeyIndex(keys)
+        self._spellings = Spellings.joined([]) if spellings is None else spellings
+        # The code points and lengths of later tokens, kept narrow until they are asked for.
+        self._newer: list[tuple[NDArray[Any], NDArray[Any]]] = []
 
     def __len__(self) -> int:
-        return len(self._index)
+        return len(self._tokens)
 
     def __getitem__(self, ids: Int64s) -> "Vocabulary":
         """Return the vocabulary of some distinct tokens, numbered afresh."""
@@ -64,23 +68,29 @@ class Vocabulary:
     @property
     def keys(self) -> Keys:
         """The key of each token."""
-        return self._index.keys
+        return self._tokens.keys if isinstance(self._tokens, KeyIndex) else self._tokens
 
     @property
     def spellings(self) -> Spellings:
         """The text of each token."""
-        if len(self._spellings) != 1:
-            self._spellings = [Spellings.joined(self._spellings)]
-        return self._spellings[0]
+        if self._newer:
+            codes, bounds = self._joined()
+            self._spellings, self._newer = Spellings(codes.astype(np.int32, copy=False), bounds), []
+        return self._spellings
 
     @property
     def sizes(self) -> Bytes:
         """The number of words or characters in each token."""
-        codes, bounds = self.spellings.codes, self.spellings.bounds
-        if self.tokenizer.unit == "word":
-            breaks = np.append(0, np.cumsum(codes == ord(TOKEN_BREAK)))
-            return (np.diff(breaks[bounds]) + 1).astype(np.uint8)
-        return np.diff(bounds).astype(np.uint8)
+        codes, bounds = self._joined()
+        if self.tokenizer.unit == "char":
+            return np.diff(bounds).astype(np.uint8)
+        breaks = np.searchsorted(np.flatnonzero(codes == np.uint16(ord(TOKEN_BREAK))), bounds)
+        return np.diff(breaks).astype(np.uint8) + np.uint8(1)
+
+    def shrink(self) -> None:
+        """Free the hash table, which is several times the size of the keys, until it is needed."""
+        if isinstance(self._tokens, KeyIndex):
+            self._tokens = self._tokens.keys.copy()
 
     def find(self, tokens: Tokens) -> Int32s:
         """Return the id of each token, or -1."""
@@ -90,13 +100,13 @@ class Vocabulary:
         """Return the id of each token, numbering those that are new."""
         ids, newcomers = self._index.add_and_locate(tokens.keys)
         if len(newcomers):
-            self._spellings.append(tokens.spellings(newcomers))
+            self._spell(tokens.spellings(newcomers))
         return ids
 
     def absorb(self, other: "Vocabulary") -> Int32s:
         """Add another vocabulary's tokens, and return the id here of each."""
         ids, newcomers = self._index.add_and_locate(other.keys)
-        self._spellings.append(other.spellings[newcomers])
+        self._spell(other.spellings[newcomers])
         return ids
 
     def encode(self, texts: Any, grow: bool = True, offsets: bool = False) -> Encoded:
@@ -115,6 +125,25 @@ class Vocabulary:
                     ends.append(tokens.end)
         bounds = np.cumsum(np.concatenate(lengths), dtype=np.int64)
         return Encoded(np.concatenate(ids), bounds, np.concatenate(starts), np.concatenate(ends))
+
+    @property
+    def _index(self) -> KeyIndex:
+        if not isinstance(self._tokens, KeyIndex):
+            self._tokens = KeyIndex(self._tokens)
+        return self._tokens
+
+    def _spell(self, newcomers: Spellings) -> None:
+        self._newer.append((narrowed(newcomers.codes), narrowed(np.diff(newcomers.bounds))))
+
+    def _joined(self) -> tuple[NDArray[Any], Int64s]:
+        """Return every token's code points, in the narrowest type that they share, and bounds."""
+        older = self._spellings
+        if not self._newer:
+            return older.codes, older.bounds
+        parts = [(older.codes, np.diff(older.bounds))] if len(older) else []
+        codes, lengths = zip(*parts, *self._newer, strict=True)
+        bounds = np.concatenate([[0], *lengths], dtype=np.int64)
+        return np.concatenate(codes), np.cumsum(bounds, out=bounds)
 
     def _read(self, texts: Texts, offsets: bool) -> Iterator[tuple[Tokens, bool]]:
         """Yield runs of tokens, and whether each goes on with the text before."""

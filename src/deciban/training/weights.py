@@ -10,15 +10,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import vstack
 
 from deciban.evidence import PowerLaw
 from deciban.model import NgramTable
+from deciban.model.ngrams import is_dense_row
 from deciban.text.compiled import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.training.calibration import FAMILIES, Cases, Prior, calibrate
 from deciban.training.descent import LANES, UNSEEN, Problem, learn, score
 from deciban.training.held_out import FoldCounts
 from deciban.training.sample import Sample
+from deciban.training.vocabulary import Vocabulary
 
 _OCTAVES = 10
 _N_BANDS = 1 + 16 * _OCTAVES
@@ -38,25 +39,30 @@ _POWER_LAW = FAMILIES["power_law"]
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """What has been fitted for one table, by the token ids of its counts.
+    """What has been fitted for one table.
 
     Attributes
     ----------
-    keys : ndarray of shape (n_tokens,)
+    ids, keys : ndarray of shape (n,)
+        The tokens that have a weight of their own, commonest first.
     bands : ndarray of shape (n_bands,)
     offsets : ndarray of shape (n_classes,)
-    tokens : ndarray of shape (n_tokens,)
-        Each token's weight relative to its band's. Tokens counted later have 1.
-    corrected, corrections : ndarray of shape (n,) and (n, n_classes)
-        Some tokens, and what is added to their weighted log factors.
+    tokens : ndarray of shape (n,)
+        Each one's weight relative to its band's. Other tokens have 1.
+    corrections : ndarray of shape (n_corrected, n_classes)
+        What is added to the weighted log factors of the first of them.
     """
 
+    ids: Int32s
     keys: Keys
     bands: Floats
     offsets: Floats
     tokens: Float32s
-    corrected: Int32s
     corrections: Float32s
+
+    def suits(self, vocabulary: Vocabulary) -> bool:
+        """Whether the tokens still have their ids, which pruning a vocabulary changes."""
+        return np.array_equal(self.keys, vocabulary.keys.take(self.ids, mode="clip"))
 
     def blended(self, of_tokens: float, of_corrections: float) -> "Weights":
         """Keep only some of the tokens' departure from their bands."""
@@ -65,28 +71,27 @@ class Weights:
             self, tokens=tokens, corrections=np.float32(of_corrections) * self.corrections
         )
 
-    def onto(self, table: NgramTable, sizes: Bytes, totals: Floats) -> NgramTable:
-        """Weigh a table that has the tokens with `totals` above 0, in texts of average weight."""
-        weights = self.bands[_bands_of(sizes, totals)]
-        weights[: len(self.tokens)] *= self.tokens
-        is_kept = totals > 0
-        is_corrected = is_kept[self.corrected]
-        corrected = self.corrected[is_corrected]
+    def onto(self, table: NgramTable, is_kept: Flags, bands: Bytes) -> NgramTable:
+        """Weigh a table that has the tokens marked in `is_kept`, given the band of each row."""
+        weights, own = self.bands[bands], np.flatnonzero(is_kept[self.ids])
+        rows = np.cumsum(is_kept, dtype=np.int32)[self.ids[own]] - 1
+        weights[rows] *= self.tokens[own]
+        own = own[own < len(self.corrections)]
+        corrected, corrections = rows[: len(own)], self.corrections[own]
+        corrections /= weights[corrected, None]
         return replace(
             table,
-            weights=weights[is_kept],
+            weights=weights,
             offsets=self.offsets,
-            corrected=(np.cumsum(is_kept) - 1)[corrected].astype(np.int32),
-            corrections=(self.corrections[is_corrected] / weights[corrected, None]).astype(
-                np.float32
-            ),
+            corrected=corrected,
+            corrections=corrections,
         )
 
 
 def fit_weights(
     counts: FoldCounts, sample: Sample, checks: Sequence[int]
 ) -> tuple[Weights, list[Weights]]:
-    """Fit the weights of a table of independent tokens.
+    """Fit the weights of a table of independent tokens. This uses up the bags of `counts`.
 
     Returns
     -------
@@ -125,46 +130,46 @@ class _Descent:
     def __init__(self, counts: FoldCounts, sample: Sample) -> None:
         self._counts, self._sample = counts, sample
         self._random = np.random.default_rng(0)
-        snippets, owners = sample.snippets
-        bags = vstack([counts.passages, counts.bags(snippets)], "csr")
+        owners = sample.snippets[:, 0]
         self._passage_of = np.concatenate([np.arange(len(sample.passages)), owners])
         self.folds = sample.folds[self._passage_of]
         importance = sample.importance[self._passage_of]
         importance[len(sample.passages) :] *= _SNIPPET_IMPORTANCE
 
-        n_tokens, n_classes = counts.matrix.shape
-        totals = counts.matrix.sum(axis=1) / counts.unit
-        frequent = np.flatnonzero(totals >= _CORRECTED_FROM)
-        frequent = frequent[np.argsort(-totals[frequent], kind="stable")]
-        corrected = frequent[: _MAX_CORRECTIONS // n_classes].astype(np.int32)
-        correction_of = np.full(n_tokens, -1, np.int32)
-        correction_of[corrected] = np.arange(len(corrected))
+        # Most tokens are in no example whose table knows them, so nothing is learned of those.
+        bags, matrix = counts.take_bags(), counts.matrix
+        bags.sift(self.folds, counts.known_outside())
+        ids = bags.ids
+        totals = counts.totals[ids] / counts.unit
+        n_tokens, n_classes = len(ids), sample.n_classes
+        n_corrected = min(int((totals >= _CORRECTED_FROM).sum()), _MAX_CORRECTIONS // n_classes)
+        lengths = np.diff(matrix.indptr)[ids]
+        lengths[is_dense_row(lengths, n_classes)] = n_classes
+        rows = np.append(0, np.cumsum(lengths, dtype=np.int64))
         self._shared = Weights(
-            counts.counts.vocabulary.keys,
+            ids,
+            counts.keys[ids],
             np.ones(_N_BANDS),
             np.zeros(n_classes),
             np.ones(n_tokens, np.float32),
-            corrected,
-            np.zeros((len(corrected), n_classes), np.float32),
+            np.zeros((n_corrected, n_classes), np.float32),
         )
         self._problem = Problem(
             n_classes=n_classes,
             n_tokens=n_tokens,
-            n_entries=counts.matrix.nnz + LANES,
+            n_entries=rows[-1] + LANES,
+            n_corrected=n_corrected,
             n_bands=_N_BANDS,
             log_priors=np.where(sample.is_split == [[False], [True]], sample.log_prior, _RULED_OUT),
             leagues=sample.is_split.astype(np.int64),
-            bounds=bags.indptr.astype(np.int64),
-            tokens=bags.indices.astype(np.int32, copy=False),
-            multiples=bags.data,
+            bags=bags,
             labels=sample.labels[self._passage_of],
             folds=self.folds,
             importance=importance,
-            rows=counts.matrix.indptr.astype(np.int64),
-            columns=counts.matrix.indices.astype(np.int32, copy=False),
-            factors=np.zeros((sample.n_folds, counts.matrix.nnz + LANES), np.float32),
+            rows=rows,
+            columns=np.zeros(rows[-1], np.int32),
+            factors=np.zeros((sample.n_folds, rows[-1] + LANES), np.float32),
             bands=np.empty((sample.n_folds, n_tokens), np.uint8),
-            correction_of=correction_of,
             scratch=np.zeros(n_classes + LANES, np.float32),
             band_slopes=np.zeros(_N_BANDS),
             band_squares=np.zeros(_N_BANDS),
@@ -196,7 +201,7 @@ class _Descent:
         self._load(self._shared)
         problem.weight_rate, problem.correction_rate = _WEIGHT_RATE, _CORRECTION_RATE
         problem.weight_squares = np.zeros(problem.n_tokens, np.float32)
-        problem.correction_squares = np.zeros(len(self._shared.corrected), np.float32)
+        problem.correction_squares = np.zeros(problem.n_corrected, np.float32)
         problem.has_corrections = True
         examples = self._usable()
         examples = examples[self.folds[examples] != hidden]
@@ -265,12 +270,16 @@ class _Descent:
 
     def _smooth(self, hidden: int | None) -> None:
         """Fill in each fold's table, from counts that leave out the hidden fold too."""
-        counts, problem = self._counts, self._problem
+        counts, problem, ids = self._counts, self._problem, self._shared.ids
+        sizes = counts.sizes[ids]
         for fold in range(self._sample.n_folds):
-            data, totals = counts.without({fold} if hidden is None else {fold, hidden})
-            problem.factors[fold, :-LANES], self._bases[fold] = counts.factors(data, totals)
-            problem.bands[fold] = _bands_of(counts.sizes, totals / counts.unit)
-            self._is_counted[fold] = np.bincount(counts.matrix.indices, data, problem.n_classes) > 0
+            rest = counts.without({fold} if hidden is None else {fold, hidden})
+            self._bases[fold] = counts.smooth_into(
+                problem.rows, problem.columns, problem.factors[fold], rest, ids
+            )
+            problem.bands[fold] = bands_of(sizes, rest.margins.by_token[ids] / counts.unit)
+            self._is_counted[fold] = rest.is_counted
+            del rest  # or two would be held at once
 
     def _load(self, weights: Weights) -> None:
         problem = self._problem
@@ -281,7 +290,8 @@ class _Descent:
         problem.bases = (bases - bases.mean(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _bands_of(sizes: Bytes, totals: Floats) -> Bytes:
+def bands_of(sizes: Bytes, totals: Floats) -> Bytes:
+    """Return the band of tokens with these sizes and totals, in texts of average weight."""
     octave = np.frexp(np.clip(totals * (1 + 1e-9), 1, 2 ** (_OCTAVES - 1)))[1].astype(np.uint8)
     return np.where(totals > 0, (sizes - 1) * np.uint8(_OCTAVES) + octave, np.uint8(UNSEEN))
 
