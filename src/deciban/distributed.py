@@ -18,11 +18,12 @@ except ImportError as error:
     raise ImportError("deciban.distributed needs Dask: install deciban's 'dask' extra") from error
 
 from deciban.estimators.classifier import TextClassifier
-from deciban.estimators.streaming import Digest, batches
 from deciban.model import Model, load
 from deciban.model.ngrams import Repeats
 from deciban.text import Tokenizer
 from deciban.training.counts import MAX_TOKENS, Counts
+from deciban.training.digest import Digest, batches
+from deciban.training.settings import Settings
 
 __all__ = ["classify", "count", "fit"]
 
@@ -79,9 +80,9 @@ def fit(
     """
     if not isinstance(classifier, TextClassifier):
         raise TypeError(f"expected a TextClassifier and then the data, got {classifier!r:.60}")
-    empty = functools.partial(Digest, classifier._new_digest().settings, classifier.sample_size)
+    empty = functools.partial(Digest, Settings.of(classifier.get_params(deep=False)))
     columns = [text, label, group, weight]
-    return classifier._fit_digest(_summarise(data, columns, _digest_partition, empty))
+    return classifier.fit_digest(_summarise(data, columns, _digest_partition, empty))
 
 
 def classify(

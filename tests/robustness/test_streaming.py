@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from deciban import TextClassifier, Tokenizer
-from deciban.estimators import streaming
-from deciban.training import Counts, Reservoir
+from deciban.training import Counts, Reservoir, digest
 from deciban.training import counts as counting
 
 from .samples import corpus
@@ -18,7 +17,7 @@ PROBES = corpus(3, per_class=5, words=2, seed=1)[0]
 
 @pytest.mark.parametrize("sample_size", [10**6, 9000])
 def test_a_stream_gives_the_model_that_fit_gives(monkeypatch, sample_size):
-    monkeypatch.setattr(streaming, "_BATCH_BYTES", 5000)
+    monkeypatch.setattr(digest, "_BATCH_BYTES", 5000)
     groups, weights = [row // 4 for row in range(len(TEXTS))], [1, 2, 0] * 60
     whole = TextClassifier(sample_size=sample_size).fit(
         TEXTS, LABELS, groups, sample_weight=weights
@@ -46,7 +45,7 @@ def test_a_stream_may_be_of_token_lists_with_numbers_for_labels():
     ],
 )
 def test_a_bad_example_is_named_and_leaves_the_classifier_unfitted(monkeypatch, last, message):
-    monkeypatch.setattr(streaming, "_BATCH_BYTES", 20_000)
+    monkeypatch.setattr(digest, "_BATCH_BYTES", 20_000)
     classifier = TextClassifier()
     with pytest.raises((TypeError, ValueError), match=message):
         classifier.fit_stream([*zip(TEXTS, LABELS, strict=True), last])

@@ -1,4 +1,4 @@
-"""``deciban train``: stream labelled texts into a `TextClassifier` and save its model."""
+"""``deciban train``: stream labelled texts into the model that `TextClassifier` fits."""
 
 import argparse
 import re
@@ -14,6 +14,7 @@ from deciban.report.escaping import printable
 from deciban.report.wording import counted
 from deciban.text import Tokenizer
 from deciban.training.corpus import DEFAULT_RECIPES
+from deciban.training.digest import Digest
 
 _CLASSES_SHOWN = 12
 
@@ -54,24 +55,25 @@ def _sizes(value: str) -> tuple[int, int]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deciban.estimators import TextClassifier  # slow to import, and --help should not be
-
     if args.output == "-":
         raise ValueError("a model is written to a file, not to standard output; name one")
     sources.refuse_overwrite(args.output, [f for path in args.data for f in sources.files_in(path)])
     check_destination(args.output)
-    classifier = TextClassifier(
-        _tokenizers(args) or "auto",
-        discount=None if args.discount == "none" else args.discount,
-        textbook=args.textbook,
-        rejection=args.reject or 0.0,
-        keep_spellings=not args.hashes_only,
-        n_jobs=args.jobs,
+    rejection = args.reject or 0.0
+    parameters = {
+        "tokenizer": _tokenizers(args) or "auto",
+        "discount": None if args.discount == "none" else args.discount,
+        "textbook": args.textbook,
+        "rejection": rejection,
+        "keep_spellings": not args.hashes_only,
         **{name: limit for name in ("max_tokens", "sample_size") if (limit := getattr(args, name))},
-    )
+    }
     sizes: Counter[str] = Counter()
     with Progress("counting") as bar:
-        model = classifier.fit_stream(_checked(read_examples(args.data, args), sizes, bar)).model_
+        examples = _checked(read_examples(args.data, args), sizes, bar)
+        digest = Digest.of(examples, parameters, args.jobs)
+        digest.check()
+        model = digest.model(rejection, args.jobs, is_last=True)
     options.with_prior(model, args.prior).save(args.output)
     shown = [f"{printable(label)} {size:,}" for label, size in sizes.most_common(_CLASSES_SHOWN)]
     note(

@@ -18,6 +18,24 @@ from deciban.text.compiled import Floats
 _NEVER = -1e30
 
 
+def with_prior(model: Model, prior: Any) -> Model:
+    """Apply None (the model's own), "uniform", a mapping, or a weight for each class."""
+    if prior is None:
+        return model
+    if not (isinstance(prior, str) or hasattr(prior, "items")):
+        if np.shape(prior) != model.classes.shape:
+            raise ValueError(
+                f"prior must be None, 'uniform', a mapping from label to weight, or "
+                f"{len(model.classes)} weights in the order of classes_; got {prior!r}"
+            )
+        prior = dict(zip(model.classes.tolist(), prior, strict=True))
+    elif not (isinstance(prior, str) or model.of_languages):
+        given = dict(prior.items())
+        if missing := [label for label in model.classes.tolist() if label not in given]:
+            raise ValueError(f"prior needs a weight for every class, and lacks {missing!r:.200}")
+    return model.with_prior(prior)
+
+
 class TakesTexts(BaseEstimator):
     """Tells scikit-learn that X is a column of texts."""
 
@@ -68,9 +86,17 @@ class ModelBacked(ClassifierMixin, TakesTexts):
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the natural logarithms of the posteriors, exact even where those underflow."""
-        texts = self._read(X)
-        scores = np.maximum(self.model_.scorer.evidence_of(texts) + self.model_.log_prior, _NEVER)
+        scores = np.maximum(self.evidence(X) + self.model_.log_prior, _NEVER)
         return normalize_log(scores) if len(scores) else scores
+
+    def evidence(self, X: Any) -> Floats:
+        """Return each class's discounted log likelihood, less the mean over the classes.
+
+        The shape is (n_texts, n_classes), the unit is the nat, and the prior plays no part.
+        """
+        texts = self._read(X)
+        evidence = self.model_.scorer.evidence_of(texts)
+        return evidence - evidence.mean(axis=1, keepdims=True)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the log posteriors or, with two classes, the log odds of ``classes_[1]``."""

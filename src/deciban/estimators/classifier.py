@@ -1,29 +1,20 @@
 """Naive Bayes on raw text, with its weights and discount fitted out of fold."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.estimators.base import ModelBacked
-from deciban.estimators.inputs import (
-    is_count_matrix,
-    read_groups,
-    read_labels,
-    read_texts,
-    read_weights,
-)
-from deciban.estimators.settings import Settings, with_prior
-from deciban.estimators.streaming import Digest, batches
+from deciban.estimators.base import ModelBacked, with_prior
+from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.model import UNDETERMINED, Model
-from deciban.training.corpus import CorpusCounts
+from deciban.training.columns import read_groups, read_labels, read_weights
 from deciban.training.counts import MAX_TOKENS, check_classes
-from deciban.training.sample import SAMPLE_SIZE, Reservoir
-from deciban.training.tuning import Tuning, tune
-
-# Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely.
-_SAFE_GROWTH = 1.25
+from deciban.training.digest import Digest
+from deciban.training.sample import SAMPLE_SIZE
+from deciban.training.settings import Settings
 
 
 class TextClassifier(ModelBacked):
@@ -150,7 +141,8 @@ class TextClassifier(ModelBacked):
         self._forget()
         try:
             self._add(X, y, sample_weight, groups, None, is_whole=True)
-            return self._finish()
+            self._model = self._compile(is_last=True)
+            return self
         except BaseException:
             self._forget()
             raise
@@ -164,12 +156,27 @@ class TextClassifier(ModelBacked):
             Each is ``(text, label)``, ``(text, label, group)`` or ``(text, label, group, weight)``.
         """
         self._forget()
-        digest = self._new_digest()
-        for batch in batches(examples):
-            if batch[0].token_lists and not digest.n_texts:
-                digest = self._new_digest(token_lists=True)
-            digest.add(batch, self.n_jobs)
-        return self._fit_digest(digest)
+        return self.fit_digest(Digest.of(examples, self.get_params(deep=False), self.n_jobs))
+
+    def fit_digest(self, digest: Digest) -> Self:
+        """Finish fitting a corpus that was read elsewhere, as `deciban.distributed` reads one.
+
+        Parameters
+        ----------
+        digest : deciban.training.digest.Digest
+            Made with this classifier's parameters. The classifier takes it over.
+        """
+        self._forget()
+        try:
+            digest.check()
+            self._start(digest)
+            self.classes_ = digest.counts.labels.copy()
+            self._check_costs(len(self.classes_))
+            self._model = self._compile(is_last=True)
+            return self
+        except BaseException:
+            self._forget()
+            raise
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None
@@ -194,34 +201,27 @@ class TextClassifier(ModelBacked):
     @property
     def model_(self) -> Model:  # type: ignore[override]
         """The fitted model."""
-        if not hasattr(self, "_counts"):
+        if not hasattr(self, "_digest"):
             raise AttributeError("model_ exists only once this TextClassifier has been fitted")
         if self._model is None:
             self._model = self._compile()
         return self._model
 
     def __getstate__(self) -> dict[str, Any]:
-        if not hasattr(self, "_counts"):
+        if not hasattr(self, "_digest"):
             return super().__getstate__()
-        model = self.model_
-        return super().__getstate__() | {"_model": model, "_reservoir": Reservoir(self.sample_size)}
+        model, digest = self.model_, copy.copy(self._digest)
+        digest.forget_texts()
+        return super().__getstate__() | {"_model": model, "_digest": digest}
 
     def _forget(self) -> None:
-        for name in ("_counts", "classes_", "n_features_in_"):
+        for name in ("_digest", "_model", "classes_", "n_features_in_"):
             if hasattr(self, name):
                 delattr(self, name)
 
-    def _start(self, token_lists: bool, n_columns: int | None = None) -> None:
-        """Check the parameters, and begin with nothing counted."""
-        self._settings = Settings.of(self.get_params(deep=False), token_lists, bool(n_columns))
-        self._counts = CorpusCounts(self._settings.recipes)
-        self._reservoir = Reservoir(self.sample_size)
-        self._model = None
-        self._tuning: Tuning | None = None
-        self._tuned_for: dict[Any, float] = {}
+    def _start(self, digest: Digest) -> None:
+        self._digest, self._model = digest, None
         self._declared: NDArray[Any] | None = None
-        if n_columns:
-            self.n_features_in_ = n_columns
 
     def _add(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any, is_whole: bool
@@ -237,34 +237,19 @@ class TextClassifier(ModelBacked):
         elif not weights.any():
             raise ValueError("every sample_weight is zero; at least one must be above zero")
         else:
-            self._start(texts.token_lists, X.shape[1] if is_count_matrix(X) else None)
+            parameters, is_matrix = self.get_params(deep=False), is_count_matrix(X)
+            self._start(Digest(Settings.of(parameters, texts.token_lists, is_matrix)))
+            if is_matrix:
+                self.n_features_in_ = X.shape[1]
         if not len(texts):
             return
         known = self._classes_with(labels, classes)
         check_classes(len(known), len(texts) if is_whole else None)
         self._check_costs(len(known))
-        self._counts.update(texts, labels, weights, self.n_jobs)
-        self._counts.update([""] * len(known), known, np.zeros(len(known)))
-        if self._settings.needs_sample:
-            self._reservoir.add(texts, labels, names, weights)
+        self._digest.add_checked(texts, labels, names, weights, self.n_jobs)
+        if self._declared is not None:  # a class with no texts still gets its column
+            self._digest.counts.update([""] * len(known), known, np.zeros(len(known)))
         self.classes_, self._model = known, None
-
-    def _new_digest(self, token_lists: bool = False) -> Digest:
-        settings = Settings.of(self.get_params(deep=False), token_lists, is_matrix=False)
-        return Digest(settings, self.sample_size)
-
-    def _fit_digest(self, digest: Digest) -> Self:
-        self._forget()
-        try:
-            digest.check()
-            self._start(digest.settings.recipes[0].tokenizer.pretokenized)
-            self._counts, self._reservoir = digest.counts, digest.reservoir
-            self.classes_ = digest.counts.labels.copy()
-            self._check_costs(len(self.classes_))
-            return self._finish()
-        except BaseException:
-            self._forget()
-            raise
 
     def _classes_with(self, labels: NDArray[Any], classes: Any) -> NDArray[Any]:
         known = getattr(self, "classes_", labels[:0])
@@ -279,31 +264,5 @@ class TextClassifier(ModelBacked):
         self._declared = declared
         return declared
 
-    def _finish(self) -> Self:
-        """Compile the model now, and let go of the users' texts."""
-        self._model = self._compile()
-        self._reservoir = Reservoir(self.sample_size)
-        return self
-
-    def _compile(self) -> Model:
-        counts, settings = self._counts, self._settings
-        sizes = dict(zip(counts.labels.tolist(), counts.sizes.tolist(), strict=True))
-        has_outgrown = any(
-            size > _SAFE_GROWTH * self._tuned_for.get(label, -1) for label, size in sizes.items()
-        )
-        if self._tuning is None or has_outgrown or not self._tuning.suits(counts):
-            self._tuning = tune(
-                counts,
-                self._reservoir,
-                weights=settings.weights,
-                discount=settings.discount,
-                n_jobs=self.n_jobs,
-            )
-            self._tuned_for = sizes
-        model = with_prior(self._tuning.model(counts), self.prior)
-        if self.rejection and model.typicality is None:
-            raise ValueError(
-                f"rejection={self.rejection} needs two or more texts or groups for each class, to "
-                "learn how much a class varies; give more, or leave rejection at 0"
-            )
-        return model.with_rejection(self.rejection)
+    def _compile(self, is_last: bool = False) -> Model:
+        return with_prior(self._digest.model(self.rejection, self.n_jobs, is_last), self.prior)

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
-from deciban.estimators.base import ModelBacked
-from deciban.estimators.settings import with_prior
+from deciban.estimators.base import ModelBacked, with_prior
 from deciban.model import UNDETERMINED, Model, load
 
 

@@ -9,16 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from deciban.estimators.base import ModelBacked, TakesTexts
 from deciban.estimators.classifier import TextClassifier
-from deciban.estimators.inputs import (
-    is_count_matrix,
-    read_groups,
-    read_labels,
-    read_texts,
-    read_weights,
-)
-from deciban.model import Model
+from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.text import Texts
 from deciban.text.compiled import Floats, Int64s
+from deciban.training.columns import read_groups, read_labels, read_weights
 from deciban.training.folds import assign_folds, groups_per_class
 
 
@@ -83,7 +77,7 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
     def transform(self, X: Any) -> Floats:
         """Return the evidence in new texts, of shape (n_texts, n_classes)."""
         check_is_fitted(self)
-        return _centred(self.classifier_.model_, self.classifier_._read(X))
+        return self.classifier_.evidence(X)
 
     def fit_transform(
         self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None
@@ -91,7 +85,7 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
         """Fit, and return each text's evidence according to the other folds."""
         texts = read_texts(X)
         if not isinstance(self.classifier, TextClassifier | None):
-            return _centred(self.fit(X).classifier_.model_, texts)
+            return self.fit(X).transform(texts)
         labels, weights = read_labels(y, len(texts)), read_weights(sample_weight, len(texts))
         names = np.fromiter(read_groups(groups, len(texts)) or [None] * len(texts), object)
         self.fit(X if is_count_matrix(X) else texts, labels, names, sample_weight=weights)
@@ -105,7 +99,7 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
                 blind.partial_fit(
                     data[rest], labels[rest], self.classes_, weights[rest], names[rest]
                 )
-                features[inside] = _centred(blind.model_, texts[inside])
+                features[inside] = blind.evidence(texts[inside])
         return features
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
@@ -126,8 +120,3 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
         groups = np.where(is_split[labels], len(ids) + np.arange(len(groups)), groups)
         # A class's only text goes in a fold too: counted, it would give its own label away.
         return assign_folds(labels, groups, self.cv) % self.cv
-
-
-def _centred(model: Model, texts: Texts) -> Floats:
-    evidence = model.scorer.evidence_of(texts)
-    return evidence - evidence.mean(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""An estimator's parameters, checked and with every "auto" filled in."""
+"""The parameters of training, checked and with every "auto" filled in."""
 
 import numbers
 from collections.abc import Mapping
@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 
 from deciban.evidence import Discount, as_discount
-from deciban.model import Model
 from deciban.text import Tokenizer
 from deciban.training.calibration import FAMILIES
 from deciban.training.corpus import DEFAULT_RECIPES, Recipe
+from deciban.training.sample import SAMPLE_SIZE
 from deciban.training.smoothing import Additive
 
 _PER_TABLE = "repeats", "smoothing", "min_count", "thinning", "thinning_seed"
 _FOR_ALL_TABLES = "max_tokens", "keep_spellings"
+_UNLESS_GIVEN: dict[str, Any] = {
+    **dict.fromkeys(("tokenizer", "weights", "discount", "max_tokens", *_PER_TABLE), "auto"),
+    "textbook": False,
+    "keep_spellings": True,
+    "rejection": 0.0,
+    "sample_size": SAMPLE_SIZE,
+}
 
 
 @dataclass(frozen=True)
@@ -26,10 +33,14 @@ class Settings:
     weights: bool
     discount: str | tuple[Discount, ...]
     needs_sample: bool
+    sample_size: int
 
     @classmethod
-    def of(cls, parameters: Mapping[str, Any], token_lists: bool, is_matrix: bool) -> "Settings":
-        """Read the parameters of a `TextClassifier`, given the kind of input it has."""
+    def of(
+        cls, parameters: Mapping[str, Any], token_lists: bool = False, is_matrix: bool = False
+    ) -> "Settings":
+        """Read some parameters of a `TextClassifier`, given the kind of input it has."""
+        parameters = _UNLESS_GIVEN | dict(parameters)
         for name in ("textbook", "keep_spellings"):
             if not isinstance(parameters[name], bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, got {parameters[name]!r}")
@@ -51,25 +62,7 @@ class Settings:
         if not (isinstance(size, numbers.Integral) and int(size) > 0):
             raise ValueError(f"sample_size must be a number of characters, got {size!r}")
         needs_sample = weights or isinstance(discount, str) or bool(rejection)
-        return cls(tuple(recipes), weights, discount, needs_sample)
-
-
-def with_prior(model: Model, prior: Any) -> Model:
-    """Apply None (the model's own), "uniform", a mapping, or a weight for each class."""
-    if prior is None:
-        return model
-    if not (isinstance(prior, str) or hasattr(prior, "items")):
-        if np.shape(prior) != model.classes.shape:
-            raise ValueError(
-                f"prior must be None, 'uniform', a mapping from label to weight, or "
-                f"{len(model.classes)} weights in the order of classes_; got {prior!r}"
-            )
-        prior = dict(zip(model.classes.tolist(), prior, strict=True))
-    elif not (isinstance(prior, str) or model.of_languages):
-        given = dict(prior.items())
-        if missing := [label for label in model.classes.tolist() if label not in given]:
-            raise ValueError(f"prior needs a weight for every class, and lacks {missing!r:.200}")
-    return model.with_prior(prior)
+        return cls(tuple(recipes), weights, discount, needs_sample, int(size))
 
 
 def _recipes(tokenizer: Any, textbook: bool, token_lists: bool, is_matrix: bool) -> list[Recipe]:

@@ -1,0 +1,147 @@
+"""Reading a corpus once, in batches, keeping only what fitting needs, and fitting it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from deciban.model import Model
+from deciban.text import Texts
+from deciban.training.columns import read_groups, read_labels, read_weights
+from deciban.training.corpus import CorpusCounts
+from deciban.training.counts import check_classes, rows_by_label
+from deciban.training.sample import Reservoir
+from deciban.training.settings import Settings
+from deciban.training.tuning import Tuning, tune
+
+# Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely.
+_SAFE_GROWTH = 1.25
+# Each class in a batch costs a little, so batches are as large as is kind to memory.
+_BATCH_BYTES, _BYTES_PER_EXAMPLE = 1 << 22, 100
+_FIELDS = "(text, label), (text, label, group) or (text, label, group, weight)"
+
+
+class Digest:
+    """The counts of all of a corpus, and a bounded sample of its texts, from which a model is made.
+
+    The digests of a corpus's parts, each numbered by `part`, merge into the digest of the whole.
+    """
+
+    def __init__(self, settings: Settings, part: int = 0) -> None:
+        self.settings, self._part = settings, part
+        self.counts = CorpusCounts(settings.recipes)
+        self.reservoir = Reservoir(settings.sample_size)
+        self.n_texts = 0
+        self._classes: set[Any] = set()
+        self._tuning: Tuning | None = None
+        self._tuned_for: dict[Any, float] = {}
+
+    @classmethod
+    def of(
+        cls,
+        examples: Iterable[Sequence[Any]],
+        parameters: Mapping[str, Any],
+        n_jobs: int | None = 1,
+    ) -> Self:
+        """Read a whole corpus, given some of the parameters of a `TextClassifier`."""
+        digest = cls(Settings.of(parameters))
+        for batch in batches(examples):
+            if batch[0].token_lists and not digest.n_texts:
+                digest = cls(Settings.of(parameters, token_lists=True))
+            digest.add(batch, n_jobs)
+        return digest
+
+    def add(self, batch: Sequence[Any], n_jobs: int | None = 1) -> Self:
+        """Check one of `batches` and take it in, in place."""
+        texts, labels, groups, weights = batch
+        self._classes.update(rows_by_label(labels, self.n_texts))
+        check_classes(len(self._classes))
+        labels, weights = read_labels(labels, len(texts)), read_weights(weights, len(texts))
+        return self.add_checked(texts, labels, read_groups(groups, len(texts)), weights, n_jobs)
+
+    def add_checked(
+        self, texts: Texts, labels: Any, groups: Any, weights: Any, n_jobs: int | None = 1
+    ) -> Self:
+        """Take in columns as `deciban.training.columns` gives them, in place."""
+        self.counts.update(texts, labels, weights, n_jobs)
+        if self.settings.needs_sample:
+            self.reservoir.add(texts, labels, groups, weights, self._part)
+        self.n_texts += len(texts)
+        return self
+
+    def merge(self, other: "Digest") -> Self:
+        """Add another digest to this one, in place. The other is left as it is."""
+        self._classes |= other._classes
+        check_classes(len(self._classes))
+        self.counts.merge(other.counts)
+        self.reservoir.merge(other.reservoir)
+        self.n_texts += other.n_texts
+        return self
+
+    def check(self) -> None:
+        """Refuse a whole corpus that there is nothing to learn from."""
+        if not self.n_texts:
+            raise ValueError("got 0 texts; fitting needs at least one")
+        check_classes(len(self._classes), self.n_texts)
+        if not self.counts.n_texts.any():
+            raise ValueError("every weight is zero; at least one must be above zero")
+
+    def forget_texts(self) -> None:
+        """Empty the sample. The counts stay, and so does what has been fitted."""
+        self.reservoir = Reservoir(self.settings.sample_size)
+
+    def model(self, rejection: float = 0, n_jobs: int | None = 1, is_last: bool = False) -> Model:
+        """Compile the counts, first fitting to the sample unless an earlier fit still suits them.
+
+        If this model `is_last`, the sample is let go of before the tables take up room.
+        """
+        counts, settings = self.counts, self.settings
+        sizes = dict(zip(counts.labels.tolist(), counts.sizes.tolist(), strict=True))
+        has_outgrown = any(
+            size > _SAFE_GROWTH * self._tuned_for.get(label, -1) for label, size in sizes.items()
+        )
+        if self._tuning is None or has_outgrown or not self._tuning.suits(counts):
+            self._tuning = tune(
+                counts,
+                self.reservoir,
+                weights=settings.weights,
+                discount=settings.discount,
+                n_jobs=n_jobs,
+            )
+            self._tuned_for = sizes
+        if rejection and self._tuning.typicality is None:
+            raise ValueError(
+                f"rejection={rejection} needs two or more texts or groups for each class, to "
+                "learn how much a class varies; give more, or leave rejection at 0"
+            )
+        if is_last:
+            self.forget_texts()
+        return self._tuning.model(counts).with_rejection(rejection)
+
+
+def batches(examples: Iterable[Sequence[Any]]) -> Iterator[tuple[Texts, Any, Any, Any]]:
+    """Gather examples into columns of texts, labels, groups and weights."""
+    rows: list[tuple[Any, ...]] = []
+    room, first = _BATCH_BYTES, 0
+    for number, example in enumerate(examples):
+        if not (isinstance(example, tuple | list) and 2 <= len(example) <= 4):
+            raise TypeError(f"example {number} must be {_FIELDS}, got {example!r:.60}")
+        rows.append((*example, *(None, 1.0)[len(example) - 2 :]))
+        text = example[0]
+        size = sum(map(_size, text)) if isinstance(text, list | tuple) else _size(text)
+        room -= size + _BYTES_PER_EXAMPLE
+        if room < 0:
+            yield _columns(rows, first)
+            rows, room, first = [], _BATCH_BYTES, number + 1
+    if rows:
+        yield _columns(rows, first)
+
+
+def _size(item: object) -> int:
+    return item.__sizeof__()
+
+
+def _columns(rows: list[tuple[Any, ...]], first: int) -> tuple[Texts, Any, Any, Any]:
+    texts, labels, groups, weights = map(list, zip(*rows, strict=True))
+    try:
+        return Texts.of(texts), labels, groups, weights
+    except TypeError as error:
+        raise TypeError(f"counting from example {first}, {error}" if first else error) from None
