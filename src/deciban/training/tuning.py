@@ -20,7 +20,7 @@ from deciban.training.trial import Round, Trial, draw_rounds
 from deciban.training.weights import Weights, bands_of, fit_weights
 
 # Each fold that checks the fit costs a fit of its own, so only small samples use them all.
-_CHECKED_CHARACTERS, _CHECKED_PASSAGES = 500_000, 700
+_CHECKED_CHARACTERS, _CHECKED_PASSAGES = 200_000, 700
 _GROWTH_PASSAGES = 200
 
 
