@@ -203,3 +203,11 @@ class TestNoneOfThese:
         texts, labels, books = corpus([1, 1], 10)
         with pytest.raises(ValueError, match="two or more texts or groups"):
             TextClassifier(rejection=0.05).fit(texts, labels, groups=books)
+
+
+def test_evidence_is_centred_and_gives_the_posterior_with_the_prior(fitted, unseen):
+    evidence = fitted.evidence(unseen.texts)
+    np.testing.assert_allclose(evidence.sum(axis=1), 0, atol=1e-9)
+    odds = np.exp(evidence + fitted.model_.log_prior)
+    expected = fitted.predict_proba(unseen.texts)
+    np.testing.assert_allclose(odds / odds.sum(axis=1, keepdims=True), expected, atol=1e-9)

@@ -112,7 +112,8 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         return self.model_.classify_many(texts, n_jobs=self.n_jobs).typicality
 
     def _read(self, X: Any) -> Texts:
-        check_is_fitted(self)
+        if not hasattr(self, "classes_"):  # the check is slow next to scoring one text
+            check_is_fitted(self)
         if not isinstance(X, Texts):
             self._check_width(X)
         return read_texts(X)

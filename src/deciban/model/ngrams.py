@@ -198,23 +198,25 @@ class NgramTable:
 
     def tally(self, tokens: Tokens, spans: Int64s | None = None) -> Tally:
         """Return a row for each text, or for each of `spans`, given as bounds in the tokens."""
-        bounds = tokens.bounds if spans is None else spans
-        return self.tally_ids(self._ids(tokens), self._counts(tokens), bounds)
+        if spans is not None:
+            return self.tally_ids(self._ids(tokens), self._counts(tokens), spans)
+        empty = Tally.zeros(len(tokens.bounds) - 1, self.n_classes)
+        return self._add(empty, self._ids(tokens), self._counts(tokens), tokens.bounds, True)
 
     def tally_ids(self, ids: Any, counts: Floats | None, bounds: Int64s) -> Tally:
         """Tally texts given as the ``indices``, ``data`` and ``indptr`` of a CSR matrix.
 
         `ids` are rows of this table, or -1. `counts` are taken as they are; None means all 1.
         """
-        return self._add(Tally.zeros(len(bounds) - 1, self.n_classes), ids, counts, bounds, True)
-
-    def _add(
-        self, tally: Tally, ids: Any, counts: Floats | None, bounds: Int64s, finish: bool
-    ) -> Tally:
         ids, bounds = np.ascontiguousarray(ids, np.int32), np.ascontiguousarray(bounds, np.int64)
         check_bounds("bounds", bounds, len(ids))
         check_range("ids", ids, UNKNOWN, len(self.keys) - 1)
         counts = None if counts is None else checked("counts", counts, np.float64, (len(ids),))
+        return self._add(Tally.zeros(len(bounds) - 1, self.n_classes), ids, counts, bounds, True)
+
+    def _add(
+        self, tally: Tally, ids: Int32s, counts: Floats | None, bounds: Int64s, finish: bool
+    ) -> Tally:
         group = ids.shape[1] if ids.ndim > 1 else 1
         tally_rows(
             self._rows, ids, counts, bounds, tally.sums, tally.counts, len(tally), group, finish
