@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +83,12 @@ def test_nothing_is_written_from_bad_input(capsys, content, output, message):
     assert main(["train", "bad.csv", "-o", output]) == 1
     assert message in capsys.readouterr().err
     assert (Path("bad.csv").read_text(), Path("m.deciban").exists()) == (content, False)
+
+
+def test_training_does_without_scikit_learn():
+    code = (
+        "import sys; from deciban.cli import main; "
+        "print(main(['train', 'data.csv', '-o', 'm.deciban']), 'sklearn' in sys.modules)"
+    )
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert run.stdout.split() == ["0", "False"]

@@ -10,7 +10,7 @@ from deciban.evidence import Equicorrelated, PowerLaw, Root, StoppingRule
 from deciban.model.table import WEIGHTED, tally_texts
 from deciban.text import Texts, Tokenizer
 from deciban.training import Additive, CorpusCounts, Recipe, Reservoir, tune
-from deciban.training.boundary import fit_boundaries, running_odds
+from deciban.training.boundary import _stops, fit_boundaries, running_odds
 from deciban.training.calibration import FAMILIES, USUAL, Cases, Prior, calibrate
 from deciban.training.folds import NEVER_HELD_OUT, assign_folds
 from deciban.training.held_out import FoldCounts
@@ -168,6 +168,26 @@ def test_the_boundary_rises_with_the_odds_exaggeration(exaggeration):
     assert boundary == pytest.approx(exaggeration * StoppingRule(0.02).boundary, rel=0.15)
     stops = (np.abs(walks[1]) >= boundary).argmax(axis=1)
     assert np.mean(walks[1][np.arange(4000), stops] < 0) < 0.026
+
+
+def test_a_path_stops_at_its_first_look_that_reaches_each_boundary():
+    random, grid = np.random.default_rng(0), np.arange(1.0, 9)
+    paths = [(random.integers(-2, 11, n) * 1.0, random.random(n) < 0.5) for n in range(1, 30)]
+    importance, expected = random.random(len(paths)), np.zeros((2, len(grid)))
+    for (odds, is_right), weight in zip(paths, importance, strict=True):
+        for place in np.flatnonzero(grid <= odds.max()):
+            expected[:, place] += weight, weight * ~is_right[np.argmax(odds >= grid[place])]
+    np.testing.assert_allclose(_stops(paths, importance, grid), expected)
+
+
+def test_weights_suit_a_vocabulary_that_has_grown_but_not_one_that_was_pruned():
+    texts, labels = invent()
+    counts = CorpusCounts([Recipe(max_tokens=1000)]).update(texts, labels)
+    tuning = tune(counts, Reservoir().add(texts, labels))
+    assert tuning.suits(counts.update(["a newcomer"], [0]))
+    with pytest.warns(UserWarning, match="forgotten"):
+        counts.update([" ".join(f"x{number}" for number in range(800))] * 9, [0] * 9)
+    assert not tuning.suits(counts)
 
 
 def test_running_odds_end_at_the_models_own():

@@ -28,7 +28,7 @@ from deciban.text.compiled import Floats, Int32s
 from deciban.training.sums import Sums, narrowed
 from deciban.training.vocabulary import Vocabulary
 
-#: The default cap on a vocabulary. A token takes about 150 bytes to count, and 600 to fit.
+#: The default cap on a vocabulary. A token takes about 100 bytes to count, and 250 to fit.
 MAX_TOKENS = 4_000_000
 #: The most classes that can be counted or fitted.
 MAX_CLASSES = 10_000
@@ -166,6 +166,11 @@ class Counts:
             columns = np.concatenate(counts, dtype=np.float64), np.concatenate(ids), bounds
             self._matrix = csc_array(columns, (len(self.vocabulary), len(ids))).tocsr()
         return self._matrix
+
+    @property
+    def totals(self) -> Floats:
+        """The summed counts of each token."""
+        return self.matrix @ np.ones(len(self._texts))
 
     def frequencies(self, label: Any) -> dict[str, float]:
         """Return one class's count of each token that it has used."""
@@ -355,8 +360,7 @@ class Counts:
                 "so its rarer half is forgotten",
                 stacklevel=1,
             )
-            totals = self.matrix.sum(axis=1)
-            kept = np.sort(np.argsort(-totals, kind="stable")[: self.max_tokens // 2])
+            kept = np.sort(np.argsort(-self.totals, kind="stable")[: self.max_tokens // 2])
             matrix, self.vocabulary = self.matrix[kept], self.vocabulary[kept]
             self._split(matrix, self.labels.tolist())
         elif self._entries > 2 * self._summed_entries + _SUM_FROM:

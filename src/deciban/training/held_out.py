@@ -7,7 +7,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from deciban.model import NgramTable
-from deciban.text.compiled import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Struct, kernel
+from deciban.text.compiled import (
+    Bytes,
+    Flags,
+    Float32s,
+    Floats,
+    Int32s,
+    Int64s,
+    Keys,
+    Struct,
+    kernel,
+)
 from deciban.text.intrinsics import address, prefetch, tail
 from deciban.training.bags import Bags, encoded, unpack
 from deciban.training.corpus import Recipe
@@ -52,7 +62,6 @@ class FoldCounts:
     def __init__(self, recipe: Recipe, counts: Counts, sample: Sample, unit: float) -> None:
         self.recipe, self.unit, self._counts, self._sample = recipe, unit, counts, sample
         self.sizes, self.matrix = counts.vocabulary.sizes, counts.matrix
-        self.keys = counts.vocabulary.keys
         self._layout = _Layout(
             bounds=self.matrix.indptr.astype(np.int64),
             columns=self.matrix.indices.astype(np.int32, copy=False),
@@ -64,9 +73,14 @@ class FoldCounts:
         self._folds = [narrowed(self._count(sample.folds == f)) for f in range(sample.n_folds)]
 
     @property
+    def keys(self) -> Keys:
+        """The key of each token."""
+        return self._counts.vocabulary.keys
+
+    @property
     def totals(self) -> Floats:
-        """Each token's count in all."""
-        return self.matrix @ np.ones(self.matrix.shape[1])
+        """Each token's count with nothing taken out."""
+        return self._counts.totals
 
     def tokens_in(self, texts: Iterable[str]) -> Flags:
         """Mark the tokens that occur in some texts."""

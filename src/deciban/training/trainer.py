@@ -37,12 +37,13 @@ def compile_table(
     keep_spellings : bool
         If False, the table holds only hashes of its tokens.
     """
-    tokenizer, matrix = counts.tokenizer, counts.matrix
-    keys, spellings = counts.vocabulary.keys, counts.vocabulary.spellings
-    totals = matrix.sum(axis=1)
-    kept = np.flatnonzero((totals >= min_count) & (totals > 0))
-    if len(kept) < len(keys):
-        keys, spellings, matrix = keys[kept], spellings[kept], matrix[kept]
+    tokenizer, vocabulary, matrix = counts.tokenizer, counts.vocabulary, counts.matrix
+    is_kept = counts.totals >= min_count if min_count > 0 else counts.totals > 0
+    if is_kept.all():
+        keys, spellings = vocabulary.keys, vocabulary.spellings
+    else:
+        kept = np.flatnonzero(is_kept)
+        spellings, keys, matrix = vocabulary.spellings_of(kept), vocabulary.keys[kept], matrix[kept]
     if tokenizer.conditioned:
         windows = spellings.windows(tokenizer.ngram_range[1], tokenizer.unit == "word")
         keys, matrix, base, common, spellings = _conditioned(

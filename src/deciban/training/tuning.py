@@ -53,10 +53,10 @@ class Tuning:
         tables, unit = [], counts.unit
         for recipe, own, weights in zip(counts.recipes, counts.tables, self.weights, strict=True):
             own.shrink()
-            sizes, totals = own.vocabulary.sizes, own.matrix @ np.ones(len(own.labels))
+            sizes, totals = own.vocabulary.sizes, own.totals
             is_kept = totals >= recipe.least_total(unit)
             bands = bands_of(sizes[is_kept], totals[is_kept] / unit)
-            del totals
+            del sizes, totals
             table = recipe.compile(own, unit)
             own.shrink()
             tables.append(table if weights is None else weights.onto(table, is_kept, bands))
@@ -144,9 +144,10 @@ def _fit_table(
     folds = FoldCounts(recipe, own, sample, counts.unit)
     growth = _growth_of_fit(folds, sample, rounds[0].fold)
     wanted = [folds.tokens_in(each.texts) for each in rounds]
-    final, blind = None, [None] * len(rounds)
+    final = None
+    blind: Sequence[Weights | None] = [None] * len(rounds)
     if with_weights and not recipe.tokenizer.conditioned:
-        final, blind = fit_weights(folds, sample, [each.fold for each in rounds])  # type: ignore[assignment]
+        final, blind = fit_weights(folds, sample, [each.fold for each in rounds])
     tables = [
         _blind_table(folds, each.fold, is_wanted, weights)
         for each, is_wanted, weights in zip(rounds, wanted, blind, strict=True)

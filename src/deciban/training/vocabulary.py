@@ -63,7 +63,7 @@ class Vocabulary:
 
     def __getitem__(self, ids: Int64s) -> "Vocabulary":
         """Return the vocabulary of some distinct tokens, numbered afresh."""
-        return Vocabulary(self.tokenizer, self.keys[ids], self.spellings[ids])
+        return Vocabulary(self.tokenizer, self.keys[ids], self.spellings_of(ids))
 
     @property
     def keys(self) -> Keys:
@@ -87,10 +87,18 @@ class Vocabulary:
         breaks = np.searchsorted(np.flatnonzero(codes == np.uint16(ord(TOKEN_BREAK))), bounds)
         return np.diff(breaks).astype(np.uint8) + np.uint8(1)
 
+    def spellings_of(self, ids: Int64s) -> Spellings:
+        """Return ``spellings[ids]``, but leave the other tokens' in their narrow type."""
+        some = Spellings(*self._joined())[ids]
+        return Spellings(some.codes.astype(np.int32, copy=False), some.bounds)
+
     def shrink(self) -> None:
         """Free the hash table, which is several times the size of the keys, until it is needed."""
         if isinstance(self._tokens, KeyIndex):
             self._tokens = self._tokens.keys.copy()
+        if len(self._newer) > 1:  # many small blocks would pin the freed memory between them
+            codes, lengths = map(np.concatenate, zip(*self._newer, strict=True))
+            self._newer = [(codes, lengths)]
 
     def find(self, tokens: Tokens) -> Int32s:
         """Return the id of each token, or -1."""
@@ -106,7 +114,7 @@ class Vocabulary:
     def absorb(self, other: "Vocabulary") -> Int32s:
         """Add another vocabulary's tokens, and return the id here of each."""
         ids, newcomers = self._index.add_and_locate(other.keys)
-        self._spell(other.spellings[newcomers])
+        self._spell(other.spellings_of(newcomers))
         return ids
 
     def encode(self, texts: Any, grow: bool = True, offsets: bool = False) -> Encoded:
@@ -143,7 +151,8 @@ class Vocabulary:
         parts = [(older.codes, np.diff(older.bounds))] if len(older) else []
         codes, lengths = zip(*parts, *self._newer, strict=True)
         bounds = np.concatenate([[0], *lengths], dtype=np.int64)
-        return np.concatenate(codes), np.cumsum(bounds, out=bounds)
+        np.cumsum(bounds, out=bounds)
+        return np.concatenate(codes) if len(codes) > 1 else codes[0], bounds
 
     def _read(self, texts: Texts, offsets: bool) -> Iterator[tuple[Tokens, bool]]:
         """Yield runs of tokens, and whether each goes on with the text before."""

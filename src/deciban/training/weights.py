@@ -110,11 +110,12 @@ def fit_weights(
     for fold in checks:
         blind.append(descent.fit_tokens(hidden=fold))
         examples.append(descent.some(descent.folds == fold, len(checks)))
-        stages = shared, blind[-1].blended(1, 0), blind[-1]
+        stages = shared, replace(shared, tokens=blind[-1].tokens), blind[-1]
         scores = [descent.score(examples[-1], weights) for weights in stages]
         parts.append(np.diff([sums for sums, _, _ in scores], axis=0, prepend=0))
         n.append(scores[0][1])
     cases = descent.cases(np.concatenate(examples))
+    del descent  # its tables make room for the blends
     sums, blends = np.concatenate(parts, axis=1)[:, None], (_WEIGHTS, _CORRECTIONS)
     amounts = calibrate(_POWER_LAW, cases, sums, np.concatenate(n)[None], blends).amounts.tolist()
     return final.blended(*amounts), [weights.blended(*amounts) for weights in blind]
@@ -152,7 +153,7 @@ class _Descent:
             np.ones(_N_BANDS),
             np.zeros(n_classes),
             np.ones(n_tokens, np.float32),
-            np.zeros((n_corrected, n_classes), np.float32),
+            np.broadcast_to(np.float32(0), (n_corrected, n_classes)),
         )
         self._problem = Problem(
             n_classes=n_classes,
@@ -170,10 +171,12 @@ class _Descent:
             columns=np.zeros(rows[-1], np.int32),
             factors=np.zeros((sample.n_folds, rows[-1] + LANES), np.float32),
             bands=np.empty((sample.n_folds, n_tokens), np.uint8),
+            corrections=np.zeros(n_corrected * n_classes + LANES, np.float32),
             scratch=np.zeros(n_classes + LANES, np.float32),
             band_slopes=np.zeros(_N_BANDS),
             band_squares=np.zeros(_N_BANDS),
         )
+        self._corrections = self._problem.corrections[:-LANES].reshape(n_corrected, n_classes)
         self._bases = np.zeros((sample.n_folds, n_classes))
         self._is_counted = np.zeros((sample.n_folds, n_classes), bool)
         self._smooth(hidden=None)
@@ -207,8 +210,7 @@ class _Descent:
         examples = examples[self.folds[examples] != hidden]
         for epoch in range(_EPOCHS):
             self._learn(examples, epoch)
-        corrections = problem.corrections[:-LANES].reshape(-1, problem.n_classes)
-        return replace(self._shared, tokens=problem.weights, corrections=corrections)
+        return replace(self._shared, tokens=problem.weights, corrections=self._corrections.copy())
 
     def score(self, examples: Int64s, weights: Weights) -> tuple[Floats, Floats, Floats]:
         """Return some examples' summed log factors, their n and their total weight."""
@@ -284,8 +286,8 @@ class _Descent:
     def _load(self, weights: Weights) -> None:
         problem = self._problem
         problem.band_weights, problem.weights = weights.bands.copy(), weights.tokens.copy()
-        problem.corrections = np.append(weights.corrections, np.zeros(LANES, np.float32))
-        problem.has_corrections = bool(weights.corrections.any())
+        self._corrections[:] = weights.corrections
+        problem.has_corrections = weights.corrections is not self._shared.corrections
         bases = self._bases + weights.offsets * self._is_counted
         problem.bases = (bases - bases.mean(axis=1, keepdims=True)).astype(np.float32)
 
