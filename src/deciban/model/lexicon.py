@@ -13,7 +13,7 @@ from deciban.model.kernels.packed import LANES
 from deciban.model.kernels.spelling import MAX_SPELLING_ORDER, spell_words
 from deciban.model.kernels.words import BLOCK, EXCLUDED, Words
 from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows
-from deciban.model.table import Factors, Tally, check_range, checked
+from deciban.model.table import Factors, Tally, check_range, checked, fields_of
 from deciban.model.workspace import work_on
 from deciban.text import Tokenizer, Tokens
 from deciban.text.compiled import Flags, Float32s, Floats, Int16s, Int64s
@@ -93,7 +93,7 @@ class Lexicon:
             check_range(name, np.array(float(getattr(self, name))), low, high)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return fields_of(self)
 
     @property
     def n_classes(self) -> int:

@@ -1,6 +1,5 @@
 """The one kind of model that every trainer compiles to."""
 
-import dataclasses
 import math
 import numbers
 import os
@@ -17,7 +16,7 @@ from deciban.evidence import Discount, StoppingRule, as_discount
 from deciban.model.kernels.judge import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT
 from deciban.model.labels import as_labels, named_by
 from deciban.model.scorer import Scorer
-from deciban.model.table import Table, check_range, checked
+from deciban.model.table import Table, check_range, checked, fields_of
 from deciban.model.typicality import Typicality
 from deciban.model.verdict import Verdict, Verdicts, labels_at
 from deciban.text import Texts
@@ -318,7 +317,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         from deciban.model.storage import portable, restore
 
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        fields = fields_of(self)
         return restore, (fields | {"tables": portable(self.tables), "about": dict(self.about)},)
 
     def _named_by(self, name: Any, labels: NDArray[Any]) -> NDArray[np.bool_]:

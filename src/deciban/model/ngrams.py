@@ -29,6 +29,7 @@ from deciban.model.table import (
     check_bounds,
     check_range,
     checked,
+    fields_of,
 )
 from deciban.text import Spellings, Tokenizer, Tokens
 from deciban.text.compiled import Flags, Float32s, Floats, Int32s, Int64s, Keys
@@ -185,7 +186,7 @@ class NgramTable:
             check_spellings(self.spellings, n_tokens)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return fields_of(self)
 
     @property
     def n_classes(self) -> int:

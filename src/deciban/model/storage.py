@@ -1,6 +1,5 @@
 """Saving, loading and pickling models."""
 
-import dataclasses
 import os
 import threading
 import types
@@ -17,7 +16,7 @@ from deciban.model.lexicon import Lexicon
 from deciban.model.model import Model
 from deciban.model.ngrams import NgramTable
 from deciban.model.packed import Entries, PackedRows
-from deciban.model.table import Table, check_range
+from deciban.model.table import Table, check_range, fields_of
 from deciban.model.typicality import Typicality
 from deciban.text import Spellings, Tokenizer
 
@@ -70,9 +69,9 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         "about": dict(model.about),
     }
     arrays: dict[str, NDArray[Any]] = {}
-    for field in dataclasses.fields(model):
-        if field.name not in settings:
-            settings[field.name] = flatten(getattr(model, field.name), field.name, arrays)
+    for name, value in fields_of(model).items():
+        if name not in settings:
+            settings[name] = flatten(value, name, arrays)
     write_container(path, "model", settings, arrays)
 
 
@@ -93,8 +92,7 @@ def flatten(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
     if isinstance(value, tuple):
         return [flatten(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
     if type(value) in _PART_NAMES:
-        fields = [field.name for field in dataclasses.fields(value)]
-        flat = {key: flatten(getattr(value, key), f"{name}.{key}", arrays) for key in fields}
+        flat = {key: flatten(own, f"{name}.{key}", arrays) for key, own in fields_of(value).items()}
         return {_PART_NAMES[type(value)]: flat}
     return value
 
@@ -111,10 +109,12 @@ def unflatten(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
     ((kind, content),) = value.items()
     if kind == "array":
         return arrays.pop(content)
-    return _PARTS[kind](**_fields_of(_PARTS[kind], content, arrays))
+    return _PARTS[kind](**_typed_fields(_PARTS[kind], content, arrays))
 
 
-def _fields_of(part: Any, flat: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> dict[str, Any]:
+def _typed_fields(
+    part: Any, flat: dict[str, Any], arrays: dict[str, NDArray[Any]]
+) -> dict[str, Any]:
     fields = {name: unflatten(value, arrays) for name, value in flat.items()}
     for name, value in fields.items():
         if not _is_of_type(value, part.__annotations__[name]):
@@ -168,7 +168,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[Model, str]:
                 check_range("a discount", discount([1, 1e12]), 0, 1e30)
         if not isinstance(about, dict):
             raise ValueError(f"its notes cannot be {about!r:.60}")
-        fields = _fields_of(Model, settings, arrays)
+        fields = _typed_fields(Model, settings, arrays)
         return Model(labels, discounts=discounts, about=about, **fields), checksum
 
 

@@ -1,6 +1,6 @@
 """What every table of log factors offers the scorer. All logarithms are natural."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -130,6 +130,11 @@ def tally_texts(table: Table, texts: Texts) -> Tally:
             reader.advance(piece)
         parts.append(reader.tally(piece[:0]))
     return Tally.stacked(parts)
+
+
+def fields_of(part: Any) -> dict[str, Any]:
+    """Return a dataclass's fields by name, without whatever it has cached."""
+    return {field.name: getattr(part, field.name) for field in fields(part)}
 
 
 def checked(name: str, values: Any, dtype: Any, shape: tuple[int | None, ...]) -> NDArray[Any]:

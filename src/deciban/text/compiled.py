@@ -38,6 +38,8 @@ Flags = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Sums may be reordered, which lets loops be vectorised.
 _FAST_MATH = {"reassoc", "nsz", "nnan"}
+# The files with routines that kernels in other files call.
+_SHARED_SOURCES = "text/*.py", "model/kernels/*.py", "training/bags.py"
 _dispatchers: list[Any] = []  # machine code lives only as long as its dispatcher
 
 
@@ -203,6 +205,6 @@ def _announce(remedy: str) -> None:
 def _source_stamp() -> str:
     package = Path(__file__).parent.parent
     stamp = 0
-    for path in sorted([*package.glob("text/*.py"), *package.glob("model/kernels/*.py")]):
+    for path in sorted(path for pattern in _SHARED_SOURCES for path in package.glob(pattern)):
         stamp = zlib.crc32(path.read_bytes(), stamp)
     return f"{stamp:08x}"
