@@ -15,6 +15,8 @@ from distributed import Client, LocalCluster
 import deciban
 from deciban import TextClassifier, Tokenizer, distributed
 from deciban.training import Counts, compile_model
+from deciban.training.digest import Digest, batches
+from deciban.training.settings import Settings
 
 from .samples import corpus
 
@@ -137,3 +139,16 @@ def test_killing_a_worker_midway_changes_nothing(client, frame, tmp_path, job):
         expected = model.classify_many(ROWS["text"])
         assert outcome["predicted_label"].tolist() == expected.labels.tolist()
         np.testing.assert_array_equal(outcome["probability"], expected.probability)
+
+
+def test_the_order_of_merging_changes_no_bit(sentences):
+    """It decides the tokens' ids, on which no sum may depend."""
+
+    def merged(order):
+        digests = [Digest(Settings.of({}), part) for part in order]
+        for digest, part in zip(digests, order, strict=True):
+            for batch in batches(list(zip(*sentences, strict=True))[part::2]):
+                digest.add(batch)
+        return digests[0].merge(digests[1]).model().predict_proba(sentences[0])
+
+    np.testing.assert_array_equal(merged([0, 1]), merged([1, 0]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from deciban.evidence import StoppingRule
 from deciban.model.table import Table, Tally
-from deciban.model.verdict import UNDETERMINED, Verdict
+from deciban.model.verdict import Verdict
 from deciban.text import Texts, Tokens, TokenStream
 from deciban.text.compiled import Int64s
 from deciban.text.texts import TOKEN_BREAK
@@ -60,7 +60,7 @@ class Stream:
     @property
     def verdict(self) -> Verdict:
         """The verdict on all the text fed so far, as `Model.classify` would give it."""
-        return self._judge([lane.tally() for lane in self._lanes])
+        return self._scorer.judge([lane.tally() for lane in self._lanes])[0]
 
     def feed(self, chunk: Any) -> "Stream":
         """Read the next chunk: a str or, for a pretokenized model, a list of tokens."""
@@ -108,14 +108,11 @@ class Stream:
 
     def _watch(self, ends: Int64s, tallies: list[Tally]) -> None:
         assert self.rule is not None
-        for row in np.flatnonzero(self.rule.is_decided(self._scorer.log_scores(tallies))):
-            verdict = self._judge([tally[row : row + 1] for tally in tallies])
-            if verdict.probability or verdict.label != UNDETERMINED:
-                self.decision, self.stopped_at = verdict, int(ends[row])
-                return
-
-    def _judge(self, tallies: list[Tally]) -> Verdict:
-        return self._scorer.judge(tallies)[0]
+        rows = np.flatnonzero(self.rule.is_decided(self._scorer.log_scores(tallies)))
+        if len(rows):
+            verdicts = self._scorer.judge([tally[rows] for tally in tallies])
+            for place in np.flatnonzero(~verdicts.is_rejected)[:1]:
+                self.decision, self.stopped_at = verdicts[place], int(ends[rows[place]])
 
 
 class _Lane:
