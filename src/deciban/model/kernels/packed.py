@@ -53,8 +53,8 @@ IS_SINGLE, IS_DENSE, IS_SPARSE, KIND = 1, 2, 3, 3
 MAX_OFFSET = (1 << 29) - 1
 
 _REGISTERS = LANES // 2  # as much of a row as fits in them
-_BUCKET_BITS = 6
-_LAG = 32  # how many keys before its turn a bucket is asked for
+_BUCKET_BITS = 6  # a bucket is one cache line
+_LAG = 32  # how many turns ahead a bucket or a row is asked for
 
 
 class Packed(Struct):
@@ -87,38 +87,43 @@ class Gatherer(Struct):
 @compact
 def locate(table: Packed, scratch: Gatherer, keys: Keys, count: int, handles: Int32s) -> None:
     """Write the handle of each key's row, and rubbish to a few places after them."""
-    places, prints, payloads = scratch.places, scratch.prints, scratch.payloads
+    places, prints = scratch.places, scratch.prints
     first, n_buckets = address(table.buckets, 0), table.n_buckets & 0xFFFFFFFF
     for k in range(0, count, X8):
         own = load(keys, k, X8)
-        store(
-            places,
-            k,
-            reinterpret(((own >> 32) * n_buckets >> 32 << _BUCKET_BITS) + first, np.int64),
-        )
+        buckets = (own >> 32) * n_buckets >> 32
+        store(places, k, reinterpret((buckets << _BUCKET_BITS) + first, np.int64))
         store(prints, k, convert(maximum(convert(own, np.int32) & FINGERPRINT, 2), np.uint16))
+    _search_buckets(table, scratch, count)
+    found, payloads, regions = scratch.found, scratch.payloads, scratch.regions
+    for k in range(0, count, X8):
+        payload, starts = convert(load(payloads, k, X8), np.int32), load(regions, k, X8)
+        # This is 0 for a row that is in the bucket, `POINTS` for one elsewhere, and else a miss.
+        status = convert(load(found, k, X8) ^ load(prints, k, X8), np.int32)
+        # The bounds make any bytes in the buckets safe, so loading need not scan them.
+        sparse = minimum(convert(starts, np.int32) + payload, table.last_sparse)
+        dense = minimum(convert(starts >> 32, np.int32) + payload - DENSE, table.last_dense)
+        stored = where(payload < DENSE, sparse << 2 | IS_SPARSE, dense << 2 | IS_DENSE)
+        single = payload << 16 | IS_SINGLE
+        store(handles, k, where(status == 0, single, where(status == POINTS, stored, 0)))
+
+
+@inline
+def _search_buckets(table: Packed, scratch: Gatherer, count: int) -> None:
+    """Copy the slot that has each key's print, or else the last, and its region's starts."""
+    places, prints = scratch.places, scratch.prints
+    found, payloads, regions = scratch.found, scratch.payloads, scratch.regions
+    starts = pointer(address(table.regions, 0), np.int64)
+    first, shift = address(table.buckets, 0), table.region_shift + _BUCKET_BITS
     _start_fetching(places, count, 0)
-    found, regions = scratch.found, scratch.regions
-    starts, shift = pointer(address(table.regions, 0), np.int64), table.region_shift + _BUCKET_BITS
     for k in range(count):
         prefetch(places[k + _LAG])
         slots = load(pointer(places[k], np.int16), 0, SLOTS)
-        matches = where(slots & FINGERPRINT == prints[k], slots | -1, 0)
-        slot = places[k] + lowest_bit(bits(reinterpret(matches, np.int8) < 0) | 1 << 2 * SLOTS - 2)
-        found[k], payloads[k] = pointer(slot, np.uint16)[0], pointer(slot, np.uint16)[SLOTS]
+        # With a bit for each byte, the lowest is the slot's offset.
+        matches = reinterpret(where(slots & FINGERPRINT == prints[k], slots | -1, 0), np.int8)
+        slot = pointer(places[k] + lowest_bit(bits(matches < 0) | 1 << 2 * SLOTS - 2), np.uint16)
+        found[k], payloads[k] = slot[0], slot[SLOTS]
         regions[k] = starts[places[k] - first >> shift]
-    for k in range(0, count, X8):
-        payload, starts_here = convert(load(payloads, k, X8), np.int32), load(regions, k, X8)
-        status = convert(load(found, k, X8) ^ load(prints, k, X8), np.int32)
-        # The bounds make any bytes in the buckets safe, so loading need not scan them.
-        sparse = minimum(convert(starts_here, np.int32) + payload, table.last_sparse)
-        dense = minimum(convert(starts_here >> 32, np.int32) + payload - DENSE, table.last_dense)
-        stored = where(payload < DENSE, sparse << 2 | IS_SPARSE, dense << 2 | IS_DENSE)
-        store(
-            handles,
-            k,
-            where(status == 0, payload << 16 | IS_SINGLE, where(status == POINTS, stored, 0)),
-        )
 
 
 @compact
