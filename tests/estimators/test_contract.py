@@ -95,6 +95,15 @@ def test_column_transformer_with_frames_out(small, column):
     assert features.idxmax(axis=1).str[-1].tolist() == small.labels.tolist()
 
 
+def test_a_pretrained_models_features_keep_the_index(small):
+    texts = pd.Series(small.texts, index=np.arange(len(small.texts)) + 5)
+    model = TextClassifier(textbook=True).fit(small.texts, small.labels).model_
+    evidence = EvidenceTransformer(ModelClassifier(model)).set_output(transform="pandas")
+    features = evidence.fit_transform(texts.to_frame())
+    assert features.index.equals(texts.index)
+    assert features.equals(evidence.transform(texts.to_frame()))
+
+
 def test_grid_search_routes_groups_to_the_classifier(small):
     seen = []
 

@@ -85,7 +85,8 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
         """Fit, and return each text's evidence according to the other folds."""
         texts = read_texts(X)
         if not isinstance(self.classifier, TextClassifier | None):
-            return self.fit(X).transform(texts)
+            # `set_output` wraps `transform`, which would make a frame without the index of X.
+            return self.fit(X).classifier_.evidence(texts)
         labels, weights = read_labels(y, len(texts)), read_weights(sample_weight, len(texts))
         names = np.fromiter(read_groups(groups, len(texts)) or [None] * len(texts), object)
         self.fit(X if is_count_matrix(X) else texts, labels, names, sample_weight=weights)
