@@ -29,6 +29,7 @@ from deciban.model.workspace import scanner_work
 from deciban.text import Texts
 from deciban.text.compiled import Bytes, Floats, Int32s
 from deciban.text.scanner import thread_scanner
+from deciban.text.texts import BATCH
 from deciban.text.vectors import X8
 
 if TYPE_CHECKING:
@@ -37,9 +38,9 @@ if TYPE_CHECKING:
 # Texts are tallied so many at a time that texts times classes stays under this.
 _CELLS = 1 << 18
 # Joining batches would double the memory of a matrix, so its batches are large.
-_BATCH, _MATRIX_BATCH = 1 << 14, 1 << 20
+_MATRIX_BATCH = 1 << 20
 _new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
-_SHARE_TEXTS, _SHARE_CHARACTERS, _WAVE = 16_384, 1 << 21, 32
+_SHARE_CHARACTERS, _WAVE = 1 << 21, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +116,7 @@ class Scorer:
         """Judge any collection of texts in as much `detail` as is wanted."""
         score = functools.partial(self._score, detail=detail, top=top)
         if n_jobs in (1, None):
-            size = _MATRIX_BATCH if detail >= PROBABILITIES else _BATCH
+            size = _MATRIX_BATCH if detail >= PROBABILITIES else BATCH
             parts = list(map(score, Texts.batches(texts, size)))
         else:
             parts = _in_threads(score, texts, n_jobs)
@@ -232,7 +233,7 @@ def _in_threads(score: Callable[[Texts], Columns], texts: Any, n_jobs: int | Non
 
 def _shares(texts: Any) -> Iterator[Texts]:
     """Cut texts into work for threads, by their length too, so that a few long ones are shared."""
-    for batch in Texts.batches(texts, _SHARE_TEXTS):
+    for batch in Texts.batches(texts):
         turn = np.cumsum(batch.layout[:, 1]) // _SHARE_CHARACTERS
         cuts = np.flatnonzero(np.diff(turn, prepend=-1, append=-1)).tolist()
         yield from (batch[first:end] for first, end in itertools.pairwise(cuts))

@@ -5,6 +5,7 @@ import numpy as np
 from deciban.text.alphabet import CODE_POINTS
 from deciban.text.compiled import Bytes, Int32s, compact, inline
 from deciban.text.intrinsics import address, pointer, select, tail
+from deciban.text.structs import PAGE
 from deciban.text.vectors import (
     X8,
     X16,
@@ -25,7 +26,6 @@ from deciban.text.vectors import (
 OVERRUN = 64
 
 _REPLACEMENT, _INVISIBLE = 0xFFFD, 0x200B
-_PAGE = 4096  # the least that any processor has
 
 
 @inline
@@ -43,7 +43,7 @@ def decode(start: int, length: int, width: int, codes: Int32s, spare: Bytes) -> 
         return _copy_wide(pointer(start, np.int32), length, codes)
     # Whole vectors are read, which is safe wherever they stay inside the text's last page.
     size = length << (width >> 1)
-    if (start + size - 1) % _PAGE >= _PAGE - OVERRUN:
+    if (start + size - 1) % PAGE >= PAGE - OVERRUN:
         _copy(pointer(start, np.uint8), size, spare)
         start = address(spare, 0)
     if width == 1:

@@ -22,9 +22,9 @@ from numpy.typing import NDArray
 
 from deciban.text.intrinsics import DATA_OFFSET, Pointer
 
-CACHE_LINE = 64
+#: In bytes. No processor has a smaller page.
+CACHE_LINE, PAGE = 64, 4096
 
-_PAGE = 4096
 _SCALARS = {
     int: types.int64,
     float: types.float64,
@@ -97,7 +97,7 @@ def scratch(length: int, **dtypes: str) -> dict[str, Any]:
     """
     arrays = {}
     for name, dtype in dtypes.items():
-        skip = zlib.crc32(name.encode()) * CACHE_LINE % _PAGE
+        skip = zlib.crc32(name.encode()) * CACHE_LINE % PAGE
         room = mmap.mmap(-1, skip + length * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
         arrays[name] = np.frombuffer(room, dtype, length, skip)
     return arrays

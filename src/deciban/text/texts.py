@@ -17,6 +17,9 @@ UTF8 = 0
 #: Joins the items of a token list. Unicode reserves it for such private uses.
 TOKEN_BREAK = "\uffff"
 
+#: The usual number of texts in a batch.
+BATCH = 16_384
+
 _BATCH_BYTES = 1 << 24
 _NOT_STR = -1
 _TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
@@ -49,7 +52,7 @@ class Texts:
         return _from_arrow(column) if _is_arrow(column) else _from_items(list(column))
 
     @classmethod
-    def batches(cls, texts: Any, size: int = 16_384) -> Iterator["Texts"]:
+    def batches(cls, texts: Any, size: int = BATCH) -> Iterator["Texts"]:
         """Wrap texts a bounded number at a time, so that a generator is never held whole."""
         column = texts if isinstance(texts, Texts) else _as_column(texts)
         if isinstance(column, Texts) or _is_arrow(column):

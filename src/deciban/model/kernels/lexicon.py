@@ -61,12 +61,8 @@ def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
 
     Each step runs over all the blocks, so that its trips to memory overlap.
     """
-    edges, owners = work.edges, work.owners
-    first, end = edges[0], edges[n_blocks]
-    for block in range(n_blocks):
-        fill(tail(owners, edges[block] - first), edges[block + 1] - edges[block], block * LANES)
-    look_up_words(lexicon, work, first, end, owners, work.known, n_blocks)
-    _find_doubt(lexicon, work, n_blocks)
+    _sum_known(lexicon, work, n_blocks)
+    edges = work.edges
     chosen, count, n_unknown = work.chosen, 0, 0
     for block in range(n_blocks):
         chosen[count] = block
@@ -76,7 +72,18 @@ def weigh_blocks(lexicon: Words, work: Work, n_blocks: int) -> None:
         store(work.spelled, block * LANES, load(work.known, block * LANES, LANES))
         unknown = unknown_among(work, edges[block], edges[block + 1])
         n_unknown = _list_unknown(work, n_unknown, unknown, edges[block])
-    spell_out(lexicon, work, n_unknown, tail(owners, -first), work.spelled)
+    spell_out(lexicon, work, n_unknown, tail(work.owners, -edges[0]), work.spelled)
+
+
+@compact
+def _sum_known(lexicon: Words, work: Work, n_blocks: int) -> None:
+    """Sum the entries of each block between `edges`, and find which blocks are in doubt."""
+    edges, owners = work.edges, work.owners
+    first, end = edges[0], edges[n_blocks]
+    for block in range(n_blocks):
+        fill(tail(owners, edges[block] - first), edges[block + 1] - edges[block], block * LANES)
+    look_up_words(lexicon, work, first, end, owners, work.known, n_blocks)
+    _find_doubt(lexicon, work, n_blocks)
 
 
 @inline
@@ -224,10 +231,12 @@ def weigh_each(lexicon: Words, work: Work, first: int, end: int, every: bool) ->
 
     With `every`, unknown words are spelled out even without doubt.
     """
-    if not every:
+    if every:
+        look_up_words(lexicon, work, first, end, work.own_owners, work.factors, end - first)
+    else:
         work.edges[0], work.edges[1] = first, end
-        weigh_blocks(lexicon, work, 1)
-    look_up_words(lexicon, work, first, end, work.own_owners, work.factors, end - first)
+        _sum_known(lexicon, work, 1)
+        sum_entries(lexicon, work, first, end, work.own_owners, work.factors, end - first)
     unknown = unknown_among(work, first, end)
     for word in range(end - first):
         work.n_weighed[word], work.n_noise[word] = ~unknown >> word & 1, 0
