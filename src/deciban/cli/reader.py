@@ -1,19 +1,14 @@
 """The one reader: text, CSV, TSV, JSON Lines and Parquet, as batches of rows."""
 
 import json
-import shutil
-import sys
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from deciban.cli.batch import Batch, column_key, find_column, missing_column
+from deciban.cli.columnar import read_columnar
 from deciban.cli.delimited import read_delimited
 from deciban.cli.sources import (
-    BLOCK_BYTES,
-    BLOCK_LINES,
     STDIN,
     Block,
     Reading,
@@ -35,18 +30,9 @@ def read(path: Path, reading: Reading, **other_columns: str) -> Iterator[Batch]:
         return _read_text(path, reading)
     if kind == "jsonl":
         return _read_json_lines(path, reading, wanted)
-    if kind == "parquet":
-        return _read_parquet(path, wanted)
+    if kind in ("parquet", "feather"):
+        return read_columnar(path, kind, wanted)
     return read_delimited(path, kind, reading, wanted)
-
-
-def import_arrow() -> Any:
-    """Import PyArrow and its Parquet module, which only Parquet files need."""
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise ImportError("Parquet needs PyArrow: install deciban's 'frames' extra") from None
-    return pyarrow
 
 
 def _read_text(path: Path, reading: Reading) -> Iterator[Batch]:
@@ -160,43 +146,3 @@ def _json_texts(values: list[Any], batch: Batch) -> list[str | None]:
             # pandas writes a missing value as NaN, and a text of digits as a number.
             values[row] = None if value is None or value != value else json.dumps(value)
     return values
-
-
-def _read_parquet(path: Path, wanted: dict[str, str]) -> Iterator[Batch]:
-    arrow, source = import_arrow(), name_of(path)
-    with ExitStack() as stack:
-        stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
-        if not stream.seekable():  # the index of a Parquet file is at its end
-            spool = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, spool)
-            stream = spool
-        try:
-            file = arrow.parquet.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
-            schema = file.schema_arrow
-            positions = {
-                role: find_column(name, schema.names, source) for role, name in wanted.items()
-            }
-            _check_text_type(arrow, schema, positions["text"], wanted["text"], source)
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            row_bytes = max((g.total_byte_size // (g.num_rows or 1) for g in groups), default=0)
-            size = min(BLOCK_LINES, 1 + 8 * BLOCK_BYTES // (1 + row_bytes))
-            empty = [arrow.RecordBatch.from_pylist([], schema)]
-            first = 1
-            for rows in file.iter_batches(size) if file.metadata.num_rows else empty:
-                columns = dict(zip(schema.names, rows.columns, strict=True))
-                found = {role: rows[at] for role, at in positions.items() if at is not None}
-                yield Batch(source, range(first, first + len(rows)), columns, found, unit="row")
-                first += len(rows)
-        except (arrow.ArrowException, OSError) as error:
-            raise ValueError(f"{source}: not a sound Parquet file ({error})") from None
-
-
-def _check_text_type(arrow: Any, schema: Any, at: int | None, name: str, source: str) -> None:
-    if at is None:
-        raise ValueError(missing_column("text", name, schema.names, source))
-    kind = schema.types[at]
-    values = kind.value_type if arrow.types.is_dictionary(kind) else kind
-    if str(values) not in ("string", "large_string", "string_view", "null"):
-        raise ValueError(
-            f"{source}: column {name!r} holds {kind}, not strings; name another with --text-column"
-        )

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.cli.batch import Batch, cells, column_key
-from deciban.cli.reader import import_arrow
+from deciban.cli.columnar import import_arrow
 from deciban.cli.sources import Block
 from deciban.report.escaping import defused, printable
 
