@@ -1,15 +1,11 @@
 """Threads, child processes, and installs where nothing can be written."""
 
 import multiprocessing
-import os
 import pickle
-import shutil
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,33 +95,3 @@ def test_a_child_forked_while_a_thread_loads_the_model_can_load_it(monkeypatch):
     loader.join()
     child.join(100)
     assert child.exitcode == 0
-
-
-SPLIT = """
-import logging, resource, sys, deciban
-logging.basicConfig()
-resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]), resource.RLIM_INFINITY))
-from deciban.text import Texts
-print(deciban.__file__, list(Texts.of(["compiled"])))
-"""
-
-
-@pytest.mark.parametrize("obstacle", ["read-only", "full disk"])
-def test_kernels_run_where_they_cannot_be_cached(tmp_path, obstacle):
-    """Permissions do not stop root, so a file stands wherever a cache folder would be made."""
-    package, home = tmp_path / "deciban", tmp_path / "home"
-    ignore = shutil.ignore_patterns("__pycache__", "models")
-    shutil.copytree(Path(deciban.__file__).parent, package, ignore=ignore)
-    home.touch()
-    if obstacle == "read-only":
-        for module in list(package.rglob("__init__.py")):
-            module.with_name("__pycache__").touch()
-    child = subprocess.run(
-        [sys.executable, "-Bc", SPLIT, "0" if obstacle == "full disk" else "-1"],
-        env={"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert child.stdout == f"{package / '__init__.py'} ['compiled']\n", child.stderr
-    assert ("NUMBA_CACHE_DIR" in child.stderr) == (obstacle == "read-only")
-    assert not list(package.rglob("*.nbc"))

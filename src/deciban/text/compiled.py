@@ -8,18 +8,20 @@ import contextlib
 import copy
 import functools
 import logging
+import pickle
 import typing
-import zlib
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import llvmlite
 import numba
 import numpy as np
-from numba.core import codegen, compiler, cpu_options, imputils
+from numba.core import codegen, compiler, cpu_options, imputils, serialize
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 from numpy.typing import NDArray
 
+from deciban.text import cache
 from deciban.text.structs import Struct, address_of, check_array, element_of, numba_type
 
 __all__ = ["Struct", "address_of"]
@@ -38,9 +40,7 @@ Flags = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Sums may be reordered, which lets loops be vectorised.
 _FAST_MATH = {"reassoc", "nsz", "nnan"}
-# The files with routines that kernels in other files call.
-_SHARED_SOURCES = "text/*.py", "model/kernels/*.py", "training/bags.py"
-_dispatchers: list[Any] = []  # machine code lives only as long as its dispatcher
+_owners: list[Any] = []  # machine code lives only as long as what made or loaded it
 
 
 def kernel(function: _Function) -> _Function:
@@ -49,14 +49,13 @@ def kernel(function: _Function) -> _Function:
     An array must be contiguous and of its declared type, or None if that is declared. The result's
     ``unchecked()`` returns the compiled function itself.
     """
-    # Numba would miss an edit to a callee in another file, so the cache's name covers them all.
-    function.__qualname__ += f"_{_source_stamp()}"
+    function.compiled_as = _signature(function)  # type: ignore[attr-defined]
     hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
     arrays = [(place, element_of(hint)) for place, hint in enumerate(hints) if element_of(hint)]
 
     @functools.cache
     def compiled() -> Callable[..., Any]:
-        return _cached_dispatcher(function).compile(_signature(function).args)
+        return _machine_code(function)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -72,6 +71,7 @@ def kernel(function: _Function) -> _Function:
 def routine(function: _Function, *attributes: str, fast_math: bool = True) -> _Function:
     """Let kernels call a function. To Python it stays as it is."""
     signature = _signature(function)
+    function.compiled_as = signature, attributes, fast_math  # type: ignore[attr-defined]
 
     @functools.cache
     def compiled() -> Any:
@@ -166,45 +166,38 @@ def _signature(function: Callable[..., Any]) -> Any:
     return result(*arguments)
 
 
-def _cached_dispatcher(function: Callable[..., Any]) -> Any:
-    options = {"_nrt": False, "no_cfunc_wrapper": True, "fastmath": _FAST_MATH}
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    _dispatchers.append(dispatcher)
-    remedy = "Later runs reuse the result."
+@global_compiler_lock
+def _machine_code(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Load a kernel from the cache, or else compile it and put it there."""
+    context = numba.core.registry.cpu_target.target_context
+    target = numba.__version__, llvmlite.__version__, context.codegen().magic_tuple()
+    name = cache.entry_name(function, target)
+    if stored := cache.read_entry(name):
+        # Numba's own way in would first import its whole compiler and SciPy.
+        _owners.append(compiler.CompileResult._rebuild(context, *pickle.loads(stored)))
+        return _owners[-1].entry_point
+    _say("deciban is compiling its inner loops for this machine, which takes a few seconds.")
+    arguments = _signature(function).args
+    with _jit_enabled():
+        options = {"_nrt": False, "no_cfunc_wrapper": True, "fastmath": _FAST_MATH}
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        entry_point = dispatcher.compile(arguments)
+    _owners.append(dispatcher)
+    if not cache.write_entry(name, serialize.dumps(dispatcher.overloads[arguments]._reduce())):
+        _say("deciban cannot keep the result. Set NUMBA_CACHE_DIR to a writable folder with room.")
+    return entry_point
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Kernels work on addresses and cannot run as Python, whatever NUMBA_DISABLE_JIT asks."""
+    asked, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
     try:
-        dispatcher.enable_caching()
-    except RuntimeError:
-        remedy = "Set NUMBA_CACHE_DIR to a writable folder to keep the result."
-    cache = dispatcher._cache
-    compile_afresh, save = dispatcher._compiler.compile, cache.save_overload
-
-    def compile_aloud(*signature: Any) -> Any:
-        _announce(remedy)
-        return compile_afresh(*signature)
-
-    def save_if_possible(*overload: Any) -> None:
-        # A full disk should cost the next run its head start, and not cost this run its answer.
-        with contextlib.suppress(OSError):
-            save(*overload)
-
-    dispatcher._compiler.compile, cache.save_overload = compile_aloud, save_if_possible
-    # Before reading its cache Numba imports its whole compiler and SciPy, which kernels do not use.
-    cache.load_overload = getattr(cache, "_load_overload", cache.load_overload)
-    return dispatcher
+        yield
+    finally:
+        numba.config.DISABLE_JIT = asked
 
 
 @functools.cache
-def _announce(remedy: str) -> None:
-    logging.getLogger("deciban").warning(
-        "deciban is compiling its inner loops for this machine, which takes a few seconds. %s",
-        remedy,
-    )
-
-
-@functools.cache
-def _source_stamp() -> str:
-    package = Path(__file__).parent.parent
-    stamp = 0
-    for path in sorted(path for pattern in _SHARED_SOURCES for path in package.glob(pattern)):
-        stamp = zlib.crc32(path.read_bytes(), stamp)
-    return f"{stamp:08x}"
+def _say(message: str) -> None:
+    logging.getLogger("deciban").warning(message)
