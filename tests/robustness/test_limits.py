@@ -79,8 +79,26 @@ def test_an_explanation_past_its_limits_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="10,000,001 characters"):
         model.explain("x" * 10_000_001)
     monkeypatch.setattr(explanation, "MAX_FACTORS", 10_000)
-    with pytest.raises(ValueError, match=r"100 tokens times .* explain a part"):
+    with pytest.raises(ValueError, match=r"100 tokens times .* a few classes at a time"):
+        model.explain("word " * 100).log_factors()
+    monkeypatch.setattr(explanation, "MAX_TOKENS", 99)
+    with pytest.raises(ValueError, match=r"over 99 tokens: explain a part"):
         model.explain("word " * 100)
+
+
+def test_the_memory_of_an_explanation_does_not_grow_with_the_classes():
+    texts = [f"word{label} common words" for label in range(300)] * 2
+    model = compile_model(Counts().update(texts, list(range(300)) * 2))
+    model.explain("common").to_columns()
+    tracemalloc.start()
+    try:
+        found = model.explain("common word7 " * 10_000)
+        assert found.label == 7
+        assert found.prior_log_odds + found.share.sum() == pytest.approx(found.log_odds)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < len(found) * 300 * 8 / 4
 
 
 def test_a_pattern_that_backtracks_is_stopped(monkeypatch):

@@ -158,7 +158,7 @@ def compare(explanation: Explanation, discounts: Any = None, level: float = 0.95
                 decibans=under.decibans,
                 interval=under.interval(level),
                 effective_tokens=float(under.discounts[under.table] @ under.weight),
-                explanation=under,
+                explanation=under.under(correction),  # without the columns just worked out
             )
         )
     return Comparison(explanation, tuple(rows), level)

@@ -1,6 +1,7 @@
 """A verdict taken apart into the Bayes factors of its tokens. All logarithms are natural."""
 
 import importlib
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,16 +20,39 @@ from deciban.evidence import (
     normalize_log,
 )
 from deciban.model.labels import column_of
-from deciban.model.table import Factors
+from deciban.model.table import NAIVE, WEIGHT, WEIGHTED, Factors, N, Table
 from deciban.model.verdict import Verdict
-from deciban.text import Texts, Tokens
+from deciban.text import Texts, Tokenizer, Tokens
+from deciban.text.alphabet import MAX_EXPANSION
 from deciban.text.compiled import Flags, Floats, Int64s
 
 if TYPE_CHECKING:
     from deciban.model.model import Model
 
-#: An explanation holds a factor for every token and class, so it takes only so much text.
-MAX_EXPLAINED, MAX_FACTORS = 10_000_000, 200_000_000
+#: An explanation holds a row for every token, so it takes only so many characters and tokens.
+MAX_EXPLAINED, MAX_TOKENS = 10_000_000, 10_000_000
+#: The most tokens times classes that one of its methods returns.
+MAX_FACTORS = 50_000_000
+# The factors of more tokens are looked up again, which is kinder than keeping them.
+_KEPT_TOKENS = 1_000_000
+
+
+class _Reading:
+    """One table's tokens of a text. Their factors are looked up for a few classes at a time."""
+
+    def __init__(self, table: Table, tokens: Tokens) -> None:
+        self.tokens, self.tally, self._table = tokens, table.tally(tokens), table
+        self._last: tuple[list[int], Factors] | None = None
+
+    def factors(self, columns: Int64s | None = None) -> Factors:
+        """Return the factors for some columns or, where only counts and weights matter, for any."""
+        last = self._last
+        if last is not None and (columns is None or last[0] == columns.tolist()):
+            return last[1]
+        columns = np.empty(0, np.int64) if columns is None else columns
+        factors = self._table.factors(self.tokens, columns=columns)
+        self._last = (columns.tolist(), factors) if len(self.tokens) < _KEPT_TOKENS else None
+        return factors
 
 
 @dataclass(frozen=True)
@@ -76,7 +100,7 @@ class Explanation:
     start: Int64s
     end: Int64s
     table: Int64s
-    _parts: tuple[tuple[Tokens, Factors], ...]
+    _readings: tuple[_Reading, ...]
     _order: Int64s
 
     @property
@@ -106,13 +130,13 @@ class Explanation:
     @cached_property
     def tokens(self) -> list[str]:
         """Each token as the model sees it, normalised. A conditioned one shows its context too."""
-        spelled = [spelling for tokens, _ in self._parts for spelling in tokens.spellings()]
+        spelled = [spelling for own in self._readings for spelling in own.tokens.spellings()]
         return [spelled[row] for row in self._order.tolist()]
 
     @cached_property
     def count(self) -> Floats:
         """What each token adds to its table's n: 1, less for a damped repeat, or 0."""
-        return self._merged([factors.count for _, factors in self._parts])
+        return self._merged([own.factors().count for own in self._readings])
 
     @property
     def weighed(self) -> Flags:
@@ -122,31 +146,25 @@ class Explanation:
     @cached_property
     def weight(self) -> Floats:
         """Each token's weight: its `count` times any fitted weight."""
-        return self._merged([self._weights(factors) for _, factors in self._parts])
+        if not self.correction.weighted:
+            return self.count
+        return self._merged([own.factors().weight for own in self._readings])
 
     @cached_property
     def discounts(self) -> Floats:
         """The discount d of each table."""
-        return np.array(
-            [
-                discount(factors.count.sum(), self._weights(factors).sum())
-                for discount, (_, factors) in zip(
-                    self.correction.discounts, self._parts, strict=True
-                )
-            ]
-        )
+        weight = WEIGHT if self.correction.weighted else N
+        tables = zip(self.correction.discounts, self._readings, strict=True)
+        return np.array([discount(*own.tally.counts[0, [N, weight]]) for discount, own in tables])
 
     def log_factors(self, classes: Sequence[Any] | None = None) -> Floats:
         """Return each token's log factor for some classes. Only differences between them matter."""
-        columns = self._columns(classes)
-        return self._merged([self._factors(f)[:, columns] for _, f in self._parts])
+        is_fitted = self.correction.weighted
+        return self._merged([f.fitted if is_fitted else f.naive for f in self._factors(classes)])
 
     def log_probabilities(self, classes: Sequence[Any] | None = None) -> Floats:
         """Return log P(token | class), or NaN where the model defines none."""
-        columns = self._columns(classes)
-        return self._merged(
-            [f.naive[:, columns] + f.log_background[:, None] for _, f in self._parts]
-        )
+        return self._merged([f.naive + f.log_background[:, None] for f in self._factors(classes)])
 
     @cached_property
     def log_bayes_factor(self) -> Floats:
@@ -161,7 +179,7 @@ class Explanation:
     @cached_property
     def share(self) -> Floats:
         """Each token's part of `log_odds`: discount times weight times log Bayes factor."""
-        return self.discounts[self.table] * self.weight * self.log_bayes_factor + 0.0
+        return self.log_bayes_factor * (self.discounts[self.table] * self.weight) + 0.0
 
     @property
     def prior_log_odds(self) -> float:
@@ -171,11 +189,9 @@ class Explanation:
     @cached_property
     def log_scores(self) -> Floats:
         """The log posterior of each of `classes`, up to a constant."""
-        evidence = sum(
-            discount * np.einsum("t,tc->c", self._weights(factors), self._factors(factors))
-            for discount, (_, factors) in zip(self.discounts, self._parts, strict=True)
-        )
-        return self.model.log_prior + np.asarray(evidence)[self.model.candidates]
+        row = WEIGHTED if self.correction.weighted else NAIVE
+        evidence = self.discounts @ [own.tally.sums[0, row] for own in self._readings]
+        return self.model.log_prior + evidence[self.model.candidates]
 
     @property
     def probabilities(self) -> Floats:
@@ -197,14 +213,16 @@ class Explanation:
 
         So this is not the running sum of the final shares, though it ends at the same value.
         """
-        weighted = self.weight[:, None] * self.log_factors(classes)
+        weighted = self.log_factors(classes)
+        weighted *= self.weight[:, None]
         prior = np.zeros(len(self.model.labels))
         prior[self.model.candidates] = self.model.log_prior
         scores = np.tile(prior[self._columns(classes)], (len(self), 1))
         for table, discount in enumerate(self.correction.discounts):
             own = self.table == table
             so_far = discount(np.cumsum(self.count * own), np.cumsum(self.weight * own))
-            scores += so_far[:, None] * np.cumsum(weighted * own[:, None], axis=0)
+            for column in range(scores.shape[1]):
+                scores[:, column] += so_far * np.cumsum(weighted[:, column] * own)
         return scores
 
     @cached_property
@@ -269,11 +287,14 @@ class Explanation:
     def _repr_html_(self) -> str:
         return notebook_html(self)
 
-    def _weights(self, factors: Factors) -> Floats:
-        return factors.weight if self.correction.weighted else factors.count
-
-    def _factors(self, factors: Factors) -> NDArray[Any]:
-        return factors.fitted if self.correction.weighted else factors.naive
+    def _factors(self, classes: Sequence[Any] | None) -> list[Factors]:
+        columns = self._columns(classes)
+        if len(self) * len(columns) > MAX_FACTORS:
+            raise ValueError(
+                f"{len(self):,} tokens times {len(columns):,} classes is over {MAX_FACTORS:,} "
+                "factors: ask for a few classes at a time"
+            )
+        return [own.factors(columns) for own in self._readings]
 
     def _columns(self, classes: Sequence[Any] | None) -> Int64s:
         columns = np.flatnonzero(self.model.candidates)
@@ -292,28 +313,33 @@ class Explanation:
 def explain(model: "Model", text: Any) -> Explanation:
     """Weigh each token of a text. The result has yet to be given its two classes."""
     remedy = "explain a part of it; classify, segment and stream take any length"
-    if (length := Texts.one(text).layout[0, 1]) > MAX_EXPLAINED:
+    texts = Texts.one(text)
+    if (length := texts.layout[0, 1]) > MAX_EXPLAINED:
         raise ValueError(f"the text has {length:,} characters, over {MAX_EXPLAINED:,}: {remedy}")
     tables = model.scorer.tables
-    tokenized = [table.tokenizer.tokenize(text) for table in tables]
-    if (n_tokens := sum(map(len, tokenized))) * len(model.labels) > MAX_FACTORS:
-        raise ValueError(
-            f"{n_tokens:,} tokens times {len(model.labels):,} classes is over {MAX_FACTORS:,} "
-            f"factors: {remedy}"
-        )
+    _check_size([table.tokenizer for table in tables], texts, remedy)
     verdict = model.classify(text)
-    parts = [(own, table.factors(own)) for table, own in zip(tables, tokenized, strict=True)]
-    start = np.concatenate([tokens.start for tokens, _ in parts])
-    end = np.concatenate([tokens.end for tokens, _ in parts])
-    owner = np.repeat(np.arange(len(parts)), [len(tokens) for tokens, _ in parts])
+    readings = tuple(_Reading(table, table.tokenizer.tokenize(text)) for table in tables)
+    start = np.concatenate([own.tokens.start for own in readings])
+    end = np.concatenate([own.tokens.end for own in readings])
+    owner = np.repeat(np.arange(len(readings)), [len(own.tokens) for own in readings])
     order = np.argsort(end, kind="stable")
     shown = (
         " ".join(text) if isinstance(text, list | tuple) else text if isinstance(text, str) else ""
     )
     places = start[order], end[order], owner[order]
     return Explanation(
-        model, shown, verdict, Correction.of(model), None, None, *places, tuple(parts), order
+        model, shown, verdict, Correction.of(model), None, None, *places, readings, order
     )
+
+
+def _check_size(tokenizers: list[Tokenizer], texts: Texts, remedy: str) -> None:
+    """Refuse a text of too many tokens, without ever holding them."""
+    orders = sum(tokenizer.ngram_range[1] for tokenizer in tokenizers)
+    if texts.layout[0, 1] * MAX_EXPANSION * orders > MAX_TOKENS:
+        pieces = (piece for tokenizer in tokenizers for piece in tokenizer.pieces(texts, 0))
+        if any(total > MAX_TOKENS for total in itertools.accumulate(map(len, pieces))):
+            raise ValueError(f"the text has over {MAX_TOKENS:,} tokens: {remedy}")
 
 
 def json_ready(values: Any) -> Any:

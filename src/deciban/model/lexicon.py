@@ -112,12 +112,16 @@ class Lexicon:
         """Start to read one text."""
         return _Reader(self)
 
-    def factors(self, tokens: Tokens, every: bool = False) -> Factors:
+    def factors(
+        self, tokens: Tokens, every: bool = False, columns: Int64s | None = None
+    ) -> Factors:
         """Take one text apart. With `every`, unknown words are spelled out even without doubt."""
         units = _units_of(tokens)
-        factors, count = np.empty((len(units), self.n_classes), np.float32), np.empty(len(units))
+        lanes = np.arange(self.n_classes, dtype=np.int32)
+        lanes = lanes if columns is None else lanes[columns]
+        factors, count = np.empty((len(units), len(lanes)), np.float32), np.empty(len(units))
         work = work_on(units)
-        itemize_words(self.struct, work, len(units), every, factors, count)
+        itemize_words(self.struct, work, len(units), every, lanes, len(lanes), factors, count)
         return Factors(factors, factors, count, count, np.full(len(units), np.nan))
 
     def spell(self, words: Iterable[str]) -> Float32s:

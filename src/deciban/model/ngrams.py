@@ -228,9 +228,11 @@ class NgramTable:
         """Start to read one text."""
         return _Reader(self)
 
-    def factors(self, tokens: Tokens, every: bool = False) -> Factors:
+    def factors(
+        self, tokens: Tokens, every: bool = False, columns: Int64s | None = None
+    ) -> Factors:
         """Take one text apart. With `every`, repeats and thinned tokens count in full."""
-        return self._factors(self._ids(tokens), None if every else self._counts(tokens))
+        return self._factors(self._ids(tokens), None if every else self._counts(tokens), columns)
 
     def factors_of_rows(self, rows: Int64s) -> Factors:
         """Return the factors of the tokens that some rows spell."""
@@ -308,18 +310,19 @@ class NgramTable:
         order, of_words = self.tokenizer.ngram_range[1], self.tokenizer.unit == "word"
         return self.spellings[rows].windows(order, of_words)
 
-    def _factors(self, ids: Any, counts: Floats | None) -> Factors:
-        naive = np.empty((len(ids), self.n_classes))
+    def _factors(self, ids: Any, counts: Floats | None, columns: Int64s | None = None) -> Factors:
+        wanted = slice(None) if columns is None else columns
+        naive = np.empty((len(ids), len(self.base[wanted])))
         fitted = np.empty_like(naive) if self._rows.is_fitted or self.offsets is not None else naive
         is_known, weight = np.empty((2, len(ids)))
         step = max(1, _CELLS // self.n_classes)
         for rows in (slice(first, first + step) for first in range(0, len(ids), step)):
             alone = self.tally_ids(ids[rows], None, np.arange(len(ids[rows]) + 1))
-            naive[rows] = fitted[rows] = alone.sums[:, NAIVE]
+            naive[rows] = fitted[rows] = alone.sums[:, NAIVE, wanted]
             is_known[rows], weight[rows] = alone.counts[:, N], alone.counts[:, WEIGHT]
             if fitted is not naive:
                 scale = weight[rows, None]
-                np.divide(alone.sums[:, WEIGHTED], scale, out=fitted[rows], where=scale > 0)
+                np.divide(alone.sums[:, WEIGHTED, wanted], scale, out=fitted[rows], where=scale > 0)
         common = np.zeros(ids.shape)
         common[ids != UNKNOWN] = self.common[ids[ids != UNKNOWN]]
         background = np.where(is_known, common.sum(axis=1) if ids.ndim > 1 else common, np.nan)

@@ -61,7 +61,7 @@ class Factors:
 
     Attributes
     ----------
-    naive, fitted : ndarray of shape (n_tokens, n_classes)
+    naive, fitted : ndarray of shape (n_tokens, n_columns)
         Log factors without and with the fitted corrections. Zero where a token is not weighed.
     count : ndarray of shape (n_tokens,)
         What the token adds to n: 1, less for a damped repeat, or 0 if it is not weighed.
@@ -111,8 +111,13 @@ class Table(Protocol):
     def reader(self) -> Reader:
         """Start to read one text."""
 
-    def factors(self, tokens: Tokens, every: bool = False) -> Factors:
-        """Take one text apart. With `every`, no token is passed over as a repeat or as needless."""
+    def factors(
+        self, tokens: Tokens, every: bool = False, columns: Int64s | None = None
+    ) -> Factors:
+        """Take one text apart, for some columns or all.
+
+        With `every`, no token is passed over as a repeat or as needless.
+        """
 
     def describe(self) -> dict[str, Any]:
         """Summarise the table for people."""

@@ -23,6 +23,7 @@ from deciban.text.compiled import (
     Float32s,
     Floats,
     Int16s,
+    Int32s,
     Int64s,
     compact,
     inline,
@@ -246,15 +247,21 @@ def weigh_each(lexicon: Words, work: Work, first: int, end: int, every: bool) ->
 
 @kernel
 def itemize_words(
-    lexicon: Words, work: Work, n_words: int, every: bool, factors: Float32s, weighed: Floats
+    lexicon: Words,
+    work: Work,
+    n_words: int,
+    every: bool,
+    lanes: Int32s,
+    width: int,
+    factors: Float32s,
+    weighed: Floats,
 ) -> None:
-    """Write the factors of each word of one text, in nats, and whether it was weighed."""
-    width = lexicon.n_classes
+    """Write each word's factors in some lanes, in nats, and whether it was weighed."""
     for first in range(0, n_words, BLOCK):
         end = min(first + BLOCK, n_words)
         weigh_each(lexicon, work, first, end, every)
         for word in range(first, end):
             weighed[word] = work.n_weighed[word - first]
             row, own = tail(factors, word * width), tail(work.factors, (word - first) * LANES)
-            for lane in range(width):
-                row[lane] = own[lane] * np.float32(STEP)
+            for column in range(width):
+                row[column] = own[lanes[column]] * np.float32(STEP)
