@@ -65,6 +65,23 @@ def test_dependent_intervals_cover_correlated_items(rho):
         assert np.mean([covers(ev.confidence_interval(s), 0) for s in samples]) < 0.8
 
 
+@pytest.mark.parametrize(("n", "coverage"), [(10, 0.84), (30, 0.92), (100, 0.94)])
+def test_dependent_intervals_cover_short_series(n, coverage):
+    samples = ar1(np.random.default_rng(0), 0.8, 1500 * n).reshape(-1, n)
+    hits = [covers(ev.dependent_interval(shares, shares.sum()), 0) for shares in samples]
+    assert np.mean(hits) == pytest.approx(coverage, abs=0.025)
+
+
+def test_dependent_interval_by_hand():
+    """Neighbours correlate by 1/8, which is corrected to 5/16, so k is 21/11."""
+    interval = ev.dependent_interval([1, 1, -1, -1] * 2, 3.0)
+    k = 21 / 11
+    assert interval.effective_count == pytest.approx(8 / k)
+    assert interval.high == pytest.approx(
+        3 + stats.t.ppf(0.975, 8 / k - 1) * (64 * k / (8 - k)) ** 0.5
+    )
+
+
 def test_too_little_evidence():
     assert ev.confidence_interval([2.0]).probability_bounds == (0, 1)
     assert ev.confidence_interval([], prior=0.3).probability_bounds == pytest.approx((0.3, 0.3))

@@ -61,18 +61,39 @@ def effective_count(series: ArrayLike) -> float:
     return len(values) / k
 
 
+def neighbour_dependence(values: Floats) -> float:
+    """Estimate k from the correlation of neighbours alone, as that of an AR(1) series.
+
+    Intervals use this, since on a short series `dependence` is too low too often.
+    """
+    n = len(values)
+    centred = _centred(values) if n else None
+    if centred is None:
+        return max(n, 1)
+    rho = float(centred[1:] @ centred[:-1] / (centred @ centred))
+    rho += (1 + 4 * rho) / n  # the bias of a sample's autocorrelation
+    return max(1, min((1 + rho) / (1 - rho) if rho < 1 else n, n / 2))
+
+
+def _centred(values: Floats) -> Floats | None:
+    """Return the deviations on a safe scale, or None if the values differ only by rounding."""
+    low, high = values.min(), values.max()
+    largest = max(-low, high) or 1
+    if high / largest - low / largest < 1e-13:
+        return None
+    scaled = values / largest
+    return scaled - scaled.mean()
+
+
 def _autocorrelation(values: Floats) -> Floats | None:
     """Return the correlation at every lag, or None if the values differ only by rounding.
 
     A long series is first summed in blocks. Their covariances, over the variance of the items, add
     up to the same k.
     """
-    low, high = values.min(), values.max()
-    largest = max(-low, high) or 1
-    if high / largest - low / largest < 1e-13:
+    centred = _centred(values)
+    if centred is None:
         return None
-    centred = values / largest
-    centred -= centred.mean()
     block = -(-len(values) // _MOST_LAGS)
     sums = np.add.reduceat(centred, np.arange(0, len(values), block))
     size = 1 << (2 * len(sums) - 1).bit_length()

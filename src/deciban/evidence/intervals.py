@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban.evidence.checks import Floats, as_finite, as_floats, as_parameter
-from deciban.evidence.correlation import dependence
+from deciban.evidence.correlation import neighbour_dependence
 from deciban.evidence.odds import log_odds_to_decibans, log_odds_to_probability
 from deciban.evidence.scoring import prior_log_scores
 
@@ -120,8 +120,8 @@ def dependent_interval(
 ) -> Interval:
     """Return an interval around reported log odds whose items, like a text's, are correlated.
 
-    It is the Student-t interval for the sum of the shares, with n - 1 degrees of freedom and the
-    standard error widened by the square root of k. One item, however often it is repeated, gives
+    It is the Student-t interval for the sum of the shares, taken as n / k independent items in the
+    variance's divisor and in the degrees of freedom. One item, however often it is repeated, gives
     an unbounded interval.
 
     Parameters
@@ -132,7 +132,8 @@ def dependent_interval(
         The reported natural-log odds, prior included.
     level : float, default 0.95
     k : float, optional
-        How many items are worth one independent item; by default ``dependence(shares)``.
+        How many items are worth one independent item. By default it is (1 + rho) / (1 - rho), from
+        1 to n / 2, where rho is the correlation of neighbouring shares, corrected for its bias.
 
     Examples
     --------
@@ -141,12 +142,12 @@ def dependent_interval(
     """
     values = _as_items(shares, "shares")
     centre = as_floats(log_odds, "log_odds").item()
-    k = dependence(values) if k is None else as_parameter(k, "k", 0, closed=False)
+    k = neighbour_dependence(values) if k is None else as_parameter(k, "k", 0, closed=False)
     n = len(values)
     if n == 0:
         return _around(centre, 0, math.inf, level, 0, 0)
-    error = _scatter(values) * math.sqrt(n * k / (n - 1)) if n > max(k, 1) else math.inf
-    return _around(centre, error, n - 1, level, n, n / k)
+    error = _scatter(values) * math.sqrt(n * k / (n - k)) if n > max(k, 1) else math.inf
+    return _around(centre, error, n / k - 1, level, n, n / k)
 
 
 def _as_items(items: ArrayLike, name: str) -> Floats:
