@@ -105,3 +105,32 @@ def test_no_byte_is_read_from_the_page_after_a_text(encoding, width):
         layout = np.array([[end - gap - len(data), length if width else len(data), width]])
         ((_, tokens),) = Tokenizer().runs(Texts(layout, memory))
         assert list(tokens.spellings()) == text.split()
+
+
+def test_a_0d_array_is_one_text():
+    assert list(Texts.one(np.array("hello"))) == ["hello"]
+    with pytest.raises(TypeError, match="one string"):
+        Texts.of(np.array("hello"))
+
+
+def test_a_polars_object_column_is_read():
+    column = pl.Series(ITEMS, dtype=pl.Object)
+    assert list(Texts.of(column)) == list(Texts.of(column.to_frame())) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda path: pd.read_parquet(path)["words"],
+        lambda path: pd.read_parquet(path, dtype_backend="pyarrow")["words"],
+        lambda path: pl.read_parquet(path)["words"],
+        lambda path: list(pl.read_parquet(path)["words"]),
+        lambda path: list(pl.read_parquet(path).to_arrow()["words"]),
+    ],
+)
+def test_token_lists_from_parquet_are_token_lists(read, tmp_path):
+    lists = [["new york", "día"], [], None, ["a"]]
+    pd.DataFrame({"words": lists}).to_parquet(tmp_path / "words.parquet")
+    texts = Texts.of(read(tmp_path / "words.parquet"))
+    assert texts.token_lists
+    assert list(texts) == list(Texts.of(lists))

@@ -25,6 +25,7 @@ from deciban.model.verdict import Verdict
 from deciban.text import Texts, Tokenizer, Tokens
 from deciban.text.alphabet import MAX_EXPANSION
 from deciban.text.compiled import Flags, Floats, Int64s
+from deciban.text.texts import plain_text
 
 if TYPE_CHECKING:
     from deciban.model.model import Model
@@ -312,6 +313,7 @@ class Explanation:
 
 def explain(model: "Model", text: Any) -> Explanation:
     """Weigh each token of a text. The result has yet to be given its two classes."""
+    text = plain_text(text)
     remedy = "explain a part of it; classify, segment and stream take any length"
     texts = Texts.one(text)
     if (length := texts.layout[0, 1]) > MAX_EXPLAINED:

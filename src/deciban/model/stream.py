@@ -68,7 +68,7 @@ class Stream:
             raise ValueError("this stream is finished; start another with Model.stream")
         texts = self._scorer.tables[0].tokenizer.accept(Texts.one(chunk))
         rest = chunk if type(chunk) is str else "".join(texts.pieces(0))
-        rest += TOKEN_BREAK if texts.token_lists and chunk else ""
+        rest += TOKEN_BREAK if texts.token_lists and len(chunk) else ""
         done = 0
         while done < len(rest):
             step = _STEP if self._is_watching else 64 * _STEP

@@ -126,6 +126,8 @@ def _as_column(texts: Any) -> Iterable[Any]:
     """Reduce a container to an Arrow column of strings, or else to something iterable."""
     if isinstance(texts, list):
         return texts
+    if isinstance(texts, np.ndarray) and not texts.shape:
+        return _as_column(texts.item())
     if isinstance(texts, str):
         raise TypeError(
             f"expected a collection of texts, got one string ({texts[:30]!r}); "
@@ -141,7 +143,7 @@ def _as_column(texts: Any) -> Iterable[Any]:
                 'pick the column, as in frame["text"]'
             )
         texts = _only_column(texts)
-    if isinstance(texts, np.ndarray) and shape:
+    if isinstance(texts, np.ndarray):
         return texts.tolist()
     if _offers_arrow(texts):
         return _arrow_column(texts)
@@ -161,6 +163,8 @@ def _only_column(table: Any) -> Any:
 def _offers_arrow(column: Any) -> bool:
     if hasattr(column, "iloc"):
         return getattr(column.dtype, "storage", "").startswith("pyarrow")
+    if str(getattr(column, "dtype", "")) == "Object":  # Polars would export their addresses.
+        return False
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
         from importlib.util import find_spec
 
@@ -208,10 +212,19 @@ def _from_items(items: list[Any], first: int | None = 0, token_lists: bool = Fal
     arguments = id(items), len(items), id(str), layout
     if _locate_strings(*arguments):
         for row in np.flatnonzero(layout[:, 2] == _NOT_STR).tolist():
-            token_lists |= isinstance(items[row], list | tuple)
-            items[row] = _as_str(items[row], "the text" if first is None else f"text {first + row}")
+            item = plain_text(items[row])
+            token_lists |= isinstance(item, list | tuple)
+            items[row] = _as_str(item, "the text" if first is None else f"text {first + row}")
         _locate_strings(*arguments)
     return Texts(layout, items, token_lists)
+
+
+def plain_text(item: Any) -> Any:
+    """Unwrap a text or token list that NumPy, pandas, Polars or Arrow holds."""
+    for method in ("tolist", "to_list", "to_pylist", "as_py"):
+        if hasattr(item, method):
+            return getattr(item, method)()
+    return item
 
 
 def _as_str(item: Any, name: str) -> str:

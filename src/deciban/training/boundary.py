@@ -99,7 +99,7 @@ def _running_sums(table: NgramTable, texts: Sequence[str], n_looks: Int64s) -> t
         assert tokens is not None  # a passage always fits one run
         own_looks = n_looks[row : row + len(tokens.bounds) - 1]
         # Setting the texts far apart puts all their offsets in one order.
-        origins = np.arange(len(own_looks)) << 32
+        origins = np.arange(len(own_looks), dtype=np.int64) << 32
         ends = np.repeat(origins, np.diff(tokens.bounds)) + tokens.end
         looks = np.repeat(origins, own_looks) + _LOOKS[ranges(0, own_looks)]
         spans = table.tally(tokens, np.append(0, np.searchsorted(ends, looks, "right")))

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from deciban.model import Model
 from deciban.text import Texts
+from deciban.text.texts import plain_text
 from deciban.training.columns import read_groups, read_labels, read_weights
 from deciban.training.corpus import CorpusCounts
 from deciban.training.counts import check_classes, rows_by_label
@@ -125,7 +126,7 @@ def batches(examples: Iterable[Sequence[Any]]) -> Iterator[tuple[Texts, Any, Any
         if not (isinstance(example, tuple | list) and 2 <= len(example) <= 4):
             raise TypeError(f"example {number} must be {_FIELDS}, got {example!r:.60}")
         rows.append((*example, *(None, 1.0)[len(example) - 2 :]))
-        text = example[0]
+        text = plain_text(example[0])
         size = sum(map(_size, text)) if isinstance(text, list | tuple) else _size(text)
         room -= size + _BYTES_PER_EXAMPLE
         if room < 0:
