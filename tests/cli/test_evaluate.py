@@ -51,6 +51,20 @@ def test_the_report_and_the_page(capsys):
     assert "the dan je" in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_a_mistake_names_its_file_without_the_folders_above(tmp_path, capsys):
+    for name in ("one/test/en/a.txt", "two/test/en/b.txt"):
+        Path(name).parent.mkdir(parents=True)
+        Path(name).write_text("dan je")
+    one, two = (str(tmp_path / name / "test") for name in ("one", "two"))
+    for data, places in [
+        ([one], ["test/en/a.txt"]),
+        ([one, two], ["one/test/en/a.txt", "two/test/en/b.txt"]),
+    ]:
+        assert main(["evaluate", *data, "-m", "m.deciban", "--json"]) == 0
+        mistakes = json.loads(capsys.readouterr().out)["mistakes"]
+        assert [Path(mistake["place"]).as_posix() for mistake in mistakes] == places
+
+
 def test_a_page_on_standard_output_is_alone_there(capsys):
     assert evaluate(["sr", "sr", "en", "en"], "--html", "-") == 0
     assert capsys.readouterr().out.rstrip().endswith("</html>")

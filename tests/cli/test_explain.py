@@ -75,6 +75,23 @@ def test_a_long_text_lists_only_the_strongest(run, monkeypatch):
     assert re.search(r"^ship ×31 +\+[\d.]+ +cow ×30", run("explain"), re.M)
 
 
+def test_top_reaches_every_view(run):
+    assert run("explain", TEXT, "--top", "1", "--html", "-").count('<td class="bar">') == 2
+    result = json.loads(run("explain", TEXT, "--top", "1", "--json"))
+    assert [t["token"] for t in result["strongest_for"] + result["strongest_against"]] == [
+        "ship",
+        "cow",
+    ]
+    assert result["strongest_against"][0]["share"] < 0
+
+
+def test_what_ifs_are_set_apart_and_in_words(run):
+    findings, what_ifs = run("compare", TEXT).split("not findings:")
+    assert "Model's own" in findings
+    assert "n tokens count as √n" in what_ifs
+    assert "(" not in what_ifs
+
+
 def test_compare_with_chosen_discounts(run):
     result = json.loads(run("compare", TEXT, "--json", "--discount", "root(2)*Root(k=3)"))
     naive, _, chosen = result["corrections"]

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -55,6 +56,16 @@ def scripts():
 
 
 @pytest.fixture(scope="session")
+def long_names():
+    return train(
+        {
+            "Swiss German (gsw)": "Geschwindigkeitsbegrenzung",
+            "Norwegian Bokmål (nb)": "menneskerettighetene",
+        }
+    )
+
+
+@pytest.fixture(scope="session")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     path = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -67,6 +78,21 @@ def browser():
 @pytest.fixture(scope="session")
 def tab(browser):
     return browser.new_context(offline=True).new_page()
+
+
+@pytest.fixture
+def on_paper(tab):
+    """Print the open page on A4, and return the words that are on the sheets."""
+    if not shutil.which("pdftotext"):
+        pytest.skip("no pdftotext on PATH")
+
+    def read():
+        command = ["pdftotext", "-raw", "-", "-"]
+        done = subprocess.run(command, input=tab.pdf(format="A4"), capture_output=True, check=True)
+        return done.stdout.decode().split()
+
+    yield read
+    tab.emulate_media(media="null", color_scheme="null")
 
 
 @pytest.fixture

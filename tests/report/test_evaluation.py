@@ -55,15 +55,45 @@ def test_the_page(visit):
     dots = [chart.locator("> svg circle").count() for chart in page.locator(".chart").all()]
     curves = result.naive_reliability, result.reliability
     assert dots == [len(curve.count) for curve in curves] + [2 * len(result.by_length)] * 2
-    assert "25 most confused of 40" in page.inner_text("main")
+    assert f"20 of {result.errors} mistakes" in page.inner_text("main")
     assert page.locator(".mistake").count() == 20
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "cells"),
+    [(50, '.on-screen [class^="s-"]'), (50, '.printed [class^="s-"]'), (200, "td b")],
+)
+def test_every_mistake_is_among_the_confusions(visit, n_classes, cells):
+    result = simulated(n_classes)
+    counts = visit(to_html(result)).locator(f"#confusions {cells}").all_text_contents()
+    wrong = round(600 * (1 - result.discounted.accuracy))
+    assert sum(int(count.lstrip("×")) for count in counts) == wrong
+
+
+def test_all_of_a_wide_matrix_is_printed(visit, on_paper):
+    classes = [f"class{n}x" for n in range(50)]
+    truth = np.repeat(np.arange(50), 2)
+    p = np.eye(50)[truth]
+    visit(to_html(Evaluation.of(classes, truth, p, p, ["text"] * 100)))
+    words = on_paper()
+    assert all(words.count(label) >= 2 for label in classes)
+    assert "Characters" in words  # from the table that is folded away on screen
+
+
+def test_one_mistake_is_not_rounded_away(visit):
+    p = np.tile([0.999, 0.001], (3000, 1))
+    result = Evaluation.of("ab", [1] + [0] * 2999, p, p, ["text"] * 3000, ["b/1.txt"] * 3000)
+    page = visit(to_html(result))
+    assert page.inner_text("h1") == "99.97% right on 3,000 texts"
+    assert "0.03% of those answers were wrong" in page.inner_text(".verdict")
+    assert "b/1.txt" in page.inner_text(".mistake")
 
 
 def test_texts_and_labels_stay_text(visit, hostile):
     model, text = hostile
     page = visit(to_html(Evaluation.from_model(model, [text], ["_plain"]), title=text), width=360)
     assert "<script>window.ran=1</script>" in page.inner_text("blockquote")
-    assert "{{7*7}}" in page.locator(".matrix").text_content()
+    assert "{{7*7}}" in page.locator(".on-screen .matrix").text_content()
     assert page.locator("img").count() == 0
 
 

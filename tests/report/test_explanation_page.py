@@ -6,7 +6,7 @@ import pytest
 
 from deciban.evidence import DECIBANS_PER_NAT, Root
 from deciban.model.comparison import corrections
-from deciban.report import to_html, wording
+from deciban.report import explanation_html, to_html, wording
 from deciban.report.escaping import printable, prose
 from deciban.report.pieces import Pieces
 
@@ -99,6 +99,77 @@ def test_right_to_left_and_chinese_on_a_phone(visit, scripts):
     assert last["x"] + last["width"] < box["x"] + box["width"]
 
 
+@pytest.mark.parametrize(
+    ("text", "onward", "back"),
+    [
+        ("we go إلى المدرسة to school\nذهب الولد we go إلى\nto school", "ArrowRight", "ArrowLeft"),
+        ("ذهب الولد we go إلى\nto school إلى المدرسة\nذهب", "ArrowLeft", "ArrowRight"),
+    ],
+)
+def test_one_arrow_passes_through_mixed_directions(visit, scripts, text, onward, back):
+    page = visit(to_html(scripts.explain(text)))
+    page.locator(".text i").first.focus()
+
+    def walk(key):
+        places = []
+        for _ in text.split():
+            box = page.evaluate("document.activeElement.getBoundingClientRect().toJSON()")
+            places.append((box["y"], box["x"] if onward == "ArrowRight" else -box["x"]))
+            page.keyboard.press(key)
+        return places
+
+    there = walk(onward)
+    assert there == sorted(set(there))
+    assert walk(back) == there[::-1]
+
+
+def test_all_of_the_text_is_printed_in_colour_from_dark_mode(visit, on_paper, words):
+    page = visit(to_html(words.explain("whale and cow in a field\n" * 250 + "harbour", "sea")))
+    page.emulate_media(color_scheme="dark")
+    printed = on_paper()
+    assert printed.count("and") >= 250
+    assert printed[printed.index("harbour") - 1] == "field"
+    page.emulate_media(media="print")
+    last = page.locator(".text i").last
+    assert last.inner_text() == "harbour"
+    style = last.evaluate(
+        "e => (s => [s.color, s.backgroundColor, s.webkitPrintColorAdjust])(getComputedStyle(e))"
+    )
+    assert style[0] == "rgb(27, 32, 40)"
+    assert style[1].startswith("rgba(40, 140, 235")
+    assert style[2] == "exact"
+
+
+def test_a_what_if_is_no_finding(visit, words):
+    page = visit(to_html(words.explain("whale ship harbour sailor " * 3), discounts=[Root(0.1)]))
+    headline = page.inner_text("h1")
+    page.select_option("#correction", label="One token in 0.1 counts")
+    assert page.inner_text("h1") == headline == "Probably sea"
+    assert page.inner_text("#contest").startswith("As a what-if")
+    rows = page.locator("#posteriors tr").all_inner_texts()
+    assert "not findings" in rows[3]
+    assert rows[4].startswith("One token in 0.1 counts")
+
+
+def test_menus_and_tokens_are_whole_on_a_phone(visit, long_names):
+    page = visit(
+        to_html(long_names.explain("Geschwindigkeitsbegrenzung menneskerettighetene")), 320
+    )
+    cut = """() => [...document.querySelectorAll("option")].filter((option) => {
+        const [pen, menu] = [new OffscreenCanvas(1, 1).getContext("2d"), option.closest("select")];
+        pen.font = getComputedStyle(menu).font;
+        return pen.measureText(option.text).width > menu.clientWidth - 28;
+    }).map((option) => option.text)"""
+    assert page.evaluate(cut) == []
+    tokens = page.locator(".bars .token bdi")
+    assert tokens.evaluate_all("all => all.map((e) => e.getClientRects().length)") == [1, 1]
+
+
+def test_top_sets_the_number_of_strongest_tokens(visit, words):
+    page = visit(explanation_html(words.explain(TEXT, "sea", "farm"), top=2))
+    assert page.locator("#strongest-for tr").count() == 2
+
+
 def test_a_hundred_thousand_words(visit, words):
     vocabulary = [*TEXT.split(), "😀", "é\r\n", "<&>"]
     text = " ".join(np.random.default_rng(0).choice(vocabulary, 100_000)) + " tractor"
@@ -120,8 +191,8 @@ def test_a_notebook_shows_the_same_page(visit, words):
     page = visit(f"<h1>Notebook</h1>{words.compare(TEXT, [Root(4)])._repr_html_()}")
     frame = page.frame_locator("iframe")
     frame.locator("#running > svg").wait_for()
-    frame.locator("#correction").select_option(label="Root(k=4)")
-    assert "Root(k=4)" in frame.locator("tr.chosen").inner_text()
+    frame.locator("#correction").select_option(label="One token in 4 counts")
+    assert "One token in 4 counts" in frame.locator("tr.chosen").inner_text()
     assert page.locator("h1").all_inner_texts() == ["Notebook"]
 
 

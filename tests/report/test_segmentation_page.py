@@ -16,6 +16,33 @@ def test_spans_are_labelled_and_stay_text(visit, hostile):
     assert f"{30 / len(text):.0%}" in page.inner_text("h1")
 
 
+def test_each_line_has_its_own_direction(visit):
+    lines = [("ar", "ذهب الولد "), ("en", "to school\n"), ("en", "we go "), ("ar", "إلى المدرسة\n")]
+    text, spans = "", []
+    for label, part in [*lines, ("ar", "ذهب "), ("en", "now")]:
+        spans.append(Span(len(text), len(text + part), label, 1.0))
+        text += part
+    page = visit(to_html(Segmentation(text, spans)))
+    x = page.locator(".span").evaluate_all("all => all.map((e) => e.getClientRects()[0].x)")
+    assert x[0] > x[1] > 500
+    assert x[2] < x[3] < 500
+    assert x[4] > x[5] > 500
+
+
+def test_a_small_share_is_not_rounded_away(visit):
+    page = visit(to_html(Segmentation("x" * 1000, [Span(0, 998, "a", 1), Span(998, 1000, "b", 1)])))
+    assert page.inner_text("h1") == "99.8% a, 0.2% b"
+
+
+def test_the_headline_agrees_with_the_shares(visit, scripts):
+    model = replace(scripts.with_discount(None), of_languages=True)
+    explanation = model.explain("we go to school. " * 9 + "我们去图书馆看书。" * 10)
+    assert explanation.label == "zh"
+    page = visit(to_html(explanation))
+    assert page.inner_text("h1") == "Mixed text: 63% en, 37% zh"
+    assert "less of the text, but more of the evidence" in page.inner_text(".verdict")
+
+
 def test_an_empty_text(words):
     assert "No text" in words.segment("")._repr_html_()
 

@@ -1,7 +1,6 @@
 """``deciban evaluate``: accuracy, confusions and calibration, naive beside discounted."""
 
 import argparse
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,12 @@ from deciban.cli import options, sources
 from deciban.cli.console import Progress, print_json
 from deciban.cli.labelled import Example, add_data_argument, add_label_options, read_examples
 from deciban.cli.output import check_page, write_text
+from deciban.cli.places import shortener
 from deciban.model import Model
 from deciban.model.labels import named_by
 from deciban.report import terminal
 from deciban.report.evaluation import SURE, Evaluation, Measures
-from deciban.report.wording import counted
+from deciban.report.wording import counted, percent
 
 _TEXTS_AT_ONCE = 2000
 _CONFUSIONS = 10
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     for output in {None, args.html}:
         sources.refuse_overwrite(output, [*files, Path(args.model)])
     check_page(args.html, args.json)
-    evaluation = _evaluate(options.load_model(args), read_examples(args.data, args), args.jobs)
+    evaluation = _evaluate(options.load_model(args), args)
     if args.html:
         from deciban.report import evaluation_html
 
@@ -48,16 +48,18 @@ def run(args: argparse.Namespace) -> None:
         print(_report(evaluation))
 
 
-def _evaluate(model: Model, examples: Iterable[Example], jobs: int) -> Evaluation:
+def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
     classes = [str(label) for label in model.classes]
-    texts, labels = [], []
+    texts, labels, places = [], [], []
+    shorten = shortener(args.data)
     covers: dict[str, NDArray[np.intp]] = {}
     with Progress("reading") as bar:
-        for example in examples:
+        for example in read_examples(args.data, args):
             if example.label not in covers:
                 covers[example.label] = _columns_of(example, model)
             texts.append(example.text)
             labels.append(example.label)
+            places.append(shorten(example.place))
             bar.advance(1)
     # "sr" stands for "sr-Latn" too, unless that is also a label in the data.
     for label in sorted(covers, key=len):
@@ -74,11 +76,11 @@ def _evaluate(model: Model, examples: Iterable[Example], jobs: int) -> Evaluatio
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             rows = slice(start, start + _TEXTS_AT_ONCE)
             for sums, is_naive in ((fitted, False), (naive, True)):
-                shares = model.predict_proba(texts[rows], naive=is_naive, n_jobs=jobs)
+                shares = model.predict_proba(texts[rows], naive=is_naive, n_jobs=args.jobs)
                 np.add.at(sums[rows].T, merged, shares.T)
             bar.advance(len(shares))
     truth = [position[label] for label in labels]
-    return Evaluation.of(list(position), truth, fitted.clip(0, 1), naive.clip(0, 1), texts)
+    return Evaluation.of(list(position), truth, fitted.clip(0, 1), naive.clip(0, 1), texts, places)
 
 
 def _columns_of(example: Example, model: Model) -> NDArray[np.intp]:
@@ -91,12 +93,14 @@ def _columns_of(example: Example, model: Model) -> NDArray[np.intp]:
 
 def _figures(measures: Measures) -> dict[str, str]:
     return {
-        "accuracy": f"{measures.accuracy:.1%}",
+        "accuracy": percent(measures.accuracy),
         "log loss": f"{measures.log_loss:.3f}",
         "calibration error": f"{measures.calibration_error:.3f}",
         "Brier score": f"{measures.brier_score:.3f}",
-        f"answers at p ≥ {SURE}": f"{measures.sure_share:.1%}",
-        "wrong among those": "-" if measures.sure_error is None else f"{measures.sure_error:.2%}",
+        f"answers at p ≥ {SURE}": percent(measures.sure_share),
+        "wrong among those": "-"
+        if measures.sure_error is None
+        else percent(measures.sure_error, 2),
     }
 
 
@@ -123,4 +127,7 @@ def _report(evaluation: Evaluation) -> str:
     ]
     if confusions:
         parts.append(terminal.table(["true class", "taken for", "texts", "of"], confusions, "<<>>"))
+    if rest := evaluation.confusions[_CONFUSIONS:]:
+        more = counted(sum(pair.count for pair in rest), "more mistake")
+        parts.append(f"And {more} in {counted(len(rest), 'pair')}; --html and --json have all.")
     return "\n\n".join(parts)

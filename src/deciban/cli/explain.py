@@ -20,12 +20,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from deciban.report import explanation_html
+    from deciban.report.summary import TOP, WeighedTokens
     from deciban.report.terminal_views import explanation_text
 
-    explanation = shared.explain(args)
+    explanation, top = shared.explain(args), args.top or TOP
     if args.html:
-        shared.write_page(args, explanation_html(explanation, args.discount, args.level))
+        page = explanation_html(explanation, args.discount, args.level, top=top)
+        shared.write_page(args, page)
     if args.json:
-        print_json(explanation.to_dict())
+        ours, theirs = WeighedTokens(explanation).strongest(explanation.share, top)
+        strongest = {
+            "strongest_for": [token._asdict() for token in ours],
+            "strongest_against": [token._replace(share=-token.share)._asdict() for token in theirs],
+        }
+        print_json(explanation.to_dict() | strongest)
     elif args.html != "-":
         print(explanation_text(compare(explanation, args.discount, args.level), args.top))

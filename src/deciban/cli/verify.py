@@ -10,6 +10,7 @@ from deciban.cli.batch import cells
 from deciban.cli.console import print_json
 from deciban.cli.labelled import add_label_options, read_examples
 from deciban.cli.output import check_destination, write_text
+from deciban.cli.places import shortener
 from deciban.cli.reader import read
 from deciban.estimators.verification.problems import checked
 from deciban.estimators.verifier import Verifier
@@ -61,6 +62,7 @@ def run(args: argparse.Namespace) -> None:
     if args.save:
         verifier.save(args.save)
     result = verifier.verify(*problem, level=args.level)
+    result = replace(result, sources=_sources(args, known_files, questioned_files))
     if args.html:
         write_text(args.html, verification_html(result, prior=args.prior, top=args.top))
     if args.json:
@@ -82,6 +84,19 @@ def _texts(inputs: list[str], args: argparse.Namespace) -> tuple[list[str], list
     for batch in (batch for file in files for batch in read(file, reading)):
         texts += [text or "" for text in cells(batch.found["text"])]
     return texts, files
+
+
+def _sources(
+    args: argparse.Namespace, known: list[Path], questioned: list[Path]
+) -> dict[str, list[str]]:
+    basis = args.background or [Path(args.model)]
+    named = [*(args.known if known else []), *([args.questioned] if questioned else []), *basis]
+    shorten = shortener([Path(name) for name in named])
+    role = "background" if args.background else "verifier"
+    return {
+        side: [shorten(sources.name_of(file)) for file in files] or ["typed on the command line"]
+        for side, files in {"known": known, "questioned": questioned, role: basis}.items()
+    }
 
 
 def _check_outputs(args: argparse.Namespace, inputs: list[Path]) -> None:

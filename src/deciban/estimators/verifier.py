@@ -4,6 +4,7 @@ import numbers
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -132,7 +133,8 @@ class Verifier(ClassifierMixin, TakesTexts):
         if not 0 < level < 1:
             raise ValueError(f"level is {level!r}; it must lie between 0 and 1, such as 0.95")
         texts, (problem,) = problems.indexed([problems.checked(known, questioned)])
-        return weighing.explain(self._fitted, texts, problem, level)
+        result = weighing.explain(self._fitted, texts, problem, level)
+        return replace(result, settings=self.get_params())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. It holds token counts, and no texts, authors' names or code."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from deciban.evidence import (
+    Discount,
     Equicorrelated,
     Interval,
     Logarithmic,
+    NoDiscount,
     Normalize,
     PowerLaw,
     Root,
@@ -15,8 +17,12 @@ from deciban.evidence import (
     as_discount,
     dependence,
 )
+from deciban.evidence.discounts import Product
 from deciban.model.explanation import Correction, Explanation, json_ready, notebook_html
 from deciban.model.labels import column_of
+
+WHAT_IF = "What if? These corrections were not fitted, so their figures are not findings"
+_TITLES = {"naive": "Naive", "model": "Model's own"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +52,16 @@ class Posterior:
     interval: Interval
     effective_tokens: float
     explanation: Explanation
+
+    @property
+    def title(self) -> str:
+        """The correction in words."""
+        return title_of(self.explanation.correction)
+
+    @property
+    def what_if(self) -> bool:
+        """Whether the correction is neither the model's own nor the naive one."""
+        return is_what_if(self.explanation.correction)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +102,8 @@ class Comparison:
             "corrections": [
                 {
                     "name": row.name,
+                    "title": row.title,
+                    "what_if": row.what_if,
                     "winner": row.winner,
                     "probability": row.probability,
                     "decibans": json_ready(row.decibans),
@@ -108,6 +126,8 @@ class Comparison:
             lines.append(
                 f"{row.name:{width}}  {row.probability:11.6f}  {row.decibans:+8.1f}  {bounds:>20}"
                 f"  {row.effective_tokens:7.1f}"
+                + f"  what if, not fitted: {row.title}"
+                * row.what_if
             )
         return "\n".join(lines)
 
@@ -135,6 +155,45 @@ def corrections(explanation: Explanation, discounts: Any = None) -> list[Correct
         Correction.of(model),
         *(Correction(name, (as_discount(d),) * len(model.tables)) for name, d in discounts.items()),
     ]
+
+
+def is_what_if(correction: Correction) -> bool:
+    """Tell whether a correction is only for comparison: neither naive Bayes nor the model's."""
+    return correction.name not in _TITLES
+
+
+def title_of(correction: Correction) -> str:
+    """Say in a few words what a correction does, unless the user has named it.
+
+    >>> title_of(Correction("Root(k=4)", (Root(4),)))
+    'One token in 4 counts'
+    """
+    discount = correction.discounts[0]
+    if correction.name == repr(discount):
+        return _in_words(discount)
+    return _TITLES.get(correction.name, correction.name)
+
+
+def _in_words(discount: Discount) -> str:
+    match discount:
+        case NoDiscount():
+            return "Every token counts in full"
+        case Normalize():
+            return "Weights scaled to average 1"
+        case Threshold(m):
+            return f"Less trust below a weight of {m:g}"
+        case Logarithmic(beta):
+            return f"Trust grows as {beta:g} × log weight"
+        case Root(k):
+            return f"One token in {k:g} counts"
+        case Equicorrelated(rho, scale):
+            return f"All tokens correlated by {rho:g}" + f", times {scale:g}" * (scale != 1)
+        case PowerLaw(a, b):
+            power = "√n" if b == 0.5 else f"n to the power {1 - b:g}"
+            return f"n tokens count as {f'{a:g} × ' * (a != 1)}{power}"
+        case Product(factors):
+            return "; ".join(map(_in_words, factors))
+    return repr(discount)
 
 
 def _name_of(discount: Any, place: int) -> str:

@@ -1,7 +1,9 @@
 """What a verification found, and the background that it rests on."""
 
 from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import metadata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from deciban.model.explanation import notebook_html
 SCALE = "Jeffreys, Theory of Probability (1939)"
 _GRADES = ("barely worth mentioning", "substantial", "strong", "very strong", "decisive")
 _GRADE_DECIBANS = (5, 10, 15, 20)
+_ENOUGH_AUTHORS = 10
 
 
 class TokenShare(NamedTuple):
@@ -109,6 +112,10 @@ class Verification:
         `tokens` it adds up to `log_ratio`.
     tokens : tuple of TokenShare
         Every token that was weighed, largest share first.
+    settings : mapping
+        The verifier's parameters.
+    sources : mapping from role to list of str
+        The names of the texts and the background, where they were read from files.
     """
 
     log_ratio: float
@@ -122,6 +129,8 @@ class Verification:
     background: BackgroundSummary = field(repr=False)
     tokens: tuple[TokenShare, ...] = field(repr=False)
     highlights: Highlights = field(repr=False)
+    settings: Mapping[str, Any] = field(repr=False, default_factory=dict)
+    sources: Mapping[str, Sequence[str]] = field(repr=False, default_factory=dict)
 
     @property
     def ratio(self) -> float:
@@ -141,9 +150,41 @@ class Verification:
         return "same author" if self.log_ratio > 0 else "different authors"
 
     @property
+    def inconclusive(self) -> bool:
+        """Whether the interval includes evidence both for one author and for two."""
+        return self.interval[0] < 0 < self.interval[1]
+
+    @property
     def strength(self) -> str:
-        """The grade on Jeffreys' scale, which rises every 5 decibans."""
-        return _GRADES[bisect_right(_GRADE_DECIBANS, abs(self.decibans))]
+        """The grade on Jeffreys' scale, which rises every 5 decibans.
+
+        Any grade but the lowest gives way to ``"inconclusive"`` if the result is.
+        """
+        grade = bisect_right(_GRADE_DECIBANS, abs(self.decibans))
+        return "inconclusive" if grade and self.inconclusive else _GRADES[grade]
+
+    @property
+    def limits(self) -> tuple[str, ...]:
+        """What the ratio and its interval do not allow for, in sentences for its reader."""
+        authors = self.background.n_authors
+        masking = (
+            "Content words were masked, which lessens this but does not end it."
+            if self.settings.get("style_only")
+            else "Content words were weighed; the style-only setting masks them."
+        )
+        size = (
+            f"The background is small: {authors} authors, where {_ENOUGH_AUTHORS} or more are "
+            "needed to show how writers differ."
+            if authors < _ENOUGH_AUTHORS
+            else f"The background has {authors:,} authors, who must write in the genre of the case."
+        )
+        return (
+            "Topic can pass for authorship: two people on one subject look alike, and one person "
+            f"on two subjects less so. {masking}",
+            "Quotations, signatures and boilerplate count as the author's own words.",
+            f"{size} Another background would give another ratio, which the interval leaves out.",
+            "The method has not been tested against imitation or disguise.",
+        )
 
     @property
     def scale(self) -> str:
@@ -179,6 +220,7 @@ class Verification:
             "level": self.level,
             "favours": self.favours,
             "strength": self.strength,
+            "inconclusive": self.inconclusive,
             "scale": self.scale,
             "bounded": self.bounded,
             "cautions": list(self.cautions),
@@ -189,6 +231,10 @@ class Verification:
             "tokens_for_same": [token._asdict() for token in for_same],
             "tokens_for_different": [token._asdict() for token in for_different],
             "background": self.background.to_dict(),
+            "limits": list(self.limits),
+            "settings": {name: np.asarray(value).tolist() for name, value in self.settings.items()},
+            "sources": {role: list(names) for role, names in self.sources.items()},
+            "version": metadata.version("deciban"),
         }
 
     def _repr_html_(self) -> str:

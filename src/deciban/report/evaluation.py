@@ -79,7 +79,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Mistake:
-    """A wrong answer, with the text's position and the probabilities given to that answer."""
+    """A wrong answer, with where its text is and the probabilities given to that answer."""
 
     index: int
     excerpt: str
@@ -87,6 +87,7 @@ class Mistake:
     predicted: Any
     probability: float
     naive_probability: float
+    place: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,7 @@ class Evaluation:
         probabilities: ArrayLike,
         naive: ArrayLike,
         texts: Sequence[str],
+        places: Sequence[str] | None = None,
     ) -> "Evaluation":
         """Measure predictions.
 
@@ -136,6 +138,8 @@ class Evaluation:
         probabilities, naive : array-like of shape (n_texts, n_classes)
             The posteriors with the model's discount and without.
         texts : sequence of str
+        places : sequence of str, optional
+            Where each text came from, such as a file and line. By default, its number.
 
         Examples
         --------
@@ -185,6 +189,7 @@ class Evaluation:
                     names[predicted[i]],
                     float(fitted[i, predicted[i]]),
                     float(plain[i, predicted[i]]),
+                    f"text {i + 1}" if places is None else places[i],
                 )
                 for i in surest.tolist()
             ],
@@ -203,6 +208,11 @@ class Evaluation:
         posteriors = model.predict_proba(texts), model.predict_proba(texts, naive=True)
         shown = [text if isinstance(text, str) else "" for text in texts]
         return cls.of(model.classes.tolist(), truth, *posteriors, shown)
+
+    @property
+    def errors(self) -> int:
+        """The number of wrong answers."""
+        return sum(confusion.count for confusion in self.confusions)
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything in JSON's types."""

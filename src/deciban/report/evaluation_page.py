@@ -7,9 +7,10 @@ from deciban.evidence import ReliabilityCurve
 from deciban.report.charts import Axis, Chart, Series
 from deciban.report.evaluation import Evaluation
 from deciban.report.page import render
-from deciban.report.wording import counted
+from deciban.report.wording import counted, likelihood, percent
 
-_MATRIX_CLASSES = 25
+# With more classes than this the matrix is nearly all empty, and its rows are given as lists.
+_MATRIX_CLASSES = 80
 
 
 def evaluation_html(evaluation: Evaluation, title: str = "Evaluation") -> str:
@@ -41,7 +42,7 @@ def _reliability(curve: ReliabilityCurve, *, naive: bool) -> Chart:
                 "dots",
                 sizes=counts,
                 notes=[
-                    f"{counted(n, 'text')}: said {said:.1%}, right {right:.1%}"
+                    f"{counted(n, 'text')}: said {likelihood(said)}, right {percent(right)}"
                     for n, said, right in zip(counts, curve.confidence, curve.accuracy, strict=True)
                 ],
             ),
@@ -68,14 +69,10 @@ def _by_length(evaluation: Evaluation, measure: str, axis: Axis) -> Chart:
 
 
 def _matrix(evaluation: Evaluation) -> dict[str, Any]:
-    """Lay out the confusion matrix, or its most confused corner when the whole is unreadable."""
-    cells = Counter({(c.true, c.predicted): c.count for c in evaluation.confusions})
-    right = Counter(evaluation.support)
+    """Count the answers given for each true class, the commonest mistake first."""
+    answers = {label: Counter({label: total}) for label, total in evaluation.support.items()}
     for confusion in evaluation.confusions:
-        right[confusion.true] -= confusion.count
-    cells.update({(label, label): count for label, count in right.items()})
-    confused = [label for c in evaluation.confusions for label in (c.true, c.predicted)]
-    every = list(dict.fromkeys([*confused, *evaluation.support]))
-    order = {label: i for i, label in enumerate(evaluation.support)}
-    shown = sorted(every[:_MATRIX_CLASSES], key=lambda label: order.get(label, len(order)))
-    return {"cells": cells, "shown": shown, "n_classes": len(every)}
+        answers[confusion.true][confusion.true] -= confusion.count
+        answers[confusion.true][confusion.predicted] = confusion.count
+    classes = list(dict.fromkeys([*answers, *(c.predicted for c in evaluation.confusions)]))
+    return {"answers": answers, "classes": classes, "as_lists": len(classes) > _MATRIX_CLASSES}

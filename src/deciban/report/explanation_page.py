@@ -21,17 +21,17 @@ from deciban.evidence import (
     log_odds_against_rest,
 )
 from deciban.evidence.checks import Floats
-from deciban.model.comparison import Comparison, corrections
+from deciban.model.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
 from deciban.model.explanation import Correction, Explanation
 from deciban.model.labels import column_of
 from deciban.report.charts import Axis, Chart, Series, rounded
 from deciban.report.highlight import blocks
 from deciban.report.page import macros, render
 from deciban.report.pieces import Pieces, shade_steps, shades
-from deciban.report.summary import Strong, Voice, WeighedTokens, correction_title, visible
+from deciban.report.summary import TOP, Finding, Strong, Voice, WeighedTokens
+from deciban.report.wording import visible
 
 _LEADERS = 5
-_STRONGEST = 8
 _CURVE_POINTS = 400
 _MARKED = 30
 # With more tokens than this, a page keeps only each word's totals, to stay small.
@@ -45,22 +45,25 @@ def explanation_html(
     discounts: Any = None,
     level: float = 0.95,
     *,
+    top: int = TOP,
     title: str = "Explanation",
 ) -> str:
     """Return a self-contained page on one text's evidence.
 
-    It has the verdict, the highlighted text, the running odds, the strongest tokens and the
-    posterior under each correction, for any two of the five leading classes. `discounts` and
+    It has the verdict, the highlighted text, the running odds, the `top` tokens of each side and
+    the posterior under each correction, for any two of the five leading classes. `discounts` and
     `level` are those of `Model.compare`.
     """
     offered = corrections(explanation, discounts)
-    return _Page(explanation, offered, level).html(title, table_first=False)
+    return _Page(explanation, offered, level, top).html(title, table_first=False)
 
 
 def comparison_html(comparison: Comparison, *, title: str = "Comparison") -> str:
     """Return the page of `explanation_html`, led by the table of a comparison's corrections."""
     chosen = [row.explanation.correction for row in comparison]
-    return _Page(comparison.explanation, chosen, comparison.level).html(title, table_first=True)
+    return _Page(comparison.explanation, chosen, comparison.level, TOP).html(
+        title, table_first=True
+    )
 
 
 @dataclass(frozen=True)
@@ -80,11 +83,10 @@ class _Corrected:
 
     def __init__(self, page: "_Page", correction: Correction) -> None:
         under = page.explanation.under(correction)
-        self.title = correction_title(correction)
+        self.correction = correction
+        self.title, self.what_if = title_of(correction), is_what_if(correction)
         self.weighted = correction.weighted
         self.discounts = under.discounts.tolist()
-        self.headline = page.voice.headline(under)
-        self.standing = page.voice.standing(under, page.naive)
         self.against_rest = log_odds_against_rest(under.log_scores)[page.columns].tolist()
         scale = under.discounts[under.table] * under.weight
         self.effective_tokens = float(scale.sum())
@@ -98,7 +100,7 @@ class _Corrected:
         for a, b in combinations(range(len(page.labels)), 2):
             share, log_odds = shares[:, a] - shares[:, b], _difference(scores[a], scores[b])
             interval = dependent_interval(share[under.weighed], log_odds, page.level)
-            ours, theirs = page.vocabulary.strongest(share, _STRONGEST)
+            ours, theirs = page.vocabulary.strongest(share, page.top)
             largest = max((token.share for token in ours + theirs), default=1)
             steps = shade_steps(by_piece[:, a] - by_piece[:, b])
             self.views[a, b] = _View(log_odds, interval.low, interval.high, ours, largest, steps)
@@ -108,8 +110,10 @@ class _Corrected:
 
 
 class _Page:
-    def __init__(self, explanation: Explanation, offered: Sequence[Correction], level: float):
-        self.explanation, self.level = explanation, level
+    def __init__(
+        self, explanation: Explanation, offered: Sequence[Correction], level: float, top: int
+    ):
+        self.explanation, self.level, self.top = explanation, level, top
         self.naive = explanation.under(Correction.naive(explanation.model))
         self.voice = Voice(explanation.model, html=True)
         self.columns = _leading_columns(explanation)
@@ -139,7 +143,7 @@ class _Page:
             names=names,
             corrected=self.corrected,
             initial=self.initial,
-            caution=self.voice.caution(self.explanation),
+            finding=Finding(self.explanation, self.voice),
             blocks=blocks(self.pieces, shades(values, steps)),
             strongest=steps[-1],
             pairs=pairs,
@@ -155,11 +159,13 @@ class _Page:
         prior = _difference(*self.log_prior[[a, b]].tolist())
         views = [corrected.views[a, b] for corrected in self.corrected]
         naive = views[0].log_odds
+        rows = list(zip(self.corrected, views, strict=True))
         return {
-            "table": parts.posteriors(
-                names, a, zip(self.corrected, views, strict=True), self.level
-            ),
-            "contest": [self.voice.contest(*labels, view.log_odds, naive, prior) for view in views],
+            "table": parts.posteriors(names, a, rows, self.level, WHAT_IF),
+            "contest": [
+                self.voice.contest(*labels, view.log_odds, naive, prior, corrected.correction)
+                for corrected, view in rows
+            ],
             "strongest": [parts.strongest(names[0], view) for view in views],
             "steps": [view.steps.tolist() for view in views],
         }
@@ -191,9 +197,7 @@ class _Page:
             "pairs": pairs,
             "corrections": [
                 {
-                    "title": c.title,
-                    "headline": self.voice.say("{}", c.headline),
-                    "standing": self.voice.say("{}", c.standing),
+                    "title": "What if: " * c.what_if + c.title,
                     "weighted": c.weighted,
                     "discounts": c.discounts,
                     "running": c.running,

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
@@ -59,6 +60,7 @@ def _environment() -> Environment:
     )
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     environment.globals.update(
+        version=version("deciban"),
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
@@ -72,8 +74,8 @@ def _environment() -> Environment:
         chance=wording.chance,
         odds=wording.odds,
         decibans=wording.decibans,
-        strength=wording.strength,
         counted=wording.counted,
-        percent="{:.1%}".format,
+        percent=wording.percent,
+        visible=wording.visible,
     )
     return environment

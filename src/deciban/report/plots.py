@@ -15,10 +15,12 @@ from deciban import evidence
 from deciban.evidence import Discount, DiscountFunction, log_odds_to_decibans
 from deciban.evidence.checks import Floats
 from deciban.model import Model
+from deciban.model.comparison import is_what_if, title_of
 from deciban.model.explanation import Correction, Explanation
 from deciban.report.escaping import printable
 from deciban.report.evaluation import Evaluation
-from deciban.report.summary import WeighedTokens, visible
+from deciban.report.summary import TOP, WeighedTokens
+from deciban.report.wording import visible
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#6b7280"
 _NAIVE = "Naive"
@@ -77,9 +79,14 @@ class RunningOddsDisplay(_Display):
     ) -> Self:
         """Draw a text's naive and discounted odds, with the model's boundary for `error`."""
         naive = explanation.under(Correction.naive(explanation.model))
+        chosen = explanation.correction
+        title = f"What if: {title_of(chosen)}" if is_what_if(chosen) else "Discounted"
         curves = {
             name: np.append(each.prior_log_odds, each.running_log_odds)
-            for name, each in {_NAIVE: naive, "Discounted": explanation}.items()
+            for name, each in {
+                _NAIVE: naive,
+                title if chosen.weighted else _NAIVE: explanation,
+            }.items()
         }
         boundary = explanation.model.stopping_rule(error).boundary
         return cls(curves, boundary, (explanation.label, explanation.against)).plot(ax, **line)
@@ -256,17 +263,17 @@ class TopTokensDisplay(_Display):
 
     @classmethod
     def from_explanation(
-        cls, explanation: Explanation, *, n: int = 10, ax: Any = None, **bar: Any
+        cls, explanation: Explanation, *, n: int = TOP, ax: Any = None, **bar: Any
     ) -> Self:
         """Draw the `n` tokens of one text that add most to each side."""
         ours, theirs = WeighedTokens(explanation).strongest(explanation.share, n)
         values = np.array([t.share for t in ours] + [-t.share for t in theirs])
         names = explanation.label, explanation.against
-        return cls([t.token for t in ours + theirs], values, names).plot(ax, **bar)
+        return cls([visible(t.token) for t in ours + theirs], values, names).plot(ax, **bar)
 
     @classmethod
     def from_model(
-        cls, model: Model, label: Any, against: Any, *, n: int = 10, ax: Any = None, **bar: Any
+        cls, model: Model, label: Any, against: Any, *, n: int = TOP, ax: Any = None, **bar: Any
     ) -> Self:
         """Draw the model's `n` most telling tokens for each of two classes."""
         ours, theirs = (

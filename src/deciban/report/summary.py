@@ -1,6 +1,7 @@
 """What an explanation comes to, in words and short lists, for pages, terminals and plots alike."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,11 +11,13 @@ from markupsafe import Markup
 from deciban.evidence import log_odds_against_rest
 from deciban.evidence.checks import Floats
 from deciban.model import UNDETERMINED, Model
+from deciban.model.comparison import is_what_if
 from deciban.model.explanation import Correction, Explanation
 from deciban.report import wording
 from deciban.report.escaping import printable
 
-_LONGEST_TOKEN = 40
+#: How many tokens are listed for each side, unless the caller says.
+TOP = 10
 NAMED_SHARES = 4
 # A text whose main language has less of it than this gets a warning.
 _ONE_LANGUAGE = 0.95
@@ -39,49 +42,6 @@ class Voice:
     def say(self, sentence: str, *values: Any) -> str:
         return (Markup(sentence) if self._html else sentence).format(*values)
 
-    def headline(self, explanation: Explanation) -> str:
-        """Return the verdict in a few words."""
-        verdict = explanation.verdict
-        if verdict.label == UNDETERMINED and not verdict.probability:
-            kind = "languages" if explanation.model.of_languages else "classes"
-            return f"None of the model's {kind}" if explanation.weighed.any() else "No evidence"
-        if not explanation.weighed.any():
-            return "No evidence: only the prior"
-        winner, log_odds = _leader(explanation)
-        if verdict.mixed:
-            return self.say("Mixed text, with {} in the lead", self.name(winner))
-        if len(explanation.classes) == 1:
-            return self.say("{}, the only candidate", self.name(winner))
-        if log_odds <= 0:
-            return self.say("Undecided, with {} in the lead", self.name(winner))
-        return self.say("{} {}", wording.strength(log_odds).capitalize(), self.name(winner))
-
-    def standing(self, explanation: Explanation, naive: Explanation) -> str:
-        """Return a sentence on the leader's probability, and on what naive Bayes would claim."""
-        if not explanation.weighed.any():
-            return "The text has no token that the model can weigh."
-        if len(explanation.classes) == 1:
-            return "There is no other candidate to weigh it against."
-        winner, log_odds = _leader(explanation)
-        rejected = not explanation.verdict.probability
-        sentence = self.say(
-            "If it had to be one of the {} candidates, {} would have a probability of {}."
-            if rejected or explanation.verdict.mixed
-            else "Among {} candidates, {} has a probability of {}.",
-            len(explanation.classes),
-            self.name(winner),
-            wording.chance(log_odds),
-        )
-        naive_winner, naive_log_odds = _leader(naive)
-        if explanation.correction == naive.correction:
-            return sentence + " That takes every token as independent, which overstates the case."
-        if naive_winner != winner:
-            claim = self.name(naive_winner), wording.chance(naive_log_odds)
-            return sentence + self.say(" Naive Bayes would choose {}, at {}.", *claim)
-        if (chance := wording.chance(naive_log_odds)) != wording.chance(log_odds):
-            return sentence + self.say(" Naive Bayes would say {}.", chance)
-        return sentence
-
     def contest(
         self,
         label: Any,
@@ -89,13 +49,22 @@ class Voice:
         log_odds: float,
         naive_log_odds: float,
         prior_log_odds: float,
+        correction: Correction,
     ) -> str:
-        """Return a sentence on the odds between two classes."""
+        """Return a sentence on the odds between two classes, under a correction."""
+        if is_what_if(correction):
+            lead, verb = "As a what-if, with a correction that was not fitted, the", "would be"
+        elif correction.weighted:
+            lead, verb = "The", "are"
+        else:
+            lead, verb = "If tokens were independent, which overstates the case, the", "would be"
         decibans, naive = wording.decibans(log_odds), wording.decibans(naive_log_odds)
         sentence = self.say(
-            "The odds of {} against {} are {}, or {} decibans{}.",
+            "{} odds of {} against {} {} {}, or {} decibans{}.",
+            lead,
             self.name(label),
             self.name(against),
+            verb,
             wording.odds(log_odds),
             decibans,
             "" if naive == decibans else f" (naive Bayes: {naive})",
@@ -109,59 +78,103 @@ class Voice:
         if len(shares) < 2:
             return self.say("All {}", self.name(*shares)) if shares else "No text"
         parts = [
-            self.say("{} {}", f"{share:.0%}" if share >= 0.005 else "<1%", self.name(label))
+            self.say("{} {}", wording.percent(share, 0), self.name(label))
             for label, share in islice(shares.items(), NAMED_SHARES)
         ]
         unnamed = len(shares) - len(parts)
         return self.say(", ").join(parts) + (f" and {unnamed} more" if unnamed else "")
 
-    def caution(self, explanation: Explanation) -> str:
+
+class Finding:
+    """What the model concludes about a text. No other correction has a say in it."""
+
+    def __init__(self, explanation: Explanation, voice: Voice) -> None:
+        self._own = explanation.under(Correction.of(explanation.model))
+        self._voice, self._verdict = voice, explanation.verdict
+        self._winner, self._log_odds = _leader(self._own)
+
+    @cached_property
+    def _shares(self) -> Mapping[Any, float]:
+        """Each language's share of the text, or nothing if it is nearly all in the leader's."""
+        model = self._own.model
+        shares = model.segment(self._own.text).shares if model.of_languages else {}
+        return shares if len(shares) > 1 and shares.get(self._winner, 0) < _ONE_LANGUAGE else {}
+
+    @property
+    def _is_outweighed(self) -> bool:
+        """Whether the evidence is for one language while more of the text is in another."""
+        return next(iter(self._shares), self._winner) != self._winner
+
+    @property
+    def _is_mixed(self) -> bool:
+        return self._verdict.mixed or self._is_outweighed
+
+    def headline(self) -> str:
+        """Return the verdict in a few words."""
+        say, name = self._voice.say, self._voice.name(self._winner)
+        if self._verdict.label == UNDETERMINED and not self._verdict.probability:
+            kind = "languages" if self._own.model.of_languages else "classes"
+            return f"None of the model's {kind}" if self._own.weighed.any() else "No evidence"
+        if not self._own.weighed.any():
+            return "No evidence: only the prior"
+        if self._is_mixed and self._shares:
+            return say("Mixed text: {}", self._voice.shares(self._shares))
+        if self._is_mixed:
+            return "Mixed text"
+        if len(self._own.classes) == 1:
+            return say("{}, the only candidate", name)
+        if self._log_odds <= 0:
+            return say("Undecided, with {} in the lead", name)
+        return say("{} {}", wording.strength(self._log_odds).capitalize(), name)
+
+    def standing(self) -> str:
+        """Return a sentence on the leader's probability, and on what naive Bayes would claim."""
+        own, say, name = self._own, self._voice.say, self._voice.name
+        if not own.weighed.any():
+            return "The text has no token that the model can weigh."
+        if len(own.classes) == 1:
+            return "There is no other candidate to weigh it against."
+        sentence = say(
+            "If it all had to be one of the {} candidates, {} would have a probability of {}{}."
+            if self._is_mixed or not self._verdict.probability
+            else "Among {} candidates, {} has a probability of {}{}.",
+            len(own.classes),
+            name(self._winner),
+            wording.chance(self._log_odds),
+            ": it has less of the text, but more of the evidence" * self._is_outweighed,
+        )
+        naive_winner, naive_log_odds = _leader(own.under(Correction.naive(own.model)))
+        chance = wording.chance(naive_log_odds)
+        if naive_winner != self._winner:
+            return sentence + say(
+                " Naive Bayes would choose {}, at {}.", name(naive_winner), chance
+            )
+        if chance != wording.chance(self._log_odds):
+            return sentence + say(" Naive Bayes would say {}.", chance)
+        return sentence
+
+    def caution(self) -> str:
         """Return a warning if the text is of several languages or unlike its class, or nothing."""
-        if mixture := self._mixture(explanation):
-            return mixture
-        verdict = explanation.verdict
-        if verdict.typicality >= _ATYPICAL or not (
-            verdict.probability and explanation.weighed.any()
-        ):
+        verdict, say = self._verdict, self._voice.say
+        if self._shares or verdict.mixed:
+            return say(
+                "The text is not all in one language: {}. Segment it to see where.",
+                self._voice.shares(self._shares)
+                if self._shares
+                else f"only {wording.percent(verdict.share, 0)} of its words go with the answer",
+            )
+        if verdict.typicality >= _ATYPICAL or not (verdict.probability and self._own.weighed.any()):
             return ""
-        return self.say(
+        return say(
             "Under {} of the texts of {} fit it this badly, so this one may be of no candidate.",
             f"{_ATYPICAL:.0%}",
-            self.name(verdict.label),
+            self._voice.name(verdict.label),
         )
-
-    def _mixture(self, explanation: Explanation) -> str:
-        if not explanation.model.of_languages:
-            return ""
-        shares = explanation.model.segment(explanation.text).shares
-        if max(shares.values(), default=1) < _ONE_LANGUAGE:
-            found = self.shares(shares)
-        elif explanation.verdict.mixed:
-            found = f"only {explanation.verdict.share:.0%} of its words go with the answer"
-        else:
-            return ""
-        return self.say("The text is not all in one language: {}. Segment it to see where.", found)
 
 
 def _leader(explanation: Explanation) -> tuple[Any, float]:
     log_odds = log_odds_against_rest(explanation.log_scores)
     return explanation.classes.item(log_odds.argmax()), float(log_odds.max())
-
-
-def correction_title(correction: Correction) -> str:
-    """Return a correction's name as a table shows it."""
-    return {"naive": "Naive", "model": "Model's own"}.get(correction.name, correction.name)
-
-
-def visible(token: str) -> str:
-    """Spell a token on one short line, with any space at its ends showing.
-
-    >>> visible(" la ")
-    '␣la␣'
-    """
-    short = token if len(token) <= _LONGEST_TOKEN else token[: _LONGEST_TOKEN - 1] + "…"
-    marked = ("␣" if c == " " and i in (0, len(short) - 1) else c for i, c in enumerate(short))
-    return printable("".join(marked))
 
 
 class Strong(NamedTuple):
@@ -196,7 +209,7 @@ class WeighedTokens:
             least = np.partition(sizes, -n)[-n] if len(sizes) > n else 0
             ids = np.flatnonzero((sizes >= least) & (sizes > 1e-9))
             return [
-                Strong(visible(self._spellings[i]), int(self._times[i]), float(sizes[i]))
+                Strong(self._spellings[i], int(self._times[i]), float(sizes[i]))
                 for i in ids[np.argsort(-sizes[ids], kind="stable")[:n]]
             ]
 

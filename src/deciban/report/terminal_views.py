@@ -3,20 +3,14 @@
 from itertools import zip_longest
 
 from deciban.evidence import log_odds_against_rest
-from deciban.model.comparison import Comparison
+from deciban.model.comparison import WHAT_IF, Comparison
 from deciban.model.explanation import Correction, Explanation
 from deciban.model.labels import column_of
 from deciban.model.segmentation import Segmentation
 from deciban.report import terminal, wording
 from deciban.report.escaping import printable, prose
-from deciban.report.summary import (
-    NAMED_SHARES,
-    Strong,
-    Voice,
-    WeighedTokens,
-    correction_title,
-    visible,
-)
+from deciban.report.summary import NAMED_SHARES, TOP, Finding, Strong, Voice, WeighedTokens
+from deciban.report.wording import visible
 
 # A text of up to this many tokens has them all listed, in order.
 _LISTED = 40
@@ -30,7 +24,7 @@ def explanation_text(comparison: Comparison, top: int | None = None) -> str:
         parts.append(_coloured(explanation))
         few = top is None and len(explanation) <= _LISTED
         parts += [
-            _tokens(explanation) if few else _strongest(explanation, top or 10),
+            _tokens(explanation) if few else _strongest(explanation, top or TOP),
             _table(comparison),
         ]
     return "\n\n".join(parts)
@@ -50,13 +44,16 @@ def segmentation_text(segmentation: Segmentation) -> str:
     parts = [terminal.bold(voice.shares(shares))]
     if shares and terminal.wants_colour():
         ranks = {label: rank for rank, label in enumerate(shares)}
-        keys = (terminal.tinted(f" {printable(k)} {v:.1%} ", ranks[k]) for k, v in shares.items())
+        keys = (
+            terminal.tinted(f" {printable(k)} {wording.percent(v)} ", ranks[k])
+            for k, v in shares.items()
+        )
         spans = (
             terminal.tinted(prose(text[s.start : s.end]), ranks[s.label]) for s in segmentation
         )
         parts += " ".join(keys), "".join(spans).rstrip()
     elif len(shares) > NAMED_SHARES:
-        listed = ([voice.plain(label), f"{share:.1%}"] for label, share in shares.items())
+        listed = ([voice.plain(label), wording.percent(share)] for label, share in shares.items())
         parts.append(terminal.table(["Label", "Share"], listed, "<>"))
     if shares:
         rows = (
@@ -72,11 +69,13 @@ def segmentation_text(segmentation: Segmentation) -> str:
 def _verdict(explanation: Explanation) -> str:
     voice = Voice(explanation.model)
     naive = explanation.under(Correction.naive(explanation.model))
-    lines = [terminal.bold(voice.headline(explanation)), voice.standing(explanation, naive)]
+    finding = Finding(explanation, voice)
+    lines = [terminal.bold(finding.headline()), finding.standing()]
     if explanation.label != explanation.against and explanation.weighed.any():
         odds = explanation.log_odds, naive.log_odds, explanation.prior_log_odds
-        lines.append(voice.contest(explanation.label, explanation.against, *odds))
-    return "\n".join(filter(None, [*lines, voice.caution(explanation)]))
+        pair = explanation.label, explanation.against
+        lines.append(voice.contest(*pair, *odds, explanation.correction))
+    return "\n".join(filter(None, [*lines, finding.caution()]))
 
 
 def _coloured(explanation: Explanation) -> str:
@@ -110,7 +109,8 @@ def _strongest(explanation: Explanation, top: int) -> str:
     def cells(token: Strong | None) -> list[str]:
         if token is None:
             return ["", ""]
-        return [token.token + f" ×{token.times}" * (token.times > 1), wording.decibans(token.share)]
+        times = f" ×{token.times}" * (token.times > 1)
+        return [visible(token.token) + times, wording.decibans(token.share)]
 
     voice = Voice(explanation.model)
     sides = WeighedTokens(explanation).strongest(explanation.share, top)
@@ -123,7 +123,7 @@ def _table(comparison: Comparison) -> str:
     column = column_of(comparison.label, comparison.explanation.classes)
     rows = [
         [
-            correction_title(row.explanation.correction),
+            row.title,
             wording.chance(log_odds_against_rest(row.explanation.log_scores)[column]),
             wording.decibans(row.log_odds),
             wording.bounds(row.interval.low, row.interval.high),
@@ -134,9 +134,9 @@ def _table(comparison: Comparison) -> str:
     ]
     interval = f"{100 * comparison.level:g}% interval"
     header = ["Correction", f"P({comparison.label})", "db", interval, "Tokens", "Winner"]
-    table = terminal.table(header, rows, "<>>>><")
-    explanation = comparison.explanation
-    is_weighted = (explanation.weight != explanation.count).any()
-    return table + "\n\nEvery row but the naive one uses the fitted token weights." * int(
-        is_weighted
-    )
+    lines = terminal.table(header, rows, "<>>>><").split("\n")
+    if what_ifs := sum(row.what_if for row in comparison):
+        lines.insert(-what_ifs, f"\n{WHAT_IF}:")
+    if (comparison.explanation.weight != comparison.explanation.count).any():
+        lines.append("\nEvery row but the naive one uses the fitted token weights.")
+    return "\n".join(lines)

@@ -1,12 +1,14 @@
 """A verification as a page, and as lines for a terminal."""
 
 import math
+from importlib.metadata import version
 
 import numpy as np
 
 from deciban.evidence import log_odds_to_decibans, probability_to_log_odds
 from deciban.model.verification import BackgroundSummary, Verification
 from deciban.report.charts import Axis, Chart, Rule, Series
+from deciban.report.escaping import printable
 from deciban.report.highlight import highlighted
 from deciban.report.page import render
 from deciban.report.terminal import table
@@ -30,6 +32,7 @@ def verification_html(
         headline=_headline(result),
         meaning=_meaning(result),
         bound=_bound(result),
+        record=_record(result),
         basis=_basis(result.background),
         posteriors=[_posterior(result, p) for p in (_EXAMPLE_PRIORS if prior is None else [prior])],
         drivers=zip(_SIDES, result.drivers(top), strict=True),
@@ -45,19 +48,22 @@ def verification_text(result: Verification, *, prior: float | None = None, top: 
     facts = {
         "likelihood ratio": f"{odds(result.log_ratio)} ({decibans(result.log_ratio)} decibans)",
         f"{100 * result.level:g}% interval": f"{odds(low)} ... {odds(high)}",
-        "strength": f"{result.strength}, on the scale of {result.scale}",
+        "strength": "not graded, as the interval includes the opposite finding"
+        if result.inconclusive
+        else f"{result.strength}, on the scale of {result.scale}",
         "probability": "give a prior to get one"
         if prior is None
         else "{1} for the same author, from a prior of {0}".format(*_posterior(result, prior)),
         "words": f"{result.known_words:,} known, {result.questioned_words:,} questioned",
-        "background": _basis(background),
+        "rests on": _basis(background),
         "held-out Cllr": f"{background.cllr:.2f} (minimum {background.minimum_cllr:.2f})"
         f" on {counted(len(background.same), 'problem')}",
     }
     cautions = [f"Caution: {caution}." for caution in result.cautions]
     parts = [
         "\n".join(filter(None, [_headline(result), _meaning(result), *cautions, _bound(result)])),
-        "\n".join(f"{name:18}{value}" for name, value in facts.items()),
+        "\n".join(f"{name:18}{value}" for name, value in (facts | _record(result)).items()),
+        "\n".join(["Limits:", *(f"- {limit}" for limit in result.limits)]),
     ]
     for side, tokens in zip(_SIDES, result.drivers(top), strict=True):
         header = [f"for {side}", "kind", "decibans", "known", "questioned", "background"]
@@ -72,11 +78,23 @@ def verification_text(result: Verification, *, prior: float | None = None, top: 
     return "\n\n".join(parts)
 
 
+def _record(result: Verification) -> dict[str, str]:
+    """Return what someone would need to repeat the verification."""
+    settings = {**result.settings, "level": result.level}
+    return {
+        **{role: ", ".join(map(printable, names)) for role, names in result.sources.items()},
+        "settings": ", ".join(f"{name}={value}" for name, value in settings.items()),
+        "version": f"deciban {version('deciban')}",
+    }
+
+
 def _headline(result: Verification) -> str:
     if result.cautions:
         return "No confident ratio: the texts are far from the background"
     if not result.log_ratio:
         return "No evidence either way"
+    if result.inconclusive:
+        return "Inconclusive: the interval includes both findings"
     return f"Evidence for {_SIDES[result.log_ratio < 0]}: {result.strength}"
 
 
@@ -85,7 +103,10 @@ def _meaning(result: Verification) -> str:
         return ""
     likelier, other = ("one author", "two") if result.log_ratio > 0 else ("two authors", "one")
     times = f"{float(f'{math.exp(abs(result.log_ratio)):.2g}'):,g}"
-    return f"This degree of likeness is {times} times as probable from {likelier} as from {other}."
+    claim = f"This degree of likeness is {times} times as probable from {likelier} as from {other}"
+    if result.inconclusive:
+        return f"{claim}, but other samples of the same writing could point the other way."
+    return f"{claim}."
 
 
 def _bound(result: Verification) -> str:

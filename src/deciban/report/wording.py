@@ -3,7 +3,9 @@
 import math
 
 from deciban.evidence import log_odds_to_decibans, log_odds_to_probability, probability_to_log_odds
+from deciban.report.escaping import printable
 
+_LONGEST_TOKEN = 40
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # Lowest probabilities, as log odds, that earn each phrase.
@@ -13,6 +15,17 @@ _STRENGTHS = (
     (math.log(3), "probably"),
     (-math.inf, "possibly"),
 )
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Spell a share of a count, with more digits where it would round to none or all.
+
+    >>> [percent(x) for x in (0.5, 1, 2999 / 3000, 1e-5)]
+    ['50.0%', '100.0%', '99.97%', '0.001%']
+    """
+    while 0 < share < 1 and float(f"{100 * share:.{digits}f}") in (0, 100):
+        digits += 1
+    return f"{share:.{digits}%}"
 
 
 def chance(log_odds: float) -> str:
@@ -83,6 +96,17 @@ def counted(count: float, noun: str) -> str:
     ('1 token', '1,200 tokens')
     """
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def visible(token: str) -> str:
+    """Spell a token on one short line, with any space at its ends showing.
+
+    >>> visible(" la ")
+    '␣la␣'
+    """
+    short = token if len(token) <= _LONGEST_TOKEN else token[: _LONGEST_TOKEN - 1] + "…"
+    marked = ("␣" if c == " " and i in (0, len(short) - 1) else c for i, c in enumerate(short))
+    return printable("".join(marked))
 
 
 def excerpt(text: str, width: int = 48) -> str:

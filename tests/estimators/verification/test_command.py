@@ -25,7 +25,11 @@ def test_json_from_a_background_equals_that_from_its_saved_verifier(files, capsy
     assert main([*common, "--background", "others", "--style-only", "--save", "style"]) == 0
     assert main([*common, "--model", "style"]) == 0
     first, second = map(json.loads, capsys.readouterr().out.splitlines())
+    sides = {"known": ["known/0.txt", "known/1.txt"], "questioned": ["letter.txt"]}
+    assert first.pop("sources") == sides | {"background": ["others"]}
+    assert second.pop("sources") == sides | {"verifier": ["style"]}
     assert first == second
+    assert first["settings"]["style_only"] is True
     assert first["favours"] == "same author"
     assert first["probability"] == pytest.approx(first["ratio"] / (first["ratio"] + 4))
     assert (first["background"]["texts"], first["background"]["authors"]) == (24, 6)

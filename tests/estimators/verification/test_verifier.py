@@ -115,7 +115,8 @@ def test_the_prior_is_the_users(result):
 )
 def test_jeffreys_scale_reads_the_same_both_ways(result, ratio, strength):
     for sign, favours in ((1, "same author"), (-1, "different authors")):
-        changed = dataclasses.replace(result, log_ratio=sign * math.log(ratio))
+        log_ratio = sign * math.log(ratio)
+        changed = dataclasses.replace(result, log_ratio=log_ratio, interval=(log_ratio, log_ratio))
         assert (changed.strength, changed.favours) == (strength, favours)
 
 

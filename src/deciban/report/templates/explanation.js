@@ -82,13 +82,11 @@ async function startExplanation(packed) {
     [a, b] = [Number(first.value), Number(second.value)];
     const k = Number(third.value);
     const [correction, pair] = [data.corrections[k], data.pairs[`${a} ${b}`]];
-    element("headline").innerHTML = correction.headline;
-    element("standing").innerHTML = correction.standing;
     element("contest").innerHTML = pair.contest[k];
     element("strongest-for").innerHTML = pair.strongest[k];
     element("strongest-against").innerHTML = data.pairs[`${b} ${a}`].strongest[k];
     element("posteriors").innerHTML = pair.table;
-    element("posteriors").querySelectorAll("tr")[k + 1].className = "chosen";
+    element("posteriors").querySelectorAll("tr:has(td)")[k].classList.add("chosen");
     highlight.show({ ...explainView(data, a, b, correction), steps: pair.steps[k] });
     showChart(element("running"), runningChart(data, a, b, correction));
   }

@@ -32,6 +32,7 @@ class Highlight {
     this.box.addEventListener("keydown", (event) => this.press(event));
     for (const type of ["mouseleave", "focusout"]) this.box.addEventListener(type, () => this.point(null));
     addEventListener("scroll", () => this.pointed && this.point(this.pointed), true);
+    addEventListener("beforeprint", () => [...this.box.children].forEach((block) => this.paint(block)));
   }
 
   // `share(i)` is piece i's evidence in decibans, and `describe(i)` the nodes of its tooltip.
@@ -93,14 +94,36 @@ class Highlight {
     previous?.removeAttribute("aria-describedby");
   }
 
+  // A block's pieces row by row as they are drawn, whatever the direction of each word or line.
+  asDrawn(block, onward) {
+    let [row, floor] = [0, -Infinity];
+    const places = this.piecesOf(block).map((piece, i) => {
+      const { top, bottom, left } = piece.getClientRects()[0] ?? piece.getBoundingClientRect();
+      if (top >= floor) [row, floor] = [row + 1, bottom];
+      return { index: block.first + i, row, along: left * onward };
+    });
+    return places.sort((a, b) => a.row - b.row || a.along - b.along).map((place) => place.index);
+  }
+
+  // The index of the piece to the right (1) or left (-1). Every row is entered from the side on
+  // which the text begins, so that one key passes through all of a text that mixes directions.
+  beside(piece, side) {
+    const onward = getComputedStyle(this.box).direction === "rtl" ? -1 : 1;
+    const [block, index, step] = [piece.parentNode, this.indexOf(piece), side * onward];
+    const order = this.asDrawn(block, onward);
+    const within = order[order.indexOf(index) + step];
+    if (within !== undefined) return within;
+    const next = step > 0 ? block.nextElementSibling : block.previousElementSibling;
+    return next ? this.asDrawn(next, onward).at(step > 0 ? 0 : -1) : index;
+  }
+
   press(event) {
     if (event.key === "Escape") return this.point(null);
     if (event.target.localName !== "i") return;
     const index = this.indexOf(event.target);
-    const ahead = /[\u0590-\u08ff]/.test(event.target.textContent) ? -1 : 1;
     const target = {
-      ArrowRight: index + ahead,
-      ArrowLeft: index - ahead,
+      ArrowRight: this.beside(event.target, 1),
+      ArrowLeft: this.beside(event.target, -1),
       ArrowDown: index + 1,
       ArrowUp: index - 1,
       Home: 0,

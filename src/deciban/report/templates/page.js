@@ -6,5 +6,6 @@ for (const root of document.querySelectorAll("[data-highlight]")) {
   const describe = (i) => [shareLine(shares[i], names)];
   new Highlight(root).show({ share: (i) => shares[i], describe, steps, names });
 }
+addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((each) => (each.open = true)));
 const explanation = document.getElementById("explanation");
 if (explanation) startExplanation(explanation.textContent);
