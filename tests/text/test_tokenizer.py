@@ -205,9 +205,9 @@ def test_where_chunks_are_cut_makes_no_difference(tokenizer, text, size):
 
 def test_a_stream_holds_at_most_one_piece():
     stream = TokenStream(LANGUAGE_TOKENIZER)
-    for chunk in ["<a href='", *["ab" * 10_000] * 20]:
+    for chunk in ["<p><a href='", *["ab" * 10_000] * 20]:
         list(stream.feed(chunk))
-    assert 400_009 - stream.settled <= PIECE
+    assert 400_012 - stream.settled <= PIECE
 
 
 @pytest.mark.parametrize(

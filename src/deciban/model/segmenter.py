@@ -23,7 +23,8 @@ from deciban.text import Texts, Tokenizer
 from deciban.text.compiled import Bytes, Floats, Int32s, Int64s, Keys
 from deciban.text.keys import MAX_TOKEN
 from deciban.text.scanner import thread_scanner
-from deciban.text.texts import TOKEN_BREAK, from_code_points
+from deciban.text.texts import TOKEN_BREAK, from_code_points, to_code_points
+from deciban.text.visible import offsets_in, visible_text
 
 if TYPE_CHECKING:
     from deciban.model.model import Model
@@ -97,6 +98,7 @@ class Segmenter:
         self._switch, self._rejects = switch, bool(model.rejection)
         self._labels = [*self._model.classes.tolist(), UNDETERMINED]
         self._tokenizer, self._is_fused = model.tables[0].tokenizer, model.scorer.is_fused
+        self._hides_markup = all(table.tokenizer.strip_noise for table in model.tables)
         self._local = threading.local()
         self._variant: Segmenter | None = None
 
@@ -118,13 +120,24 @@ class Segmenter:
         if type(text) is not str or not self._is_fused:
             text = "".join(self._tokenizer.accept(Texts.one(text)).pieces(0))
             shown = self._shown(text)
+        visible = visible_text(text) if self._hides_markup else text
+        spans = self._spans(visible)
+        if len(visible) < len(text):
+            ends = offsets_in(text, [span.end for span in spans])
+            spans = [
+                span._replace(start=start, end=end)
+                for span, start, end in zip(spans, [0, *ends], ends, strict=False)
+            ]
+        return Segmentation(shown, spans, model)
+
+    def _spans(self, text: str) -> list[Span]:
         spans = self._window(text) if len(text) <= WINDOW else self._windows(text)
         if not spans and text:
             verdict = self._model.classify(self._as_given(text))
             spans = [Span(0, len(text), verdict.label, verdict.probability)]
         elif self._rejects:
             spans = self._without_atypical(text, spans)
-        return Segmentation(shown, spans, model)
+        return spans
 
     def _windows(self, text: str) -> list[Span]:
         count = math.ceil(len(text) / (WINDOW - 3 * MARGIN))
@@ -166,7 +179,7 @@ class Segmenter:
         model, shown = self._model, self._shown(text)
         starts, ends = _words_of(shown)
         lattice = self._new_lattice(len(starts), TRAINED, 1.0, abstains=False)
-        codes = np.frombuffer(f"{shown} ".encode("utf-32-le", "surrogatepass"), np.int32)
+        codes = to_code_points(f"{shown} ")
         n_words = kernels.read_breaks(lattice, _roles(), codes, starts, ends, len(starts))
         factors, discounts = lattice.factors[:n_words], lattice.discounts[1 : n_words + 1]
         factors[:], discounts[:], lattice.weight[:], lattice.size[:] = 0, 0, 1, 1

@@ -47,6 +47,9 @@ _ALONE = OFFERS_BASE
 BLANK = ord(" ") << SHIFT | _SEPARATOR
 #: The code point that stands between texts, and always becomes `BLANK`.
 BETWEEN = CODE_POINTS
+#: Markup is overwritten by one of the first two, the second if it is a closing tag, and then the
+#: third. Unicode reserves these code points for such private uses.
+OPENING, CLOSING, FILLER = range(0xFDD0, 0xFDD3)
 # Hangul composes by arithmetic: a lead with a vowel, and then that syllable with a tail.
 _COMPOSABLE_HANGUL = np.r_[0x1100:0x1113, 0xAC00:0xD7A4:28]
 
@@ -144,6 +147,7 @@ def alphabet(
     if strip_noise:
         chars[ord(".")] |= SUSPECT
         chars[[ord(char) for char in "&<@/\x1b"]] |= IRREGULAR
+        chars[[OPENING, CLOSING, FILLER]] = BLANK | CUT
 
     # A code point that maps to one plain char takes that char's entry; the rest are expanded.
     targets = chars[single]

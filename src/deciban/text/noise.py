@@ -1,4 +1,4 @@
-"""Kernels that blank what is not language: markup, addresses, mentions and identifiers."""
+"""Kernels that blank what is not language: addresses, mentions, terminal codes and identifiers."""
 
 from deciban.text.alphabet import (
     BLANK,
@@ -12,38 +12,23 @@ from deciban.text.alphabet import (
     WANTS_WORD,
 )
 from deciban.text.compiled import Int32s, compact, inline, routine
+from deciban.text.markup import packed
 from deciban.text.vectors import X16, X32, bits, load, lowest_bit, ramp, store
 
-#: The longest tag, comment, script or style sheet that is recognised as markup, in characters.
-MAX_MARKUP = 32_768
-
-_NOT_MARKUP, _UNDECIDED = 0, -1
-_LESS, _GREATER, _SLASH, _BANG, _QUESTION, _EQUALS, _QUOTE = b'<>/!?="'
+_LESS, _GREATER, _SLASH, _QUESTION, _QUOTE = b'<>/?"'
 _AT, _COLON, _DOT, _HYPHEN, _UNDERSCORE, _PLUS, _PERCENT, _AMPERSAND = b"@:.-_+%&"
 _ESCAPE, _BRACKET, _SEMICOLON, _LOWER_A, _LOWER_Z = b"\x1b[;az"
-
-
-def _packed(word: bytes) -> int:
-    return int.from_bytes(word, "big")
-
-
-_COMMENT, _COMMENT_END, _WWW, _SCHEME_END = map(_packed, (b"<!--", b"-->", b"www.", b"://"))
-_SCRIPT, _SCRIPT_END = _packed(b"<script"), _packed(b"</script")
-_STYLE, _STYLE_END = _packed(b"<style"), _packed(b"</style")
-_ENDINGS = tuple(map(_packed, b"com org net edu gov info biz app dev html htm php pdf".split()))
+_WWW, _SCHEME_END = packed(b"www."), packed(b"://")
+_ENDINGS = tuple(map(packed, b"com org net edu gov info biz app dev html htm php pdf".split()))
 
 
 @routine
-def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
+def strip_noise(chars: Int32s, origin: Int32s, count: int) -> int:
     """Blank the noise and shorten stretched words, in place.
 
-    Returns the number of chars left, and the source offset of the first markup that more text
-    could still complete (or that of the end). It writes blanks past the end.
+    Returns the number of chars left. It writes blanks past the end.
     """
-    unsettled = origin[count] + 0
     store(chars, count, ramp(X32) * 0 + BLANK)
-    # Where each kind of block next closes. Remembering it keeps unclosed ones from being quadratic.
-    comment_end = script_end = style_end = -1
     done = i = 0
     while i < count:
         here, after = load(chars, i, X16), load(chars, i + 1, X16)
@@ -54,32 +39,14 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> tuple[int, int]:
             continue
         i += lowest_bit(suspects)
         code = chars[i] >> SHIFT
-        if code == _LESS:
-            if _spells(chars, i, _COMMENT, 4):
-                end = comment_end = _block_end(chars, i, count, comment_end, _COMMENT_END, 3)
-            elif _spells(chars, i, _SCRIPT, 7):
-                end = script_end = _block_end(chars, i, count, script_end, _SCRIPT_END, 8)
-            elif _spells(chars, i, _STYLE, 6):
-                end = style_end = _block_end(chars, i, count, style_end, _STYLE_END, 7)
-            else:
-                end = i
-            is_open = end > count and count - i < MAX_MARKUP
-            if end == i or end > min(count, i + MAX_MARKUP):
-                end = _tag_end(chars, i, count)
-            if is_open or end == _UNDECIDED:
-                unsettled = min(unsettled, origin[i])
-            if end > i:
-                _blank(chars, i, end)
-                chars[i] |= CUT
-            done = max(end, i + 1)
-        elif code == _ESCAPE:
+        if code == _ESCAPE:
             done = _blank_terminal_code(chars, i)
-        elif code != _AMPERSAND and (
+        elif code not in (_AMPERSAND, _LESS) and (
             code != _SLASH or (i > done and chars[i - 1] >> SHIFT == _COLON)
         ):
             done = _blank_address(chars, done, i - (code == _SLASH), count)
         i = max(done, i + 1)
-    return _squeeze(chars, origin, count), unsettled
+    return _squeeze(chars, origin, count)
 
 
 @inline
@@ -108,37 +75,6 @@ def _spells(chars: Int32s, start: int, word: int, length: int) -> bool:
 def _blank(chars: Int32s, start: int, end: int) -> None:
     for i in range(start, end):
         chars[i] = BLANK
-
-
-@compact
-def _block_end(chars: Int32s, start: int, count: int, known: int, closer: int, length: int) -> int:
-    """Return where the next `closer` ends, or a position past `count` if none follows."""
-    if known > start:
-        return known
-    for i in range(start, count):
-        if _spells(chars, i, closer, length):
-            return i + length
-    return count + 1
-
-
-@compact
-def _tag_end(chars: Int32s, start: int, count: int) -> int:
-    """Return where the tag at `start` ends. Words merely quoted in angle brackets are not one."""
-    first = chars[start + 1] >> SHIFT
-    is_tag = first in (_BANG, _QUESTION)
-    if not (is_tag or first == _SLASH or _is_ascii_letter(chars[start + 1])):
-        return _NOT_MARKUP
-    has_space = has_words = False
-    for i in range(start + 1, min(count, start + MAX_MARKUP)):
-        code = chars[i] >> SHIFT
-        if code == _GREATER:
-            return i + 1 if is_tag or not has_words else _NOT_MARKUP
-        if code == _LESS:
-            return _NOT_MARKUP
-        is_tag |= code == _EQUALS
-        has_space |= chars[i] & CUT != 0
-        has_words |= has_space and _is_alphanumeric(chars[i])
-    return _UNDECIDED if count - start < MAX_MARKUP else _NOT_MARKUP
 
 
 @compact

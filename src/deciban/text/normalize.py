@@ -25,7 +25,11 @@ MAX_MARKS = 30
 _MAX_ENTITY = 34
 _AMPERSAND, _HASH, _SEMICOLON = b"&#;"
 _ZERO, _NINE, _LOWER_A, _LOWER_I, _LOWER_X, _LOWER_Z = b"09aixz"
-_DOT_ABOVE = 0x307
+_DOT_ABOVE, _REPLACEMENT, _PAST_UNICODE = 0x307, 0xFFFD, 0x110000
+# HTML reads the numbers from 128 to 159 as Windows-1252, where that has a character for them.
+_WINDOWS_1252 = tuple(
+    ord(bytes([code]).decode("cp1252", "ignore") or chr(code)) for code in range(0x80, 0xA0)
+)
 
 
 @routine
@@ -204,22 +208,42 @@ def _search(keys: Int64s, count: int, key: int) -> int:
 @compact
 def _read_entity(alphabet: Alphabet, codes: Int32s, start: int, length: int) -> tuple[int, int]:
     """Read what follows an ampersand. Return the code point meant and where to go on."""
-    is_number = start < length and codes[start] == _HASH
-    is_hex = is_number and start + 1 < length and codes[start + 1] | 32 == _LOWER_X
-    base = 16 if is_hex else 10 if is_number else ENTITY_BASE
-    first = start + is_number + is_hex
-    value = 0
-    for i in range(first, min(length, start + _MAX_ENTITY)):
+    if start < length and codes[start] == _HASH:
+        return _read_number(codes, start, length)
+    key = 0
+    for i in range(start, min(length, start + _MAX_ENTITY)):
         code = codes[i] + 0
-        if code == _SEMICOLON and i > first:
-            if is_number:
-                return tabulated(value), i + 1
-            place = _search(alphabet.entity_keys, alphabet.n_entities, value)
+        if code == _SEMICOLON and i > start:
+            place = _search(alphabet.entity_keys, alphabet.n_entities, key)
             if place >= 0:
                 return alphabet.entity_values[place], i + 1
-        is_digit = _ZERO <= code <= _NINE
-        digit = code - _ZERO if is_digit else (code | 32) - _LOWER_A + 10
-        if not (is_digit or _LOWER_A <= code | 32 <= _LOWER_Z) or digit >= base:
+        if _digit(code) < 0:
             break
-        value = (value * base + (digit if is_number else code)) & ENTITY_MASK
+        key = (key * ENTITY_BASE + code) & ENTITY_MASK
     return _AMPERSAND, start
+
+
+@inline
+def _read_number(codes: Int32s, start: int, length: int) -> tuple[int, int]:
+    """Read a numeric character reference from its "#", by the rules of the HTML standard."""
+    is_hex = start + 1 < length and codes[start + 1] | 32 == _LOWER_X
+    base, first = 16 if is_hex else 10, start + 1 + is_hex
+    value, end = 0, first
+    while end < length and 0 <= _digit(codes[end]) < base:
+        value = min(value * base + _digit(codes[end]), _PAST_UNICODE)
+        end += 1
+    if end == first:
+        return _AMPERSAND, start
+    if 0x80 <= value < 0xA0:
+        value = _WINDOWS_1252[value - 0x80]
+    elif not value or 0xD800 <= value < 0xE000:
+        value = _REPLACEMENT
+    return tabulated(value), end + (end < length and codes[end] == _SEMICOLON)
+
+
+@inline
+def _digit(code: int) -> int:
+    """Return the value of an ASCII digit or letter in base 36, or -1."""
+    if _ZERO <= code <= _NINE:
+        return code - _ZERO
+    return (code | 32) - _LOWER_A + 10 if _LOWER_A <= code | 32 <= _LOWER_Z else -1

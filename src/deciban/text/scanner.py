@@ -29,6 +29,7 @@ from deciban.text.compiled import (
 from deciban.text.decode import OVERRUN, decode
 from deciban.text.intrinsics import prefetch, str_layout, tail
 from deciban.text.keys import MAX_TOKEN, MULTIPLIERS
+from deciban.text.markup import STATE_SIZE, hide_markup
 from deciban.text.noise import strip_noise
 from deciban.text.normalize import look_up, normalize
 from deciban.text.structs import CACHE_LINE, scratch
@@ -59,12 +60,14 @@ _RUN_BITS = 5  # a run is `X32` chars
 _AHEAD = 8  # how many texts before its turn one is asked for
 _CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
 _LOW = 0xFFFFFFFF
+_AMPERSAND = ord("&")
 
 
 class Scanner(Struct):
     """Scratch space, and the last texts read, one after another with a `BLANK` after each."""
 
     layout: Int64s  # room for that of one text
+    markup: Int64s  # the state of `hide_markup`
     octets: Bytes
     codes: Int32s
     chars: Int32s
@@ -83,7 +86,6 @@ class Scanner(Struct):
     bounds: Int64s  # of each text, in the units
     n_chars: int
     n_units: int
-    unsettled: int  # offset in the last text of markup that more text could complete
 
 
 _local = threading.local()
@@ -95,6 +97,7 @@ def _new_scanner() -> Scanner:
     chars[:_MARGIN] = BLANK  # what stands before the first text
     return Scanner(
         layout=np.empty(3, np.int64),
+        markup=np.empty(STATE_SIZE, np.int64),
         chars=chars[_MARGIN:],
         **scratch(2 * PIECE + OVERRUN, octets="u1"),
         **scratch(PIECE + _PADDING, codes="i4"),
@@ -166,10 +169,14 @@ def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int, done: int) -> N
     first, place = scanner.first_codes[text], scanner.first_chars[text]
     length = scanner.first_codes[text + 1] - first - 1
     chars, origin = tail(scanner.chars, place), tail(scanner.origin, place)
-    count = normalize(alphabet, tail(scanner.codes, first), done, length, chars, origin)
-    scanner.unsettled = length
+    codes = tail(scanner.codes, first)
     if alphabet.strips_noise:
-        count, scanner.unsettled = strip_noise(chars, origin, count)
+        for k in range(STATE_SIZE):
+            scanner.markup[k] = 0
+        hide_markup(scanner.markup, codes, length, True)
+    count = normalize(alphabet, codes, done, length, chars, origin)
+    if alphabet.strips_noise:
+        count = strip_noise(chars, origin, count)
     chars[count] = BLANK
     scanner.first_chars[text + 1] = place + count + 1
 
@@ -281,8 +288,11 @@ def scan_texts(
 @kernel
 def last_cut(scanner: Scanner) -> int:
     """Return the last offset in the one text scanned before which nothing can change, or 0."""
+    last = scanner.origin[max(scanner.n_chars - 2, 0)]
     for i in range(scanner.n_chars - 2, 0, -1):
         offset = scanner.origin[i]
-        if scanner.chars[i] & CUT and scanner.origin[i - 1] < offset <= scanner.unsettled:
+        # A numeric reference needs no semicolon, so more digits could change the last one.
+        may_change = scanner.codes[offset] == _AMPERSAND and offset == last
+        if scanner.chars[i] & CUT and scanner.origin[i - 1] < offset and not may_change:
             return offset
     return 0

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from deciban.text.compiled import Int64s, address_of, kernel
+from deciban.text.compiled import Int32s, Int64s, address_of, kernel
 from deciban.text.intrinsics import list_item, pointer, str_layout
 
 #: The width that marks a text as UTF-8, whose length is in bytes.
@@ -120,6 +120,11 @@ class Texts:
 def from_code_points(code_points: Any) -> str:
     """Return the string with these code points."""
     return np.asarray(code_points, "<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def to_code_points(text: str) -> Int32s:
+    """Return the code points of a string, read-only."""
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
 
 
 def _as_column(texts: Any) -> Iterable[Any]:

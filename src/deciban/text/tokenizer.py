@@ -24,6 +24,7 @@ from deciban.text.scanner import (
 )
 from deciban.text.texts import TOKEN_BREAK, Texts
 from deciban.text.tokens import NO_UNITS, Tokens, Units
+from deciban.text.visible import MarkupFilter
 
 #: The most units in an n-gram.
 MAX_ORDER = 16
@@ -126,7 +127,10 @@ class Tokenizer:
 
     def tokenize(self, text: Any) -> Tokens:
         """Return the tokens of one text, with their offsets in it."""
-        texts = self.accept(Texts.one(text))
+        texts = Texts.one(text)
+        _, tokens = next(self.runs(texts, offsets=True))
+        if tokens is not None:
+            return tokens
         stream = TokenStream(self)
         parts = [units for piece in texts.pieces(0) for units in stream.settle(piece)]
         units = Units.joined([*parts, stream.unsettled()])
@@ -224,6 +228,7 @@ class TokenStream:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
+        self._markup = MarkupFilter() if tokenizer.strip_noise else None
         self._waiting = ""
         self._behind = ""  # settled text that a pattern may look back at
         self._context = NO_UNITS
@@ -245,6 +250,18 @@ class TokenStream:
 
     def settle(self, chunk: str) -> Iterator[Units]:
         """Take more text, and yield the units that no later text can change."""
+        for first in range(0, len(chunk), PIECE):
+            piece = chunk[first : first + PIECE]
+            yield from self._settle_visible(self._markup.feed(piece) if self._markup else piece)
+
+    def unsettled(self) -> Units:
+        """Return the remaining units as they would be if the text ended here."""
+        ending = copy.copy(self)
+        parts = list(ending._settle_visible(self._markup.rest())) if self._markup else []
+        last = ending._advance(ending._read(ending._waiting)[0], len(ending._waiting))
+        return Units.joined([*parts, last]) if parts else last
+
+    def _settle_visible(self, chunk: str) -> Iterator[Units]:
         window = PIECE if self._tokenizer.pattern is None else _PATTERN_WINDOW
         for first in range(0, len(chunk), window):
             self._waiting += chunk[first : first + window]
@@ -255,10 +272,6 @@ class TokenStream:
                     yield self._advance(units, cut or _forced_cut(units, window))
                 if not is_full:
                     break
-
-    def unsettled(self) -> Units:
-        """Return the remaining units as they would be if the text ended here."""
-        return copy.copy(self)._advance(self._read(self._waiting)[0], len(self._waiting))
 
     def _read(self, text: str) -> tuple[Units, int]:
         """Return the units of some text, and the offset up to which they are settled."""

@@ -14,7 +14,7 @@ from deciban.text import Texts, Tokenizer
 from deciban.text.compiled import Floats, Int64s
 from deciban.training.counts import MAX_TOKENS, Counts
 from deciban.training.smoothing import Interpolated, KneserNey, Smoothing
-from deciban.training.snippets import PASSAGE, as_texts, passages
+from deciban.training.snippets import PASSAGE, as_texts, passages, ready_to_cut
 from deciban.training.trainer import compile_table
 
 
@@ -132,7 +132,7 @@ class CorpusCounts:
             is_cut = is_long & (counts.repeats != "full")
             whole, long = np.flatnonzero(~is_cut), np.flatnonzero(is_cut)
             count(counts, batch[whole], whole)
-            cut = [passages(text) for text in batch[long]]
+            cut = list(map(passages, ready_to_cut(batch[long], [counts.tokenizer])))
             pieces = as_texts([piece for parts in cut for piece in parts], counts.tokenizer)
             count(counts, pieces, np.repeat(long, np.fromiter(map(len, cut), np.int64)))
         self._add(zip(labels, scales.tolist(), strict=True), np.count_nonzero(scales))

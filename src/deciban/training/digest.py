@@ -11,6 +11,7 @@ from deciban.training.corpus import CorpusCounts
 from deciban.training.counts import check_classes, rows_by_label
 from deciban.training.sample import Reservoir
 from deciban.training.settings import Settings
+from deciban.training.snippets import ready_to_cut
 from deciban.training.tuning import Tuning, tune
 
 # Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely.
@@ -64,7 +65,8 @@ class Digest:
         """Take in columns as `deciban.training.columns` gives them, in place."""
         self.counts.update(texts, labels, weights, n_jobs)
         if self.settings.needs_sample:
-            self.reservoir.add(texts, labels, groups, weights, self._part)
+            tokenizers = [recipe.tokenizer for recipe in self.settings.recipes]
+            self.reservoir.add(ready_to_cut(texts, tokenizers), labels, groups, weights, self._part)
         self.n_texts += len(texts)
         return self
 

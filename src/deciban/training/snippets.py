@@ -6,13 +6,14 @@ Lengths are in characters, so that scripts without spaces are cut like any other
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from deciban.text import Texts, Tokenizer
 from deciban.text.texts import TOKEN_BREAK
+from deciban.text.visible import visible_text
 
 #: About 1,000 words of English: the span within which a repeated token is the same evidence.
 PASSAGE = 6000
@@ -26,6 +27,11 @@ _WORD, _LONGEST_WORD = 5, 40
 def as_texts(strings: Sequence[str], tokenizer: Tokenizer) -> Texts:
     """Wrap strings that were cut from a tokeniser's input, which may have been token lists."""
     return replace(Texts.of(list(strings)), token_lists=tokenizer.pretokenized)
+
+
+def ready_to_cut(texts: Texts, tokenizers: Iterable[Tokenizer]) -> Iterable[str]:
+    """Take out the markup that no tokeniser reads, since a part of it would pass for text."""
+    return map(visible_text, texts) if all(each.strip_noise for each in tokenizers) else texts
 
 
 def passages(text: str) -> list[str]:

@@ -8,7 +8,7 @@ from deciban.model.kernels.lexicon import weigh_each
 from deciban.model.kernels.packed import LANES
 from deciban.model.kernels.words import BLOCK, Words, Work
 from deciban.model.packed import STEP
-from deciban.text.alphabet import Alphabet
+from deciban.text.alphabet import CLOSING, FILLER, OPENING, Alphabet
 from deciban.text.compiled import Bytes, Int16s, Int32s, Int64s, Struct, inline, kernel, routine
 from deciban.text.intrinsics import tail
 from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
@@ -17,7 +17,7 @@ from deciban.text.scanner import Scanner, layout_of, read_texts, split_words
 CLOSER, OPENER, JOINER, MARK, CAPITAL, PLAIN = range(5, 11)
 ROLES = 0x20000
 
-_OPEN_TAG, _CLOSE_TAG, _SLASH, _LAST_ASCII = ord("<"), ord(">"), ord("/"), 127
+_TAGS, _LAST_ASCII = (OPENING, CLOSING), 127
 
 
 class Cutter(Struct):
@@ -72,18 +72,16 @@ def _read_gap(
     The cut follows the break, its closing quotes and its spaces, so an opening quote or a number
     goes with the words after it. It never falls inside a tag.
     """
-    kind, cut, place, tag_end = NOTHING, end, first, first
+    kind, cut, place = NOTHING, end, first
     while place < end:
         code, role, stop = codes[place], _role(roles, codes[place]), place + 1
-        if code == _OPEN_TAG:
-            tag_end = max(tag_end, place)
-            while tag_end < end and codes[tag_end] != _CLOSE_TAG:
-                tag_end += 1
-            if tag_end < end:
-                stop = _skip(roles, codes, tag_end + 1, end, SPACE, SPACE)
-                is_closing = codes[place + 1] == _SLASH and _role(roles, codes[stop]) != MARK
-                cut = stop if is_closing else place if kind == NOTHING else cut
-                kind = max(kind, SPACE)
+        if code in _TAGS:
+            while stop < end and codes[stop] == FILLER:
+                stop += 1
+            stop = _skip(roles, codes, stop, end, SPACE, SPACE)
+            is_closing = code == CLOSING and _role(roles, codes[stop]) != MARK
+            cut = stop if is_closing else place if kind == NOTHING else cut
+            kind = max(kind, SPACE)
         elif role == CLOSER and place == cut and code > _LAST_ASCII:  # French spaces its quotes.
             stop = _skip(roles, codes, stop, end, SPACE, SPACE)
             cut = stop if stop > place + 1 else cut
@@ -91,7 +89,7 @@ def _read_gap(
             is_break = role in (SPACE, LINE)
             if not is_break:
                 quoted = _skip(roles, codes, stop, end, CLOSER, JOINER)
-                is_spaced = _role(roles, codes[quoted]) == SPACE or codes[quoted] == _OPEN_TAG
+                is_spaced = _role(roles, codes[quoted]) == SPACE or codes[quoted] in _TAGS
                 stop = quoted if is_spaced else _skip(roles, codes, stop, end, CLOSER, CLOSER)
                 is_break = is_spaced or code > _LAST_ASCII  # not so in 3.5
             stop = _skip(roles, codes, stop, end, SPACE, SPACE)
