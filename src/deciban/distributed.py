@@ -10,6 +10,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 try:
     import dask.dataframe as dd
     import pandas as pd
@@ -102,7 +104,8 @@ def classify(
     text : str
         The name of the column of texts.
     into : tuple of str
-        The names of the two new columns.
+        The names of the two new columns. A rejected text's label is "und" or, where the labels are
+        not text, missing.
     """
     model = model if isinstance(model, Model) else load(model)
     frame = _frame(data, [text])
@@ -110,10 +113,16 @@ def classify(
         raise ValueError(
             f"into={into!r} must name two new columns; the data has {list(frame.columns)}"
         )
-    # The labels' type must not depend on whether a partition happens to hold an "und".
+    # The labels' type must not depend on whether a partition happens to hold a rejected text.
     can_reject = model.of_languages or model.rejection > 0
     is_text = all(isinstance(label, str) for label in model.classes.tolist())
-    dtype = "string" if is_text else object if can_reject else model.classes.dtype
+    dtype = "string" if is_text else model.classes.dtype
+    if can_reject and not is_text:
+        dtype = (
+            pd.Series(model.classes)
+            .convert_dtypes(convert_integer=model.classes.dtype.kind != "f")
+            .dtype
+        )
     # As the result of a task the model is one piece of data, which each worker fetches and keeps.
     # Scattered data would instead be lost for good with the workers that held it.
     shared = delayed(_itself, pure=False)(delayed(model, traverse=False))
@@ -191,5 +200,8 @@ def _itself(model: Model) -> Model:
 
 def _classify_partition(frame: Any, model: Model, text: str, into: Any, dtype: Any) -> Any:
     verdicts = model.classify_many(frame[text])
-    columns = pd.Series(verdicts.labels, dtype=dtype).array, verdicts.probability
+    labels = verdicts.labels
+    if dtype != "string" and verdicts.is_rejected.any():
+        labels = np.where(verdicts.is_rejected, None, labels)
+    columns = pd.Series(labels, dtype=dtype).array, verdicts.probability
     return frame.assign(**dict(zip(into, columns, strict=True)))

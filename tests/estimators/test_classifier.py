@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from sklearn.metrics import log_loss
+from sklearn.metrics import accuracy_score, log_loss
 
 import deciban
 from deciban import TextClassifier
@@ -193,11 +193,26 @@ class TestNoneOfThese:
         assert fitted.typicality(foreign)[0] < 1e-4
         assert fitted.predict(foreign)[0] in fitted.classes_
 
-    def test_the_unknown_label_can_keep_the_labels_type(self, small):
-        numbers = np.unique(small.labels, return_inverse=True)[1]
-        classifier = TextClassifier(rejection=0.01, unknown_label=-1).fit(small.texts, numbers)
-        answers = classifier.predict(["Ничего общего " * 20, small.texts[0]])
-        assert (answers.tolist(), answers.dtype.kind) == ([-1, 0], "i")
+    @pytest.mark.parametrize(
+        ("names", "unknown", "answer"),
+        [
+            (np.array([0, 1, 2]), "auto", -1),
+            (np.array([-1, 0, 1], np.int8), "auto", -2),
+            (np.array([0, 1, 255], np.uint8), "auto", -1),
+            (np.array([0.0, 1.0, 2.0]), "auto", -1),
+            (np.array([True, False, False]), "auto", -1),
+            (np.array([0, 1, 2]), 99, 99),
+            (np.array([0, 1, 2]), "other", "other"),
+        ],
+    )
+    def test_rejection_among_numbers_can_be_scored(self, small, names, unknown, answer):
+        numbers = names[np.unique(small.labels, return_inverse=True)[1]]
+        classifier = TextClassifier(rejection=0.01, unknown_label=unknown).fit(small.texts, numbers)
+        texts, truth = ["Ничего общего " * 20, small.texts[0]], numbers[:2]
+        assert classifier.predict(texts).tolist() == [answer, names[0]]
+        assert classifier.score(texts, truth, [1, 3]) == 0.75
+        if answer != "other":
+            assert accuracy_score(truth, classifier.predict(texts)) == 0.5
 
     def test_one_source_for_each_class_cannot_set_a_rate(self, corpus):
         texts, labels, books = corpus([1, 1], 10)

@@ -7,15 +7,23 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy.sparse import coo_array
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from deciban import TextClassifier, Tokenizer
+from deciban import ModelClassifier, TextClassifier, Tokenizer
 from deciban.evidence import Equicorrelated, PowerLaw, Root, Threshold, abstention_costs
-from deciban.training import Additive, KneserNey
+from deciban.training import (
+    LANGUAGE_TOKENIZER,
+    Additive,
+    Counts,
+    KneserNey,
+    add_languages,
+    train_lexicon,
+)
 
 CONTAINERS = {
     "generator": iter,
@@ -81,6 +89,45 @@ def test_textbook_is_multinomial_naive_bayes(train, unseen, on_matrix):
     ours.fit(old if on_matrix else train.texts, train.labels, sample_weight=weights)
     answer = ours.predict_log_proba(new if on_matrix else unseen.texts)
     np.testing.assert_allclose(answer, theirs.predict_log_proba(new), atol=1e-6)
+
+
+@pytest.mark.parametrize("wrap", [np.array, coo_array])
+def test_empty_columns_and_huge_counts_are_as_in_multinomial_naive_bayes(wrap):
+    old = np.array([[3, 0, 0, 1, 0], [0, 0, 2, 10**10, 0], [1, 0, 0, 0, 0], [0, 0, 0, 0, 0]])
+    new, labels = np.array([[1, 4, 0, 0, 2], [0, 0, 0, 0, 0], [2, 0, 0, 10**9, 0]]), [0, 1, 2, 1]
+    expected = MultinomialNB().fit(old, labels).predict_log_proba(new)
+    whole, parts = (
+        TextClassifier(textbook=True).fit(wrap(old), labels),
+        TextClassifier(textbook=True),
+    )
+    parts.partial_fit(wrap(old[:1]), labels[:1]).partial_fit(wrap(old[1:]), labels[1:])
+    for ours in (whole, parts):
+        np.testing.assert_allclose(ours.predict_log_proba(wrap(new)), expected, atol=1e-6)
+        np.testing.assert_allclose(ours.predict_proba(wrap(new)), np.exp(expected), atol=1e-6)
+    assert TextClassifier().fit(wrap(old), labels).predict(wrap(old[1:2])).tolist() == [1]
+
+
+def test_a_row_of_counts_is_scored_like_its_token_list(small):
+    counts = CountVectorizer().fit_transform(small.texts).toarray()
+    classifier = TextClassifier(repeats="damped").fit(counts, small.labels)
+    rows = counts[:5] + 2 * np.eye(5, counts.shape[1], dtype=int)
+    lists = [[str(column) for column in np.repeat(range(len(row)), row)] for row in rows]
+    verdicts = classifier.model_.classify_many(lists)
+    np.testing.assert_allclose(classifier.predict_proba(rows).max(axis=1), verdicts.probability)
+    np.testing.assert_allclose(classifier.typicality(rows), verdicts.typicality)
+
+
+def test_a_model_classifier_sorts_its_classes():
+    counts = Counts(LANGUAGE_TOKENIZER).update(["the thing is", "la cosa è"], ["en", "it"])
+    more = Counts(LANGUAGE_TOKENIZER).update(["das Ding ist"], ["de"])
+    model = add_languages(train_lexicon(counts), more)
+    texts, labels = ["das Ding ist", "the thing is", "la cosa è"], ["de", "en", "it"]
+    classifier = ModelClassifier(model, prior=[1, 2, 5]).fit()
+    assert classifier.classes_.tolist() == classifier.predict(texts).tolist() == labels
+    for method in (classifier.predict_proba, classifier.decision_function, classifier.evidence):
+        assert method(texts).argmax(axis=1).tolist() == [0, 1, 2]
+    np.testing.assert_allclose(np.exp(classifier.predict_log_proba([""])), [[1 / 8, 2 / 8, 5 / 8]])
+    assert ModelClassifier(model, costs=1 - np.eye(3)).fit().predict(texts).tolist() == labels
 
 
 def test_counts_and_token_lists_are_calibrated_like_text(train, unseen, fitted):

@@ -5,6 +5,7 @@ import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import dask.dataframe as dd
 import numpy as np
@@ -91,6 +92,17 @@ def test_the_model_reaches_each_worker_once(client, frame, tmp_path):
     assert scored["predicted_label"].tolist() == model.predict(ROWS["text"]).tolist()
     arrivals = Counter(map(int, log.read_text().split()))
     assert max(arrivals[pid] for pid in client.run(os.getpid).values()) == 1
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [0.0, 1.0], [False, True]])
+def test_rejected_texts_among_numbers_are_missing_in_parquet(labels, tmp_path):
+    model = compile_model(Counts().update(["red", "blue"], labels))
+    model = replace(model, of_languages=True)  # which rejects a text with no words
+    rows = dd.from_pandas(pd.DataFrame({"text": ["red", "red", "", "blue"]}), npartitions=2)
+    distributed.classify(model, rows).to_parquet(tmp_path, compute_kwargs={"scheduler": "sync"})
+    found = pd.read_parquet(tmp_path)["predicted_label"]
+    assert found.isna().tolist() == [False, False, True, False]
+    assert found.dropna().tolist() == [labels[0], *labels]
 
 
 def test_a_missing_label_is_placed(client):

@@ -12,7 +12,7 @@ from deciban.text import tokenizer
 from deciban.text.index import KeyIndex
 from deciban.text.scanner import PIECE
 from deciban.training import Counts, compile_model
-from deciban.training.counts import MAX_CLASSES
+from deciban.training.lots import MAX_CLASSES
 
 from . import giants, samples
 

@@ -7,7 +7,6 @@ import pytest
 
 from deciban import TextClassifier, Tokenizer
 from deciban.training import Counts, Reservoir, digest
-from deciban.training import counts as counting
 
 from .samples import corpus
 
@@ -101,7 +100,7 @@ def test_copies_and_giant_groups_cannot_overfill_the_sample(texts, groups):
 
 
 def test_threads_count_as_one_does(monkeypatch):
-    monkeypatch.setattr(counting, "_SHARE", 1000)
+    monkeypatch.setattr("deciban.training.lots._SHARE", 1000)
     weights = np.random.default_rng(0).random(len(TEXTS))
     one, two = (
         Counts(Tokenizer(ngram_range=(1, 2)), "damped").update(iter(TEXTS), LABELS, weights, n_jobs)

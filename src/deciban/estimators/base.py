@@ -1,5 +1,6 @@
 """The prediction methods that every classifier derives from its `Model`."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.evidence import minimum_risk, normalize_log
-from deciban.model import Model
+from deciban.model import UNDETERMINED, Model
 from deciban.model.kernels.judge import LABEL
 from deciban.text import Texts
 from deciban.text.compiled import Floats
+from deciban.training.columns import read_labels, read_weights
 
 # Stands in for the log of 0, which scikit-learn's metrics and calibrators refuse.
 _NEVER = -1e30
@@ -28,7 +30,7 @@ def with_prior(model: Model, prior: Any) -> Model:
                 f"prior must be None, 'uniform', a mapping from label to weight, or "
                 f"{len(model.classes)} weights in the order of classes_; got {prior!r}"
             )
-        prior = dict(zip(model.classes.tolist(), prior, strict=True))
+        prior = dict(zip(sorted(model.classes.tolist()), prior, strict=True))
     elif not (isinstance(prior, str) or model.of_languages):
         given = dict(prior.items())
         if missing := [label for label in model.classes.tolist() if label not in given]:
@@ -56,6 +58,8 @@ class ModelBacked(ClassifierMixin, TakesTexts):
     rejection: float
     unknown_label: Any
     n_jobs: int | None
+    # The model's column for each of `classes_`.
+    _columns: Any = slice(None)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the likeliest class of each text or, given `costs`, the least risky.
@@ -64,17 +68,25 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         """
         texts = self._read(X)
         columns = self.model_.scorer.score(texts, LABEL, n_jobs=self.n_jobs)
-        index = columns.ranking[:, 0]
+        n_classes = len(self.classes_)
+        index = np.argsort(np.arange(n_classes)[self._columns])[columns.ranking[:, 0]]
         if self.costs is not None and len(texts):
             index = minimum_risk(self.predict_proba(texts), self.costs)
-        n_classes = len(self.classes_)
         if self.rejection:
             index = np.where(columns.is_rejected, n_classes, index)
         elif self.costs is None or np.shape(self.costs)[1] == n_classes:
             return self.classes_[index]
-        unknown = np.array([self.unknown_label])
-        is_alike = unknown.dtype.kind == self.classes_.dtype.kind
-        return np.concatenate([self.classes_, unknown], dtype=None if is_alike else object)[index]
+        return self._answers()[index]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of texts whose answer is their label."""
+        # scikit-learn's own refuses answers that mix numbers with an `unknown_label` of text.
+        answers = self.predict(X).astype(object)
+        labels = read_labels(y, len(answers))
+        if len(labels) and isinstance(labels[0], str) != isinstance(self.classes_[0], str):
+            raise ValueError(f"y has {labels[0]!r}, but the classes are like {self.classes_[0]!r}")
+        weights = read_weights(sample_weight, len(answers))
+        return float(np.average(answers == labels.astype(object), weights=weights))
 
     def predict_proba(self, X: Any, *, naive: bool = False) -> Floats:
         """Return posteriors of shape (n_texts, n_classes), in the order of ``classes_``.
@@ -82,11 +94,11 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         With `naive`, they are from the same tables without weights, corrections or discount.
         """
         texts = self._read(X)
-        return self.model_.predict_proba(texts, self.n_jobs, naive=naive)
+        return self.model_.predict_proba(texts, self.n_jobs, naive=naive)[:, self._columns]
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the natural logarithms of the posteriors, exact even where those underflow."""
-        scores = np.maximum(self.evidence(X) + self.model_.log_prior, _NEVER)
+        scores = np.maximum(self.evidence(X) + self.model_.log_prior[self._columns], _NEVER)
         return normalize_log(scores) if len(scores) else scores
 
     def evidence(self, X: Any) -> Floats:
@@ -95,7 +107,7 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         The shape is (n_texts, n_classes), the unit is the nat, and the prior plays no part.
         """
         texts = self._read(X)
-        evidence = self.model_.scorer.evidence_of(texts)
+        evidence = self.model_.scorer.evidence_of(texts)[:, self._columns]
         return evidence - evidence.mean(axis=1, keepdims=True)
 
     def decision_function(self, X: Any) -> Floats:
@@ -110,6 +122,20 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         """
         texts = self._read(X)
         return self.model_.classify_many(texts, n_jobs=self.n_jobs).typicality
+
+    def _answers(self) -> NDArray[Any]:
+        """Return the classes and then the unknown label, as numbers if they all are."""
+        classes, unknown = self.classes_, self.unknown_label
+        labels = classes.tolist()
+        if isinstance(unknown, str) and unknown == "auto":
+            are_numbers = all(isinstance(label, numbers.Real) for label in labels)
+            unknown = UNDETERMINED if not are_numbers else min(labels) - 1 if -1 in labels else -1
+        last = np.array([unknown])
+        kinds = {classes.dtype.kind, last.dtype.kind}
+        if kinds <= set("biuf") and last.dtype.kind == "i":
+            last = last.astype(np.min_scalar_type(unknown))
+        is_alike = len(kinds) == 1 or kinds <= set("biuf")
+        return np.concatenate([classes, last], dtype=None if is_alike else object)
 
     def _read(self, X: Any) -> Texts:
         if not hasattr(self, "classes_"):  # the check is slow next to scoring one text

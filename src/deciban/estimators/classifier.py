@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from deciban.estimators.base import ModelBacked, with_prior
 from deciban.estimators.inputs import is_count_matrix, read_texts
-from deciban.model import UNDETERMINED, Model
+from deciban.model import Model
 from deciban.training.columns import read_groups, read_labels, read_weights
-from deciban.training.counts import MAX_TOKENS, check_classes
+from deciban.training.counts import MAX_TOKENS
 from deciban.training.digest import Digest
+from deciban.training.lots import check_classes
 from deciban.training.sample import SAMPLE_SIZE
 from deciban.training.settings import Settings
+from deciban.training.spread import KeepSpellings
 
 
 class TextClassifier(ModelBacked):
@@ -54,12 +56,14 @@ class TextClassifier(ModelBacked):
         the cost of abstaining.
     rejection : float, default=0
         The share of the classes' own texts that `predict` may reject as belonging to none.
-    unknown_label : object, default="und"
-        What `predict` answers when it rejects or abstains.
+    unknown_label : object, default="auto"
+        What `predict` answers when it rejects or abstains. By default "und" or, among numbers, -1
+        (or one less than the lowest class, if -1 is a class).
     max_tokens : int, default=4_000_000
         The cap on each table's vocabulary.
-    keep_spellings : bool, default=True
-        If False, ``model_`` holds only hashes of its tokens.
+    keep_spellings : bool or "all", default=True
+        Files and pickles spell the tokens that three or more texts had; with "all", every token.
+        If False, ``model_`` holds only hashes.
     sample_size : int, default=25_000_000
         All texts are counted, but the rest is fitted on about this many characters at most.
     n_jobs : int, optional
@@ -101,9 +105,9 @@ class TextClassifier(ModelBacked):
         prior: Any = None,
         costs: Any = None,
         rejection: float = 0.0,
-        unknown_label: Any = UNDETERMINED,
+        unknown_label: Any = "auto",
         max_tokens: int = MAX_TOKENS,
-        keep_spellings: bool = True,
+        keep_spellings: KeepSpellings = True,
         sample_size: int = SAMPLE_SIZE,
         n_jobs: int | None = None,
     ) -> None:
@@ -141,7 +145,7 @@ class TextClassifier(ModelBacked):
         self._forget()
         try:
             self._add(X, y, sample_weight, groups, None, is_whole=True)
-            self._model = self._compile(is_last=True)
+            self._model = self._compile()
             return self
         except BaseException:
             self._forget()
@@ -172,7 +176,7 @@ class TextClassifier(ModelBacked):
             self._start(digest)
             self.classes_ = digest.counts.labels.copy()
             self._check_costs(len(self.classes_))
-            self._model = self._compile(is_last=True)
+            self._model = self._compile()
             return self
         except BaseException:
             self._forget()
@@ -210,9 +214,14 @@ class TextClassifier(ModelBacked):
     def __getstate__(self) -> dict[str, Any]:
         if not hasattr(self, "_digest"):
             return super().__getstate__()
-        model, digest = self.model_, copy.copy(self._digest)
-        digest.forget_texts()
-        return super().__getstate__() | {"_model": model, "_digest": digest}
+        model = self.model_  # what is due is fitted while the texts are still here
+        return super().__getstate__() | {"_model": model, "_digest": self._digest.to_save()}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Unlike a pickle, a copy keeps the sample.
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def _forget(self) -> None:
         for name in ("_digest", "_model", "classes_", "n_features_in_"):
@@ -264,5 +273,5 @@ class TextClassifier(ModelBacked):
         self._declared = declared
         return declared
 
-    def _compile(self, is_last: bool = False) -> Model:
-        return with_prior(self._digest.model(self.rejection, self.n_jobs, is_last), self.prior)
+    def _compile(self) -> Model:
+        return with_prior(self._digest.model(self.rejection, self.n_jobs), self.prior)

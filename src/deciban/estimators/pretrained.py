@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from deciban.estimators.base import ModelBacked, with_prior
-from deciban.model import UNDETERMINED, Model, load
+from deciban.model import Model, load
 
 
 class ModelClassifier(ModelBacked):
@@ -18,16 +20,16 @@ class ModelClassifier(ModelBacked):
         A model, the name of a bundled one, or a file.
     classes : list, optional
         Keep only these candidates. A calibrator needs that if its data lack the others.
-    prior, costs, n_jobs
+    prior, costs, unknown_label, n_jobs
         As for `TextClassifier`. The prior is the model's own by default.
     rejection : float or True, default=0
         With 0, `predict` keeps to ``classes_``. With True it answers `unknown_label` wherever the
         model would answer "und". A rate also sets how often the model rejects its classes' texts.
-    unknown_label : object, default="und"
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        Sorted, as scikit-learn expects, whatever the order of the model's own.
     model_ : Model
 
     Examples
@@ -45,7 +47,7 @@ class ModelClassifier(ModelBacked):
         prior: Any = None,
         costs: Any = None,
         rejection: float = 0.0,
-        unknown_label: Any = UNDETERMINED,
+        unknown_label: Any = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.model = model
@@ -64,5 +66,6 @@ class ModelClassifier(ModelBacked):
         if self.rejection is not True:
             model = replace(model, rejection=self.rejection)
         self._check_costs(len(model.classes))
-        self.model_, self.classes_ = with_prior(model, self.prior), model.classes.copy()
+        self._columns = np.argsort(model.classes)
+        self.model_, self.classes_ = with_prior(model, self.prior), model.classes[self._columns]
         return self

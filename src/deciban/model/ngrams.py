@@ -126,6 +126,8 @@ class NgramTable:
     common : ndarray of shape (n_tokens,)
     spellings : Spellings, optional
         The text of each row's token.
+    is_private : ndarray of shape (n_tokens,), optional
+        The rows whose spellings are left out of files and pickles.
     weights : ndarray of shape (n_tokens,), optional
         Fitted weights, none negative.
     offsets : ndarray of shape (n_classes,), optional
@@ -147,6 +149,7 @@ class NgramTable:
     common: Floats
     _: KW_ONLY
     spellings: Spellings | None = None
+    is_private: Flags | None = None
     weights: Floats | None = None
     offsets: Floats | None = None
     corrected: Int32s | None = None
@@ -167,6 +170,7 @@ class NgramTable:
             ("values", np.float64, (len(self.classes),)),
             ("base", np.float64, (n_classes,)),
             ("common", np.float64, (n_tokens,)),
+            ("is_private", np.bool_, (n_tokens,)),
             ("weights", np.float64, (n_tokens,)),
             ("offsets", np.float64, (n_classes,)),
             ("corrected", np.int32, (None,)),
@@ -186,7 +190,10 @@ class NgramTable:
             check_spellings(self.spellings, n_tokens)
 
     def __getstate__(self) -> dict[str, Any]:
-        return fields_of(self)
+        fields = fields_of(self)
+        if (is_private := fields.pop("is_private")) is not None and self.spellings is not None:
+            fields["spellings"] = self.spellings.blanked(is_private)
+        return fields
 
     @property
     def n_classes(self) -> int:
@@ -203,6 +210,10 @@ class NgramTable:
             return self.tally_ids(self._ids(tokens), self._counts(tokens), spans)
         empty = Tally.zeros(len(tokens.bounds) - 1, self.n_classes)
         return self._add(empty, self._ids(tokens), self._counts(tokens), tokens.bounds, True)
+
+    def rows_of(self, tokens: Tokens) -> Int32s:
+        """Return the row of each independent token, or -1."""
+        return self._index.find(tokens.keys)
 
     def tally_ids(self, ids: Any, counts: Floats | None, bounds: Int64s) -> Tally:
         """Tally texts given as the ``indices``, ``data`` and ``indptr`` of a CSR matrix.
@@ -299,7 +310,7 @@ class NgramTable:
 
     def _ids(self, tokens: Tokens) -> Int32s:
         if not self.tokenizer.conditioned:
-            return self._index.find(tokens.keys)
+            return self.rows_of(tokens)
         return self._markov_ids(tokens.windows(self.tokenizer.ngram_range[1]))
 
     def _markov_ids(self, windows: Keys) -> Int32s:

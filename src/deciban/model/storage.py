@@ -92,7 +92,8 @@ def flatten(value: Any, name: str, arrays: dict[str, NDArray[Any]]) -> Any:
     if isinstance(value, tuple):
         return [flatten(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
     if type(value) in _PART_NAMES:
-        flat = {key: flatten(own, f"{name}.{key}", arrays) for key, own in fields_of(value).items()}
+        fields = value.__getstate__() if isinstance(value, NgramTable) else fields_of(value)
+        flat = {key: flatten(own, f"{name}.{key}", arrays) for key, own in fields.items()}
         return {_PART_NAMES[type(value)]: flat}
     return value
 

@@ -125,6 +125,8 @@ class Table(Protocol):
 
 def tally_texts(table: Table, texts: Texts) -> Tally:
     """Return a row for each of some texts, however long they are."""
+    if hasattr(texts, "tally"):  # rows of counts, which need no tokenising
+        return texts.tally(table)
     parts = [Tally.zeros(0, table.n_classes)] if not len(texts) else []
     for row, tokens in table.tokenizer.runs(texts):
         if tokens is not None:

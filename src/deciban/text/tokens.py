@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban.text.alphabet import SHIFT
-from deciban.text.compiled import Bytes, Int32s, Int64s, Keys, kernel
+from deciban.text.compiled import Bytes, Flags, Int32s, Int64s, Keys, kernel
 from deciban.text.intrinsics import address, tail
 from deciban.text.keys import MULTIPLIERS, extend
 from deciban.text.texts import TOKEN_BREAK, from_code_points
@@ -92,6 +92,12 @@ class Spellings:
         text = from_code_points(self.codes).replace(TOKEN_BREAK, " ")
         bounds = self.bounds.tolist()
         return map(text.__getitem__, map(slice, bounds, bounds[1:]))
+
+    def blanked(self, is_dropped: Flags) -> "Spellings":
+        """Return these spellings with some made empty."""
+        lengths = np.diff(self.bounds)
+        codes = self.codes[np.repeat(~is_dropped, lengths)]
+        return Spellings(codes, np.append(0, np.cumsum(lengths * ~is_dropped)))
 
     def windows(self, order: int, words: bool) -> Keys:
         """Recover the keys of each token's units, as `Tokens.windows` gives them."""

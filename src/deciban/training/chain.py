@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.model.ngrams import markov_keys
 from deciban.text.compiled import Flags, Floats, Int32s, Keys
 from deciban.text.index import KeyIndex
 
@@ -36,14 +35,14 @@ class Chain:
     context_keys: Keys
 
     @classmethod
-    def of(cls, windows: Keys, counts: Floats) -> "Chain":
-        """Collect the n-grams of windows, laid out as `Tokens.windows` gives them."""
-        gram_keys, context_keys = markov_keys(windows)
+    def of(cls, chains: Keys, counts: Floats) -> "Chain":
+        """Collect the n-grams of windows, given their `markov_keys` side by side."""
+        gram_keys, context_keys = np.hsplit(chains, 2)
         grams, contexts = KeyIndex(), KeyIndex()
-        shorter = np.full(len(windows), -1, np.int32)
+        shorter = np.full(len(chains), -1, np.int32)
         levels = []
-        for level in range(windows.shape[1]):
-            rows, known = np.flatnonzero(windows[:, level]), len(grams)
+        for level in range(gram_keys.shape[1]):
+            rows, known = np.flatnonzero(gram_keys[:, level]), len(grams)
             ids, newcomers = grams.add_and_locate(gram_keys[rows, level])
             first = rows[newcomers]
             levels.append(
@@ -52,7 +51,7 @@ class Chain:
                     np.full(len(first), level + 1, np.int32),
                     shorter[first],
                     contexts.add(context_keys[first, level]),
-                    ~windows[first, level + 1 :].any(axis=1),
+                    ~gram_keys[first, level + 1 :].any(axis=1),
                     first.astype(np.int32),
                 )
             )

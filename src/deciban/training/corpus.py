@@ -1,5 +1,6 @@
 """The counts of a labelled corpus for every table of a model, gathered in one pass."""
 
+import copy
 import numbers
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -7,15 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from deciban.model import NgramTable
+from deciban.model.count_rows import CountRows, column_tokens
 from deciban.model.ngrams import Repeats, check_counting
 from deciban.text import Texts, Tokenizer
-from deciban.text.compiled import Floats, Int64s
+from deciban.text.compiled import Floats
 from deciban.training.counts import MAX_TOKENS, Counts
 from deciban.training.smoothing import Interpolated, KneserNey, Smoothing
-from deciban.training.snippets import PASSAGE, as_texts, passages, ready_to_cut
+from deciban.training.snippets import as_texts
+from deciban.training.spread import KeepSpellings, check_keep_spellings
 from deciban.training.trainer import compile_table
+from deciban.training.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,8 @@ class Recipe:
     """How one table is counted and compiled. See `Counts` and `compile_table`.
 
     `smoothing` is by default `KneserNey` for conditioned tokens, and otherwise `Interpolated`.
-    `min_count` is in texts of average weight.
+    `min_count` is in texts of average weight. With `every_column`, the empty columns of a count
+    matrix are tokens too.
     """
 
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
@@ -33,10 +39,12 @@ class Recipe:
     thinning: int = 1
     thinning_seed: int | None = None
     max_tokens: int = MAX_TOKENS
-    keep_spellings: bool = True
+    keep_spellings: KeepSpellings = True
+    every_column: bool = False
 
     def __post_init__(self) -> None:
         check_counting(self.repeats, self.thinning, self.thinning_seed)
+        check_keep_spellings(self.keep_spellings)
         if not isinstance(self.tokenizer, Tokenizer):
             raise TypeError(f"tokenizer must be a deciban.Tokenizer, got {self.tokenizer!r}")
         if not isinstance(self.smoothing, Smoothing | None):
@@ -54,6 +62,8 @@ class Recipe:
 
     def least_total(self, unit: float) -> float:
         """Return the total that keeps a token, when the average text weighs `unit`."""
+        if self.every_column and not self.min_count:
+            return -1
         return max(self.min_count * (1 - 1e-9), 1e-9) * unit
 
     def compile(self, counts: Counts, unit: float) -> NgramTable:
@@ -117,24 +127,20 @@ class CorpusCounts:
         """Count a batch of texts, in place."""
         batch = Texts.of(texts)
         scales = np.ones(len(batch)) if weights is None else np.asarray(weights, np.float64)
-        is_long = batch.layout[:, 1] > PASSAGE
         if not len(batch) == len(labels) == len(scales):
             raise ValueError(
                 f"got {len(batch)} texts, {len(labels)} labels and {len(scales)} weights"
             )
         labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
-
-        def count(counts: Counts, some: Texts, rows: Int64s) -> None:
-            counts.update(some, [labels[row] for row in rows.tolist()], scales[rows], n_jobs)
-
-        for counts in self.tables:
-            counts.tokenizer.accept(batch)
-            is_cut = is_long & (counts.repeats != "full")
-            whole, long = np.flatnonzero(~is_cut), np.flatnonzero(is_cut)
-            count(counts, batch[whole], whole)
-            cut = list(map(passages, ready_to_cut(batch[long], [counts.tokenizer])))
-            pieces = as_texts([piece for parts in cut for piece in parts], counts.tokenizer)
-            count(counts, pieces, np.repeat(long, np.fromiter(map(len, cut), np.int64)))
+        for recipe, counts in zip(self.recipes, self.tables, strict=True):
+            some, by_passage = counts.tokenizer.accept(batch), counts.repeats != "full"
+            if isinstance(batch, CountRows):
+                if not by_passage:
+                    is_whole = recipe.every_column and not len(counts.vocabulary)
+                    counts.merge(_summed(batch.matrix, labels, scales, recipe, is_whole))
+                    continue
+                some = as_texts(list(batch), counts.tokenizer)
+            counts.update(some, labels, scales, n_jobs, by_passage=by_passage)
         self._add(zip(labels, scales.tolist(), strict=True), np.count_nonzero(scales))
         return self
 
@@ -147,7 +153,34 @@ class CorpusCounts:
         self._add(other._weights.items(), other._n_counted)
         return self
 
+    def to_save(self) -> Self:
+        """Return these counts with only the spellings that the recipes let be saved."""
+        saved, both = copy.copy(self), zip(self.tables, self.recipes, strict=True)
+        saved.tables = [counts.to_save(recipe.keep_spellings) for counts, recipe in both]
+        return saved
+
     def _add(self, weights: Iterable[tuple[Any, float]], n_counted: Any) -> None:
         for label, weight in weights:
             self._weights[label] = self._weights.get(label, 0.0) + weight
         self._n_counted += int(n_counted)
+
+
+def _summed(
+    matrix: csr_array, labels: list[Any], weights: Floats, recipe: Recipe, every_column: bool
+) -> Counts:
+    """Add up the rows of a count matrix by class, for the columns in use or for all."""
+    if every_column and matrix.shape[1] > recipe.max_tokens:
+        raise ValueError(
+            f"X has {matrix.shape[1]:,} columns, and max_tokens is {recipe.max_tokens:,}; raise it"
+        )
+    columns = np.arange(matrix.shape[1]) if every_column else np.unique(matrix.indices)
+    places = np.searchsorted(columns, matrix.indices)
+    matrix = csr_array((matrix.data, places, matrix.indptr), (len(labels), len(columns)))
+    vocabulary = Vocabulary(recipe.tokenizer)
+    vocabulary.add(column_tokens(columns, recipe.tokenizer))
+    classes, of_row = np.unique(np.array(labels, object), return_inverse=True)
+    members = csr_array((weights, (np.arange(len(labels)), of_row)), (len(labels), len(classes)))
+    spread = np.bincount(places, np.repeat(weights > 0, np.diff(matrix.indptr)), len(columns))
+    return Counts.from_matrix(
+        vocabulary, matrix.T @ members, classes.tolist(), members.sum(axis=0), spread=spread
+    )

@@ -5,15 +5,15 @@ import itertools
 import numbers
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
 from deciban.model.container import as_damage, read_container, write_container
-from deciban.model.labels import as_labels, is_missing
+from deciban.model.labels import as_labels
 from deciban.model.ngrams import (
     Repeats,
     check_counting,
@@ -23,47 +23,21 @@ from deciban.model.ngrams import (
 )
 from deciban.model.storage import flatten, storable_labels, unflatten
 from deciban.model.table import check_bounds, check_range, checked
-from deciban.text import Texts, Tokenizer
+from deciban.text import Tokenizer, Tokens
 from deciban.text.compiled import Floats, Int32s
+from deciban.training.lots import Lot, lots_of, shares_of
+from deciban.training.spread import MIN_TEXTS, KeepSpellings, Spread
 from deciban.training.sums import Sums, narrowed
-from deciban.training.vocabulary import Vocabulary
+from deciban.training.vocabulary import Unspelled, Vocabulary
 
 #: The default cap on a vocabulary. A token takes about 100 bytes to count, and 250 to fit.
 MAX_TOKENS = 4_000_000
-#: The most classes that can be counted or fitted.
-MAX_CLASSES = 10_000
-#: Past this many classes, labels that are nearly all distinct are taken for an id column.
-MAX_SINGLETON_CLASSES = 300
 
-# Characters that one thread counts at a time.
-_SHARE = 1 << 21
 # Parts are summed once they have doubled, and hold this many entries. A part itself weighs a few.
 _SUM_FROM, _PART_COST = 1 << 20, 32
 
 # Some distinct tokens, and a count for each.
 _Part = tuple[Int32s, NDArray[Any]]
-
-
-def check_classes(n_classes: int, n_texts: int | None = None) -> None:
-    """Refuse more classes than the limit, and labels that hardly ever repeat."""
-    if n_classes > MAX_CLASSES:
-        raise ValueError(
-            f"there are more than {MAX_CLASSES:,} different labels, which is the limit; "
-            "check that the labels are not an id column or the texts themselves"
-        )
-    if n_texts is not None and n_classes > max(MAX_SINGLETON_CLASSES, 0.9 * n_texts):
-        raise ValueError(
-            f"{n_texts:,} texts have {n_classes:,} different labels, like an id column; "
-            "check which column holds the labels, or give two or more texts of each class"
-        )
-
-
-class _Lot(NamedTuple):
-    """Some texts of one class."""
-
-    label: Any
-    texts: Texts
-    weights: Floats
 
 
 class Counts:
@@ -98,6 +72,7 @@ class Counts:
         if not (isinstance(max_tokens, numbers.Integral) and 2 <= int(max_tokens) < 2**30):
             raise ValueError(f"max_tokens must be between 2 and 2**30, got {max_tokens!r}")
         self.vocabulary: Vocabulary = Vocabulary(tokenizer or Tokenizer())
+        self.spread: Spread = Spread()
         self.repeats: Repeats = repeats
         self.max_tokens: int = max_tokens
         self._texts: dict[Any, float] = {}
@@ -116,8 +91,12 @@ class Counts:
         n_texts: Iterable[float],
         repeats: Repeats = "full",
         max_tokens: int = MAX_TOKENS,
+        spread: Any = None,
     ) -> Self:
-        """Wrap a matrix of shape (n_tokens, n_classes) that was counted elsewhere."""
+        """Wrap a matrix of shape (n_tokens, n_classes) that was counted elsewhere.
+
+        `spread` is the number of texts that had each token. By default its total stands for that.
+        """
         counts = cls(vocabulary.tokenizer, repeats, max_tokens)
         counts.vocabulary = vocabulary
         counts._texts = dict(zip(as_labels(labels).tolist(), map(float, n_texts), strict=True))
@@ -125,6 +104,7 @@ class Counts:
             shape = len(vocabulary), len(counts._texts)
             raise ValueError(f"expected a matrix of shape {shape}, got {matrix.shape}")
         counts._split(csr_array(matrix, dtype=np.float64), list(counts._texts))
+        counts.spread = Spread(counts.totals if spread is None else spread)
         return counts
 
     @property
@@ -173,9 +153,10 @@ class Counts:
         return self.matrix @ np.ones(len(self._texts))
 
     def frequencies(self, label: Any) -> dict[str, float]:
-        """Return one class's count of each token that it has used."""
+        """Return one class's count of each token that it has used, if its spelling is known."""
         column = self.matrix[:, [self.labels.tolist().index(label)]].tocoo()
-        return dict(zip(self.vocabulary.spellings[column.row], column.data.tolist(), strict=True))
+        found = zip(self.vocabulary.spellings[column.row], column.data.tolist(), strict=True)
+        return {token: count for token, count in found if token}
 
     def update(
         self,
@@ -183,17 +164,20 @@ class Counts:
         labels: Iterable[Any],
         sample_weight: Iterable[float] | None = None,
         n_jobs: int | None = 1,
+        *,
+        by_passage: bool = False,
     ) -> Self:
         """Count more texts, in place. Any of the first three arguments may be a generator.
 
         `n_jobs` threads share the work, or one for each processor if it is -1. Under the cap on
-        the vocabulary, their number makes no difference to the result.
+        the vocabulary, their number makes no difference to the result. With `by_passage`, repeats
+        are judged within each 1,000 words or so of a long text.
         """
         if isinstance(labels, str):
             raise TypeError(f"expected a label for each text, got the one string {labels!r}")
-        shares = _shares(self._lots(texts, iter(labels), sample_weight))
+        shares = shares_of(lots_of(texts, iter(labels), sample_weight, self._texts))
         if n_jobs in (1, None):
-            return self._count_all(itertools.chain.from_iterable(shares))
+            return self._count_all(itertools.chain.from_iterable(shares), by_passage)
 
         from joblib import Parallel, delayed, effective_n_jobs
 
@@ -202,15 +186,24 @@ class Counts:
         counted: list[Counts] = []
         with Parallel(n_jobs, require="sharedmem") as run:
             while wave := list(itertools.islice(shares, size)):
-                tasks = [delayed(self._empty()._count_all)(share) for share in wave]
+                tasks = [delayed(self._empty()._count_all)(share, by_passage) for share in wave]
                 _, *counted = run([delayed(self._merge_all)(counted), *tasks])
         return self._merge_all(counted)
 
     def add_frequencies(self, label: Any, frequencies: Mapping[str, float]) -> Self:
-        """Count a word-frequency list for one class, in place. It counts as one text."""
+        """Count a word-frequency list for one class, in place. It counts as one text.
+
+        A list does not say how many texts had a word. So only the spelling of one with a count of 1
+        or 2 is held back from files; a frequency under 1 is taken for a rate.
+        """
         earlier = self._texts.get(label, 0.0)
         self.update(list(frequencies), [label] * len(frequencies), frequencies.values())
         self._texts[label] = earlier + 1
+        common = [
+            word for word, times in frequencies.items() if 0 < times < 1 or times >= MIN_TEXTS
+        ]
+        ids = self.vocabulary.encode(common, grow=False).ids
+        self.spread.add(ids[ids >= 0], MIN_TEXTS, len(self.vocabulary))
         return self
 
     def merge(self, other: "Counts") -> Self:
@@ -223,6 +216,7 @@ class Counts:
         for label, weight in other._texts.items():
             self._texts[label] = self._texts.get(label, 0.0) + weight
         ids_here = self.vocabulary.absorb(other.vocabulary)
+        self.spread.add(ids_here, other.spread.of(len(ids_here)), len(self.vocabulary))
         self._record(
             (label, ids_here[ids], counts)
             for label, parts in other._parts.items()
@@ -234,7 +228,15 @@ class Counts:
         """Free the matrix and the vocabulary's hash table. Each is made again when it is needed."""
         self._matrix = None
         self.vocabulary.shrink()
+        self.spread.shrink()
         self._sum()
+
+    def to_save(self, keep_spellings: KeepSpellings = True) -> Self:
+        """Return these counts without the spellings that `save` leaves out. Do not update them."""
+        saved = copy.copy(self)
+        is_unsaved = self.spread.is_unsaved(len(self.vocabulary), keep_spellings)
+        saved.vocabulary = self.vocabulary.without_spellings(is_unsaved)
+        return saved
 
     def __add__(self, other: "Counts") -> "Counts":
         return copy.deepcopy(self).merge(other)
@@ -253,14 +255,21 @@ class Counts:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_matrix": None}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the counts to one file, atomically."""
+    def save(self, path: str | os.PathLike[str], keep_spellings: KeepSpellings = True) -> None:
+        """Write the counts to one file, atomically.
+
+        Every token is saved as a hash, and spelled too if three or more texts had it. With
+        `keep_spellings` False none is spelled, and with "all" every one is.
+        """
+        vocabulary = self.to_save(keep_spellings).vocabulary
         arrays = {
-            "keys": self.vocabulary.keys,
+            "keys": vocabulary.keys,
             "n_texts": self.n_texts,
+            "spread": self.spread.of(len(vocabulary)),
+            **vocabulary.unspelled.arrays(),
             **{name: getattr(self.matrix, name) for name in ("data", "indices", "indptr")},
         }
-        parts = flatten((self.tokenizer, self.vocabulary.spellings), "parts", arrays)
+        parts = flatten((self.tokenizer, vocabulary.spellings), "parts", arrays)
         settings = [parts, storable_labels(self.labels.tolist()), self.repeats, self.max_tokens]
         write_container(path, "counts", settings, arrays)
 
@@ -273,7 +282,6 @@ class Counts:
             tokenizer, spellings = unflatten(parts, arrays)
             keys = checked("keys", arrays["keys"], np.uint64, (None,))
             check_spellings(spellings, len(keys))
-            check_range("the length of a token", np.diff(spellings.bounds), 1, np.inf)
             n_texts = checked("n_texts", arrays["n_texts"], np.float64, (len(labels),))
             data = checked("counts", arrays["data"], np.float64, (None,))
             columns = checked("columns", arrays["indices"], np.int64, data.shape)
@@ -285,8 +293,11 @@ class Counts:
             if not isinstance(tokenizer, Tokenizer) or storable_labels(labels) != sorted(labels):
                 raise ValueError("it lacks a tokeniser or sorted labels")
             matrix = csr_array((data, columns, bounds), (len(keys), len(labels)))
-            vocabulary = Vocabulary(tokenizer, keys, spellings)
-            return cls.from_matrix(vocabulary, matrix, labels, n_texts, repeats, max_tokens)
+            unspelled = Unspelled.read(arrays, keys[np.diff(spellings.bounds) == 0], tokenizer)
+            vocabulary = Vocabulary(tokenizer, keys, spellings, unspelled)
+            spread = arrays.get("spread")
+            spread = None if spread is None else checked("spread", spread, np.uint8, keys.shape)
+            return cls.from_matrix(vocabulary, matrix, labels, n_texts, repeats, max_tokens, spread)
 
     def _empty(self) -> "Counts":
         return Counts(self.tokenizer, self.repeats, self.max_tokens)
@@ -296,58 +307,47 @@ class Counts:
             self.merge(other)
         return self
 
-    def _lots(
-        self, texts: Any, labels: Iterator[Any], sample_weight: Iterable[float] | None
-    ) -> Iterator[_Lot]:
-        """Check the input a batch at a time, and sort each batch by class."""
-        weights = itertools.repeat(1.0) if sample_weight is None else iter(sample_weight)
-        classes, done = set(self._texts), 0
-        for batch in Texts.batches(texts):
-            own_labels, own_weights = (_take(each, len(batch), done) for each in (labels, weights))
-            scales = checked("sample_weight", own_weights, np.float64, (len(batch),))
-            check_range("sample_weight", scales, 0, np.inf)
-            by_label = rows_by_label(own_labels, done)
-            classes.update(by_label)
-            check_classes(len(classes))
-            for label, rows in by_label.items():
-                turn = np.cumsum(batch.layout[rows, 1]) // _SHARE
-                for own in np.split(np.array(rows), np.flatnonzero(np.diff(turn)) + 1):
-                    yield _Lot(label, batch[own], scales[own])
-            done += len(batch)
-        if list(itertools.islice(labels, 1)):
-            raise ValueError(f"got {done} texts but more labels than that")
-        if sample_weight is not None and list(itertools.islice(weights, 1)):
-            raise ValueError(f"got {done} texts but more weights than that")
-
-    def _count_all(self, lots: Iterable[_Lot]) -> Self:
+    def _count_all(self, lots: Iterable[Lot], by_passage: bool) -> Self:
         sums = Sums()
-        for label, texts, weights in lots:
+        for lot in lots:
+            label, texts, weights = lot
             self._texts[label] = self._texts.get(label, 0.0) + float(weights.sum())
-            self._count(label, texts, weights, sums)
+            sources = np.arange(len(texts))
+            if by_passage:
+                texts, sources = lot.in_passages(self.tokenizer)
+            numbers = self.spread.number(sources, weights[sources] > 0)
+            self._count(Lot(label, texts, weights[sources]), numbers, sums)
         return self
 
-    def _count(self, label: Any, texts: Texts, weights: Floats, sums: Sums) -> None:
+    def _count(self, lot: Lot, numbers: Int32s, sums: Sums) -> None:
+        label, texts, weights = lot
         for row, tokens in self.tokenizer.runs(texts):
             if tokens is None:
                 self._record([(label, *sums.drain())])
-                self._count_long(label, texts, row, weights[row], sums)
+                self._count_long(lot, row, numbers[row:], sums)
                 continue
             counts = count_tokens(tokens.keys, tokens.bounds, self.repeats)
             own = weights[row : row + len(tokens.bounds) - 1]
             if (own != 1).any():
                 counts = np.repeat(own, np.diff(tokens.bounds)) * (1 if counts is None else counts)
-            sums.add(self.vocabulary.add(tokens), counts, len(self.vocabulary))
+            sums.add(self._see(tokens, numbers[row:]), counts, len(self.vocabulary))
             if len(self.vocabulary) > self.max_tokens:
                 self._record([(label, *sums.drain())])
         self._record([(label, *sums.drain())])
 
-    def _count_long(self, label: Any, texts: Texts, row: int, weight: float, sums: Sums) -> None:
-        for piece in itertools.chain(self.tokenizer.pieces(texts, row), [None]):
+    def _count_long(self, lot: Lot, row: int, numbers: Int32s, sums: Sums) -> None:
+        for piece in itertools.chain(self.tokenizer.pieces(lot.texts, row), [None]):
             if piece is not None:
-                sums.add(self.vocabulary.add(piece), None, len(self.vocabulary))
+                sums.add(self._see(piece, numbers), None, len(self.vocabulary))
             if piece is None or len(self.vocabulary) > self.max_tokens:
                 ids, counts = sums.drain()
-                self._record([(label, ids, weight * discount_repeats(counts, self.repeats))])
+                amounts = lot.weights[row] * discount_repeats(counts, self.repeats)
+                self._record([(lot.label, ids, amounts)])
+
+    def _see(self, tokens: Tokens, numbers: Int32s) -> Int32s:
+        ids = self.vocabulary.add(tokens)
+        self.spread.see(ids, tokens.bounds, numbers, len(self.vocabulary))
+        return ids
 
     def _record(self, parts: Iterable[tuple[Any, Int32s, NDArray[Any]]]) -> None:
         for label, ids, counts in parts:
@@ -361,6 +361,7 @@ class Counts:
                 stacklevel=1,
             )
             kept = np.sort(np.argsort(-self.totals, kind="stable")[: self.max_tokens // 2])
+            self.spread = Spread(self.spread.of(len(self.vocabulary))[kept])
             matrix, self.vocabulary = self.matrix[kept], self.vocabulary[kept]
             self._split(matrix, self.labels.tolist())
         elif self._entries > 2 * self._summed_entries + _SUM_FROM:
@@ -387,34 +388,3 @@ class Counts:
         self._parts = {label: [(a, b)] for label, a, b in zip(labels, ids, counts, strict=True)}
         self._matrix = None
         self._sum()
-
-
-def _shares(lots: Iterable[_Lot]) -> Iterator[list[_Lot]]:
-    """Gather lots until they are worth a thread's while."""
-    share, size = [], 0
-    for lot in lots:
-        share.append(lot)
-        size += int(lot.texts.layout[:, 1].sum()) + _PART_COST * len(lot.texts)
-        if size >= _SHARE // 2:
-            yield share
-            share, size = [], 0
-    if share:
-        yield share
-
-
-def _take(items: Iterator[Any], count: int, done: int) -> list[Any]:
-    taken = list(itertools.islice(items, count))
-    if len(taken) < count:
-        raise ValueError(f"got {done + len(taken)} labels or weights, but more texts than that")
-    return taken
-
-
-def rows_by_label(labels: list[Any], done: int) -> dict[Any, list[int]]:
-    """Group rows by their label, and refuse a missing one. `done` rows came before these."""
-    rows: dict[Any, list[int]] = {}
-    for row, label in enumerate(labels):
-        rows.setdefault(label, []).append(row)
-    for label, own in rows.items():
-        if is_missing(label):
-            raise ValueError(f"text {done + own[0]} has no label (got {label!r})")
-    return {key.item() if isinstance(key, np.generic) else key: own for key, own in rows.items()}

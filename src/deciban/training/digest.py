@@ -1,5 +1,6 @@
 """Reading a corpus once, in batches, keeping only what fitting needs, and fitting it."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from deciban.text import Texts
 from deciban.text.texts import plain_text
 from deciban.training.columns import read_groups, read_labels, read_weights
 from deciban.training.corpus import CorpusCounts
-from deciban.training.counts import check_classes, rows_by_label
+from deciban.training.lots import check_classes, rows_by_label
 from deciban.training.sample import Reservoir
 from deciban.training.settings import Settings
 from deciban.training.snippets import ready_to_cut
@@ -86,6 +87,13 @@ class Digest:
         check_classes(len(self._classes), self.n_texts)
         if not self.counts.n_texts.any():
             raise ValueError("every weight is zero; at least one must be above zero")
+
+    def to_save(self) -> Self:
+        """Return this digest without its texts, or the spellings of rare tokens."""
+        saved = copy.copy(self)
+        saved.counts = self.counts.to_save()
+        saved.forget_texts()
+        return saved
 
     def forget_texts(self) -> None:
         """Empty the sample. The counts stay, and so does what has been fitted."""

@@ -243,6 +243,11 @@ def _estimate(
     labels = counts.labels.tolist()
     if first_class + len(labels) > MAX_CLASSES:
         raise ValueError(f"a lexicon holds {MAX_CLASSES} classes, not {first_class + len(labels)}")
+    if not counts.vocabulary.is_spelled:
+        raise ValueError(
+            "a lexicon learns from the spelling of every word, and these counts were saved without "
+            "the rare ones; count again, and save with keep_spellings='all'"
+        )
     by_class = counts.matrix.tocsc()
     spellers = []
     for column, label in enumerate(labels):

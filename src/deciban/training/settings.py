@@ -13,6 +13,7 @@ from deciban.training.calibration import FAMILIES
 from deciban.training.corpus import DEFAULT_RECIPES, Recipe
 from deciban.training.sample import SAMPLE_SIZE
 from deciban.training.smoothing import Additive
+from deciban.training.spread import check_keep_spellings
 
 _PER_TABLE = "repeats", "smoothing", "min_count", "thinning", "thinning_seed"
 _FOR_ALL_TABLES = "max_tokens", "keep_spellings"
@@ -41,9 +42,9 @@ class Settings:
     ) -> "Settings":
         """Read some parameters of a `TextClassifier`, given the kind of input it has."""
         parameters = _UNLESS_GIVEN | dict(parameters)
-        for name in ("textbook", "keep_spellings"):
-            if not isinstance(parameters[name], bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, got {parameters[name]!r}")
+        if not isinstance(parameters["textbook"], bool | np.bool_):
+            raise ValueError(f"textbook must be True or False, got {parameters['textbook']!r}")
+        check_keep_spellings(parameters["keep_spellings"])
         textbook, weights = parameters["textbook"], parameters["weights"]
         recipes = _recipes(parameters["tokenizer"], textbook, token_lists, is_matrix)
         for name in _PER_TABLE + _FOR_ALL_TABLES:
@@ -52,6 +53,8 @@ class Settings:
                 recipe if _is_auto(value) else replace(recipe, **{name: value})
                 for recipe, value in zip(recipes, values, strict=True)
             ]
+        if is_matrix and textbook:
+            recipes = [replace(r, every_column=isinstance(r.smoother, Additive)) for r in recipes]
         if not (_is_auto(weights) or isinstance(weights, bool | np.bool_)):
             raise ValueError(f"weights must be 'auto', True or False, got {weights!r}")
         weights = not textbook if _is_auto(weights) else bool(weights)

@@ -56,7 +56,7 @@ class Speller:
     ) -> "Speller":
         """Model distinct words, keeping the n-grams whose usefulness reaches `prune_below`."""
         windows = _windows(words, order)
-        chain = Chain.of(windows, np.ones(len(windows)))
+        chain = Chain.of(np.hstack(markov_keys(windows)), np.ones(len(windows)))
         letters = chain.counts[chain.size == 1].sum()
         usefulness = chain.counts / letters * kneser_ney(chain, discounts, 1 / _LETTERS).log_gains
 

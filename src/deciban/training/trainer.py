@@ -8,10 +8,12 @@ from scipy.sparse import coo_array, csr_array
 
 from deciban.model import Model, NgramTable
 from deciban.text import Spellings
+from deciban.text.compiled import Int64s, Keys
 from deciban.text.index import KeyIndex
 from deciban.training.chain import Chain, kneser_ney
 from deciban.training.counts import Counts
 from deciban.training.smoothing import Additive, Interpolated, KneserNey, Margins, Pooled, Smoothing
+from deciban.training.spread import KeepSpellings
 
 
 def compile_table(
@@ -21,7 +23,7 @@ def compile_table(
     min_count: float = 0,
     thinning: int = 1,
     thinning_seed: int | None = None,
-    keep_spellings: bool = True,
+    keep_spellings: KeepSpellings = True,
 ) -> NgramTable:
     """Turn counts into a table of log factors, with a column for each of ``counts.labels``.
 
@@ -31,24 +33,27 @@ def compile_table(
         By default `KneserNey` for conditioned tokens, and otherwise ``Additive(1)``.
     min_count : float
         Leave out tokens counted less than this over all classes. Independent tokens keep their
-        order.
+        order. Below 0, even tokens that were never counted are kept.
     thinning, thinning_seed : int
         Weigh one token in so many when scoring: evenly spaced, or a sample if there is a seed.
-    keep_spellings : bool
-        If False, the table holds only hashes of its tokens.
+    keep_spellings : bool or "all"
+        If True, files and pickles spell the tokens that three or more texts had; if "all", every
+        token. If False, the table holds only hashes.
     """
     tokenizer, vocabulary, matrix = counts.tokenizer, counts.vocabulary, counts.matrix
-    is_kept = counts.totals >= min_count if min_count > 0 else counts.totals > 0
+    is_kept = counts.totals >= min_count if min_count else counts.totals > 0
+    is_private = counts.spread.is_unsaved(len(vocabulary), keep_spellings)[is_kept]
     if is_kept.all():
         keys, spellings = vocabulary.keys, vocabulary.spellings
     else:
         kept = np.flatnonzero(is_kept)
         spellings, keys, matrix = vocabulary.spellings_of(kept), vocabulary.keys[kept], matrix[kept]
     if tokenizer.conditioned:
-        windows = spellings.windows(tokenizer.ngram_range[1], tokenizer.unit == "word")
-        keys, matrix, base, common, spellings = _conditioned(
-            windows, matrix, spellings, smoothing or KneserNey()
-        )
+        chains = vocabulary.chains_of(np.flatnonzero(is_kept))
+        keys, matrix, base, common, tokens = _conditioned(chains, matrix, smoothing or KneserNey())
+        # Only whole windows are tokens. The other rows get the empty spelling put at the end.
+        padded = Spellings(spellings.codes, np.append(spellings.bounds, spellings.bounds[-1]))
+        spellings, is_private = padded[tokens], np.append(is_private, True)[tokens]
         values = matrix.data
     else:
         scales = (smoothing or Additive()).independent(Margins.of(matrix))
@@ -62,6 +67,7 @@ def compile_table(
         base,
         common,
         spellings=spellings if keep_spellings else None,
+        is_private=is_private,
         repeats=counts.repeats,
         thinning=thinning,
         thinning_seed=thinning_seed,
@@ -90,11 +96,9 @@ def compile_model(
     return Model(several[0].labels, tables, discount, several[0].n_texts)
 
 
-def _conditioned(
-    windows: Any, counts: csr_array, spellings: Spellings, smoothing: Smoothing
-) -> tuple[Any, ...]:
-    """Return the keys, rows, base, common terms and spellings of a Markov model."""
-    everything = Chain.of(windows, counts.sum(axis=1))
+def _conditioned(chains: Keys, counts: csr_array, smoothing: Smoothing) -> tuple[Any, ...]:
+    """Return a Markov model's keys, rows, base and common terms, and each row's token or -1."""
+    everything = Chain.of(chains, counts.sum(axis=1))
     n_units = max(1, int((everything.size == 1).sum()))
     index = KeyIndex(np.concatenate([everything.keys, everything.context_keys]))
     pooled: Any = None
@@ -108,16 +112,14 @@ def _conditioned(
     entries = []
     for column in range(counts.shape[1]):
         own = slice(*by_class.indptr[column : column + 2])
-        chain = Chain.of(windows[by_class.indices[own]], by_class.data[own])
+        chain = Chain.of(chains[by_class.indices[own]], by_class.data[own])
         values = np.concatenate(smoothing.conditioned(chain, n_units, pooled))
         rows = index.find(np.concatenate([chain.keys, chain.context_keys]))[values != 0]
         entries.append((values[values != 0], rows, np.full(len(rows), column)))
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     matrix = coo_array((values, (rows, columns)), (len(index), counts.shape[1])).tocsr()
 
-    # Only whole windows are tokens. The other rows get the empty spelling put at the end.
-    spelled = np.full(len(index), len(spellings))
-    spelled[: len(everything.keys)][everything.is_whole] = everything.window[everything.is_whole]
-    padded = Spellings(spellings.codes, np.append(spellings.bounds, spellings.bounds[-1]))
+    tokens: Int64s = np.full(len(index), -1)
+    tokens[: len(everything.keys)][everything.is_whole] = everything.window[everything.is_whole]
     base = np.full(counts.shape[1], -np.log(n_units))
-    return index.keys, matrix, base, common, padded[spelled]
+    return index.keys, matrix, base, common, tokens

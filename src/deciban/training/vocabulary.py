@@ -1,13 +1,15 @@
 """Numbering the tokens of a corpus."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.model.ngrams import markov_keys
+from deciban.model.table import check_range, checked
 from deciban.text import Spellings, Texts, Tokenizer, Tokens
-from deciban.text.compiled import Bytes, Int32s, Int64s, Keys
+from deciban.text.compiled import Bytes, Flags, Int32s, Int64s, Keys
 from deciban.text.index import UNKNOWN, KeyIndex
 from deciban.text.texts import TOKEN_BREAK
 from deciban.training.sums import narrowed
@@ -39,8 +41,41 @@ class Encoded(NamedTuple):
         return counts
 
 
+class Unspelled(NamedTuple):
+    """What training needs to know of tokens that were saved without their spellings.
+
+    A row of `chains` is a conditioned token's `markov_keys`, side by side. Others need none.
+    """
+
+    keys: Keys
+    sizes: Bytes
+    chains: Keys
+
+    @classmethod
+    def read(cls, arrays: dict[str, Any], keys: Keys, tokenizer: Tokenizer) -> "Unspelled":
+        """Check and take what the method `arrays` gave. A file without such tokens needs none."""
+        longest = tokenizer.ngram_range[1]
+        shape = len(keys), 2 * longest * tokenizer.conditioned
+        sizes = checked("sizes", arrays.get("unspelled.sizes", ()), np.uint8, keys.shape)
+        chains = checked("chains", arrays.get("unspelled.chains", ()), np.uint64, (None,))
+        check_range("sizes", sizes, 1, longest)
+        return cls(keys, sizes, chains.reshape(shape))
+
+    def arrays(self) -> dict[str, Any]:
+        """Return the arrays for a file, which has the keys already."""
+        return {"unspelled.sizes": self.sizes, "unspelled.chains": self.chains.ravel()}
+
+    def of(self, keys: Keys) -> "Unspelled":
+        """Return the rows of some of the keys."""
+        order = np.argsort(self.keys)
+        rows = order[np.searchsorted(self.keys, keys, sorter=order)]
+        return Unspelled(keys, self.sizes[rows], self.chains[rows])
+
+
 class Vocabulary:
     """The distinct tokens seen so far, with ids in order of first appearance.
+
+    A token that was saved without its spelling has an empty one, until it is seen again.
 
     >>> vocabulary = Vocabulary(Tokenizer())
     >>> vocabulary.encode(["to be or", "not to be"]).ids.tolist()
@@ -50,20 +85,28 @@ class Vocabulary:
     """
 
     def __init__(
-        self, tokenizer: Tokenizer, keys: Keys | None = None, spellings: Spellings | None = None
+        self,
+        tokenizer: Tokenizer,
+        keys: Keys | None = None,
+        spellings: Spellings | None = None,
+        unspelled: Unspelled | None = None,
     ) -> None:
         self.tokenizer = tokenizer
         self._tokens: KeyIndex | Keys = KeyIndex(keys)
         self._spellings = Spellings.joined([]) if spellings is None else spellings
         # The code points and lengths of later tokens, kept narrow until they are asked for.
         self._newer: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        self.unspelled = unspelled or Unspelled.read({}, np.empty(0, np.uint64), tokenizer)
+        # The ids and spellings of unspelled tokens that have been seen again.
+        self._recalled: list[tuple[Int32s, Spellings]] = []
+        self._is_blank = np.diff(self._spellings.bounds) == 0
 
     def __len__(self) -> int:
         return len(self._tokens)
 
     def __getitem__(self, ids: Int64s) -> "Vocabulary":
         """Return the vocabulary of some distinct tokens, numbered afresh."""
-        return Vocabulary(self.tokenizer, self.keys[ids], self.spellings_of(ids))
+        return Vocabulary(self.tokenizer, self.keys[ids], self.spellings_of(ids), self.unspelled)
 
     @property
     def keys(self) -> Keys:
@@ -73,7 +116,7 @@ class Vocabulary:
     @property
     def spellings(self) -> Spellings:
         """The text of each token."""
-        if self._newer:
+        if self._newer or self._recalled:
             codes, bounds = self._joined()
             self._spellings, self._newer = Spellings(codes.astype(np.int32, copy=False), bounds), []
         return self._spellings
@@ -83,9 +126,37 @@ class Vocabulary:
         """The number of words or characters in each token."""
         codes, bounds = self._joined()
         if self.tokenizer.unit == "char":
-            return np.diff(bounds).astype(np.uint8)
-        breaks = np.searchsorted(np.flatnonzero(codes == np.uint16(ord(TOKEN_BREAK))), bounds)
-        return np.diff(breaks).astype(np.uint8) + np.uint8(1)
+            sizes = np.diff(bounds).astype(np.uint8)
+        else:
+            breaks = np.searchsorted(np.flatnonzero(codes == np.uint16(ord(TOKEN_BREAK))), bounds)
+            sizes = np.diff(breaks).astype(np.uint8) + np.uint8(1)
+        blank = np.flatnonzero(self._is_blank)
+        sizes[blank] = self.unspelled.of(self.keys[blank]).sizes
+        return sizes
+
+    @property
+    def is_spelled(self) -> bool:
+        """Whether every token has its spelling."""
+        return not self._is_blank.any()
+
+    def chains_of(self, ids: Int64s) -> Keys:
+        """Return the `markov_keys` of some conditioned tokens, side by side."""
+        order, of_words = self.tokenizer.ngram_range[1], self.tokenizer.unit == "word"
+        is_blank, chains = self._blank_among(ids), np.empty((len(ids), 2 * order), np.uint64)
+        chains[is_blank] = self.unspelled.of(self.keys[ids[is_blank]]).chains
+        if not is_blank.all():
+            windows = self.spellings_of(ids[~is_blank]).windows(order, of_words)
+            chains[~is_blank] = np.hstack(markov_keys(windows))
+        return chains
+
+    def without_spellings(self, is_dropped: Flags) -> "Vocabulary":
+        """Return the same tokens, without the spellings of some."""
+        spellings = self.spellings.blanked(is_dropped)
+        ids = np.flatnonzero(np.diff(spellings.bounds) == 0)
+        is_chained = self.tokenizer.conditioned
+        chains = self.chains_of(ids) if is_chained else np.empty((len(ids), 0), np.uint64)
+        unspelled = Unspelled(self.keys[ids], self.sizes[ids], chains)
+        return Vocabulary(self.tokenizer, self.keys, spellings, unspelled)
 
     def spellings_of(self, ids: Int64s) -> Spellings:
         """Return ``spellings[ids]``, but leave the other tokens' in their narrow type."""
@@ -109,12 +180,22 @@ class Vocabulary:
         ids, newcomers = self._index.add_and_locate(tokens.keys)
         if len(newcomers):
             self._spell(tokens.spellings(newcomers))
+        if len(self.unspelled.keys):
+            self._recall(ids, self._blank_among(ids), tokens.spellings)
         return ids
 
     def absorb(self, other: "Vocabulary") -> Int32s:
         """Add another vocabulary's tokens, and return the id here of each."""
         ids, newcomers = self._index.add_and_locate(other.keys)
         self._spell(other.spellings_of(newcomers))
+        is_blank = other._blank_among(np.arange(len(other)))
+        if len(self.unspelled.keys):
+            self._recall(ids, self._blank_among(ids) & ~is_blank, other.spellings_of)
+        if len(blank := newcomers[is_blank[newcomers]]):
+            self._is_blank = np.pad(self._is_blank, (0, len(self) - len(self._is_blank)))
+            self._is_blank[ids[blank]] = True
+            both = zip(self.unspelled, other.unspelled.of(other.keys[blank]), strict=True)
+            self.unspelled = Unspelled(*map(np.concatenate, both))
         return ids
 
     def encode(self, texts: Any, grow: bool = True, offsets: bool = False) -> Encoded:
@@ -143,8 +224,25 @@ class Vocabulary:
     def _spell(self, newcomers: Spellings) -> None:
         self._newer.append((narrowed(newcomers.codes), narrowed(np.diff(newcomers.bounds))))
 
+    def _blank_among(self, ids: Any) -> Flags:
+        is_blank = ids < len(self._is_blank)
+        is_blank[is_blank] = self._is_blank[ids[is_blank]]
+        return is_blank
+
+    def _recall(self, ids: Int32s, is_wanted: Flags, spell: Callable[[Int64s], Spellings]) -> None:
+        rows = np.flatnonzero(is_wanted)
+        found, first = np.unique(ids[rows], return_index=True)
+        if len(found):
+            self._recalled.append((found, spell(rows[first])))
+            self._is_blank[found] = False
+
     def _joined(self) -> tuple[NDArray[Any], Int64s]:
         """Return every token's code points, in the narrowest type that they share, and bounds."""
+        if self._recalled:
+            (ids, found), self._recalled = zip(*self._recalled, strict=True), []
+            rows, recalled = np.arange(len(self)), np.concatenate(ids)
+            rows[recalled] = len(self) + np.arange(len(recalled))
+            self._spellings = Spellings.joined([self.spellings, *found])[rows]
         older = self._spellings
         if not self._newer:
             return older.codes, older.bounds

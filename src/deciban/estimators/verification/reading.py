@@ -13,12 +13,11 @@ from deciban.evidence.checks import Floats
 from deciban.text import Tokenizer
 from deciban.text.index import UNKNOWN, KeyIndex
 from deciban.text.texts import from_code_points
+from deciban.training.spread import MIN_TEXTS
 from deciban.training.vocabulary import Vocabulary
 
 _TABLE_SIZE = 6000
 _COMMON_WORDS = 150
-# A token of two texts may be there only because they are the pair being calibrated on.
-_MIN_TEXTS = 3
 _WORD_MASK, _NUMBER_MASK = ord("□"), ord("0")
 
 _WORDS = Tokenizer()
@@ -153,9 +152,12 @@ def _mask(text: str, common: KeyIndex) -> tuple[str, Ids, NDArray[np.bool_]]:
 
 
 def _widespread(tokenizer: Tokenizer, texts: Sequence[str], limit: int) -> Vocabulary:
-    """Return the tokens that are in the most texts."""
+    """Return the tokens that are in the most texts.
+
+    One of two texts may be private, or there only because they are the pair being calibrated on.
+    """
     vocabulary = Vocabulary(tokenizer)
     present = [np.unique(vocabulary.encode([text]).ids) for text in texts]
     spread = np.bincount(np.concatenate(present))
     best = np.argsort(-spread, kind="stable")[:limit]
-    return vocabulary[best[spread[best] >= min(_MIN_TEXTS, len(texts))]]
+    return vocabulary[best[spread[best] >= MIN_TEXTS]]
