@@ -10,8 +10,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 try:
     import dask.dataframe as dd
     import pandas as pd
@@ -118,11 +116,7 @@ def classify(
     is_text = all(isinstance(label, str) for label in model.classes.tolist())
     dtype = "string" if is_text else model.classes.dtype
     if can_reject and not is_text:
-        dtype = (
-            pd.Series(model.classes)
-            .convert_dtypes(convert_integer=model.classes.dtype.kind != "f")
-            .dtype
-        )
+        dtype = pd.array(model.classes).dtype  # one that can be missing
     # As the result of a task the model is one piece of data, which each worker fetches and keeps.
     # Scattered data would instead be lost for good with the workers that held it.
     shared = delayed(_itself, pure=False)(delayed(model, traverse=False))
@@ -200,8 +194,8 @@ def _itself(model: Model) -> Model:
 
 def _classify_partition(frame: Any, model: Model, text: str, into: Any, dtype: Any) -> Any:
     verdicts = model.classify_many(frame[text])
-    labels = verdicts.labels
+    labels = pd.Series(verdicts.labels)
     if dtype != "string" and verdicts.is_rejected.any():
-        labels = np.where(verdicts.is_rejected, None, labels)
-    columns = pd.Series(labels, dtype=dtype).array, verdicts.probability
+        labels = labels.mask(verdicts.is_rejected)
+    columns = labels.astype(dtype).array, verdicts.probability
     return frame.assign(**dict(zip(into, columns, strict=True)))

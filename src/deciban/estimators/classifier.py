@@ -220,7 +220,7 @@ class TextClassifier(ModelBacked):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Unlike a pickle, a copy keeps the sample.
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        twin.__dict__ = copy.deepcopy(vars(self), memo)
         return twin
 
     def _forget(self) -> None:

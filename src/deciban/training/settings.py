@@ -45,7 +45,7 @@ class Settings:
         if not isinstance(parameters["textbook"], bool | np.bool_):
             raise ValueError(f"textbook must be True or False, got {parameters['textbook']!r}")
         check_keep_spellings(parameters["keep_spellings"])
-        textbook, weights = parameters["textbook"], parameters["weights"]
+        textbook, weights = bool(parameters["textbook"]), parameters["weights"]
         recipes = _recipes(parameters["tokenizer"], textbook, token_lists, is_matrix)
         for name in _PER_TABLE + _FOR_ALL_TABLES:
             values = _per_table(parameters[name], name, len(recipes))

@@ -194,8 +194,8 @@ class Vocabulary:
         if len(blank := newcomers[is_blank[newcomers]]):
             self._is_blank = np.pad(self._is_blank, (0, len(self) - len(self._is_blank)))
             self._is_blank[ids[blank]] = True
-            both = zip(self.unspelled, other.unspelled.of(other.keys[blank]), strict=True)
-            self.unspelled = Unspelled(*map(np.concatenate, both))
+            both: Any = zip(self.unspelled, other.unspelled.of(other.keys[blank]), strict=True)
+            self.unspelled = Unspelled(*(np.concatenate([mine, theirs]) for mine, theirs in both))
         return ids
 
     def encode(self, texts: Any, grow: bool = True, offsets: bool = False) -> Encoded:
