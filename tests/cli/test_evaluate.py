@@ -43,6 +43,13 @@ def test_a_tag_covers_its_scripts(capsys):
     assert json.loads(capsys.readouterr().out)["discounted"]["accuracy"] == 1
 
 
+def test_labels_may_be_other_codes_and_several_for_one_class(capsys):
+    assert evaluate(["srp_Latn", "srp_Cyrl", "en-GB", "en_US"], "--json") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["discounted"]["accuracy"] == 0.75
+    assert found["confusions"] == [{"true": "en-GB/en_US", "predicted": "srp_Latn", "count": 1}]
+
+
 def test_the_report_and_the_page(capsys):
     assert evaluate(["sr", "sr", "en", "en"], "--html", "page.html") == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
@@ -73,7 +80,7 @@ def test_a_page_on_standard_output_is_alone_there(capsys):
 @pytest.mark.parametrize(
     ("labels", "flags", "message"),
     [
-        (["sr", "sr", "eng", "sr"], [], "test.csv, line 4: "),
+        (["sr", "sr", "deu", "sr"], [], "test.csv, line 4: "),
         (["sr-Latn", "sr-Cyrl", "en", "sr"], [], "'sr' names the same classes as others"),
         (["sr", "sr", "en", "en"], ["--html", "test.csv"], "both an input and the output"),
         (["sr", "sr", "en", "en"], ["--html", "no/page.html"], "does not exist"),

@@ -96,13 +96,6 @@ def test_restricting_renormalises(models, probes):
     )
 
 
-def test_a_language_tag_selects_its_scripts():
-    model = deciban.load("languages")
-    assert model.restrict(["SR", "en"]).classes.tolist() == ["en", "sr", "sr-Latn"]
-    weighted = model.restrict(["sr", "en"]).with_prior({"sr-Latn": 1, "sr": 2}, others=7)
-    np.testing.assert_allclose(weighted.prior, [0.7, 0.2, 0.1])
-
-
 def test_a_ruled_out_language_gets_und():
     english = deciban.load("languages").restrict(["en"])
     assert english.classify("Wir haben gestern einen langen Spaziergang gemacht.").label == "und"
@@ -181,7 +174,7 @@ def test_saving_refuses_code(models, tmp_path):
         (lambda model: model.classify("hola", top=0), ValueError, "got 0"),
         (lambda model: model.restrict("en"), TypeError, r"\['en'\]"),
         (lambda model: model.restrict([]), ValueError, "at least one"),
-        (lambda model: model.restrict(["en-US"]), ValueError, "'en-US'; did you mean 'en'"),
+        (lambda model: model.restrict(["de-AT"]), ValueError, "no language tag 'de-AT'"),
         (lambda model: model.with_prior("flat"), ValueError, "'flat'"),
         (lambda model: model.with_prior({"en": -1}), ValueError, "got -1"),
         (lambda model: model.with_prior({"en": 1}), ValueError, "no weight for 2"),
@@ -195,14 +188,6 @@ def test_saving_refuses_code(models, tmp_path):
 def test_mistakes_are_named(models, attempt, error, message):
     with pytest.raises(error, match=message):
         attempt(models["lexicon"])
-
-
-@pytest.mark.parametrize(
-    ("name", "meant"), [("no", "'nb', 'nn'"), ("iw", "'he'"), ("english", "'en'"), ("Thai", "'th'")]
-)
-def test_other_names_for_a_language_suggest_its_tag(name, meant):
-    with pytest.raises(ValueError, match=f"did you mean {meant}"):
-        deciban.load("languages").restrict([name])
 
 
 def test_many_verdicts_print_briefly():

@@ -4,15 +4,14 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban.cli import options, sources
-from deciban.cli.console import Progress, print_json
+from deciban.cli.console import Progress, note, print_json
 from deciban.cli.labelled import Example, add_data_argument, add_label_options, read_examples
 from deciban.cli.output import check_page, write_text
 from deciban.cli.places import shortener
 from deciban.model import Model
-from deciban.model.labels import named_by
+from deciban.model.labels import candidates_named
 from deciban.report import terminal
 from deciban.report.evaluation import SURE, Evaluation, Measures
 from deciban.report.wording import counted, percent
@@ -52,7 +51,7 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
     classes = [str(label) for label in model.classes]
     texts, labels, places = [], [], []
     shorten = shortener(args.data)
-    covers: dict[str, NDArray[np.intp]] = {}
+    covers: dict[str, tuple[int, ...]] = {}
     with Progress("reading") as bar:
         for example in read_examples(args.data, args):
             if example.label not in covers:
@@ -61,12 +60,13 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
             labels.append(example.label)
             places.append(shorten(example.place))
             bar.advance(1)
+    names = _class_names(covers)
     # "sr" stands for "sr-Latn" too, unless that is also a label in the data.
-    for label in sorted(covers, key=len):
-        for column in covers[label]:
-            classes[column] = label
+    for columns in sorted(names, key=len, reverse=True):
+        for column in columns:
+            classes[column] = names[columns]
     position = {label: at for at, label in enumerate(dict.fromkeys(classes))}
-    if hidden := covers.keys() - position.keys():
+    if hidden := set(names.values()) - position.keys():
         raise ValueError(
             f"the label {min(hidden)!r} names the same classes as others; use one kind"
         )
@@ -79,14 +79,25 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
                 shares = model.predict_proba(texts[rows], naive=is_naive, n_jobs=args.jobs)
                 np.add.at(sums[rows].T, merged, shares.T)
             bar.advance(len(shares))
-    truth = [position[label] for label in labels]
+    truth = [position[names[covers[label]]] for label in labels]
     return Evaluation.of(list(position), truth, fitted.clip(0, 1), naive.clip(0, 1), texts, places)
 
 
-def _columns_of(example: Example, model: Model) -> NDArray[np.intp]:
+def _class_names(covers: dict[str, tuple[int, ...]]) -> dict[tuple[int, ...], str]:
+    """Labels that the model does not tell apart, such as "pt-BR" and "pt-PT", are one class."""
+    alike: dict[tuple[int, ...], list[str]] = {}
+    for label, columns in covers.items():
+        alike.setdefault(columns, []).append(label)
+    for labels in alike.values():
+        if len(labels) > 1:
+            note(f"{' and '.join(labels)} are one class to the model, and are counted as one")
+    return {columns: "/".join(labels) for columns, labels in alike.items()}
+
+
+def _columns_of(example: Example, model: Model) -> tuple[int, ...]:
     try:
         label = options.label_named(example.label, model)
-        return np.flatnonzero(named_by(label, model.classes, model.of_languages))
+        return tuple(np.flatnonzero(candidates_named(label, model)).tolist())
     except ValueError as error:
         raise ValueError(f"{example.place}: {error}") from None
 

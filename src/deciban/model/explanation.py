@@ -19,7 +19,7 @@ from deciban.evidence import (
     log_odds_to_decibans,
     normalize_log,
 )
-from deciban.model.labels import column_of
+from deciban.model.labels import column_named, column_of
 from deciban.model.table import NAIVE, WEIGHT, WEIGHTED, Factors, N, Table
 from deciban.model.verdict import Verdict
 from deciban.text import Texts, Tokenizer, Tokens
@@ -112,9 +112,9 @@ class Explanation:
     def between(self, label: Any = None, against: Any = None) -> "Explanation":
         """Return the explanation for two other classes. One left out is the likeliest left."""
         chosen = [
-            None if name is None else column_of(name, self.classes) for name in (label, against)
+            None if name is None else column_named(name, self.model) for name in (label, against)
         ]
-        if label is not None and label == against:
+        if label is not None and chosen[0] == chosen[1]:
             raise ValueError(f"a Bayes factor needs two different classes, got {label!r} twice")
         ranking = np.argsort(-self.log_scores, kind="stable")[:3].tolist()
         spare = [column for column in ranking if column not in chosen]
@@ -300,7 +300,7 @@ class Explanation:
     def _columns(self, classes: Sequence[Any] | None) -> Int64s:
         columns = np.flatnonzero(self.model.candidates)
         return (
-            columns if classes is None else columns[[column_of(c, self.classes) for c in classes]]
+            columns if classes is None else columns[[column_named(c, self.model) for c in classes]]
         )
 
     def _merged(self, by_table: list[NDArray[Any]]) -> Floats:

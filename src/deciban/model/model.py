@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from deciban.evidence import Discount, StoppingRule, as_discount
 from deciban.model.kernels.judge import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT
-from deciban.model.labels import as_labels, named_by
+from deciban.model.labels import as_labels, candidates_named, shared_weights
 from deciban.model.scorer import Scorer
 from deciban.model.table import Table, check_range, checked, fields_of
 from deciban.model.typicality import Typicality
@@ -240,10 +240,13 @@ class Model:
         return StoppingRule(boundary=max(wald.boundary + float(excess), wald.boundary / 2))
 
     def restrict(self, classes: Iterable[Any]) -> "Model":
-        """Return a model with only these candidates. "sr" also selects "sr-Latn"."""
+        """Return a model with only these candidates. "sr" also selects "sr-Latn".
+
+        A language may also be named as "pt-BR", "pt_BR", "por" or "por_Latn".
+        """
         if isinstance(classes, str | bytes):
             raise TypeError(f"expected a list of classes, got one string; write [{classes!r}]")
-        chosen = [self._named_by(name, self.classes) for name in classes]
+        chosen = [candidates_named(name, self) for name in classes]
         if not chosen:
             raise ValueError("restrict needs at least one class")
         candidates = self.candidates.copy()
@@ -256,23 +259,13 @@ class Model:
         """Return a model with a uniform prior, or one in proportion to weights by label.
 
         Candidates that the mapping leaves out each get the weight `others`, which must be given.
+        A model of languages weighs languages: the scripts of one share its weight equally.
         """
         if isinstance(prior, str) and prior == "uniform":
-            return replace(self, prior_weights=np.ones(len(self.labels)))
+            return replace(self, prior_weights=shared_weights(self, {}, 1.0))
         if not hasattr(prior, "items"):
             raise ValueError(f"prior must be 'uniform' or a mapping of weights, got {prior!r}")
-        given = dict(prior.items())
-        weights = np.full(len(self.labels), np.nan if others is None else others, float)
-        for name in sorted(given, key=lambda name: len(str(name))):  # "sr-Latn" overrides "sr"
-            if not (isinstance(given[name], numbers.Real) and 0 <= given[name] < math.inf):
-                raise ValueError(f"the weight of {name!r} must be 0 or more, got {given[name]!r}")
-            weights[self._named_by(name, self.labels)] = given[name]
-        if missing := self.labels[np.isnan(weights) & self.candidates].tolist():
-            raise ValueError(
-                f"the prior has no weight for {len(missing)} candidates, such as {missing[0]!r}; "
-                "restrict the model first, or give others=weight"
-            )
-        return replace(self, prior_weights=np.nan_to_num(weights))
+        return replace(self, prior_weights=shared_weights(self, dict(prior.items()), others))
 
     def with_discount(self, discount: Any) -> "Model":
         """Return a model with another discount, or a list with one for each table.
@@ -319,6 +312,3 @@ class Model:
 
         fields = fields_of(self)
         return restore, (fields | {"tables": portable(self.tables), "about": dict(self.about)},)
-
-    def _named_by(self, name: Any, labels: NDArray[Any]) -> NDArray[np.bool_]:
-        return named_by(name, labels, self.of_languages, self.about.get("names"))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from deciban.model.labels import column_of
+from deciban.model.labels import column_named
 from deciban.model.ngrams import NgramTable
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ class TellingToken(NamedTuple):
 
 def telling_tokens(model: "Model", label: Any, against: Any, n: int) -> list[TellingToken]:
     """Return the `n` tokens with the highest importance for `label` against `against`."""
-    pair = np.flatnonzero(model.candidates)[[column_of(c, model.classes) for c in (label, against)]]
-    if label == against or n < 1:
+    pair = np.flatnonzero(model.candidates)[[column_named(c, model) for c in (label, against)]]
+    if pair[0] == pair[1] or n < 1:
         raise ValueError(f"expected two classes and n >= 1, got {label!r}, {against!r} and {n}")
     found: list[TellingToken] = []
     for place, (table, discount) in enumerate(zip(model.tables, model.discounts, strict=True)):

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array, csr_array, vstack
 
 from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model, Typicality
-from deciban.model.labels import as_labels
+from deciban.model.labels import as_labels, check_new
 from deciban.model.packed import MAX_CLASSES, STEP, Entries, PackedRows, quantize
 from deciban.text import Spellings, Tokenizer
 from deciban.text.compiled import Float32s, Floats, Int64s, Keys
@@ -137,8 +137,7 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
     if counts.tokenizer != lexicon.tokenizer:
         raise ValueError("count with the model's own tokeniser: Counts(model.tables[0].tokenizer)")
     labels = counts.labels.tolist()
-    if repeated := set(labels) & set(model.labels.tolist()):
-        raise ValueError(f"the model already has {sorted(repeated)}; choose another tag")
+    check_new(labels, model)
     settings = LexiconSettings(**model.about.get("lexicon_settings", {}))
     entries, spellers = _estimate(counts, settings, lexicon.n_classes)
     entries.data = np.log(entries.data / settings.floor)

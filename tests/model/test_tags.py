@@ -1,0 +1,122 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import deciban
+from deciban.cli import main
+from deciban.training import LANGUAGE_TOKENIZER, Counts, add_languages
+
+
+@pytest.fixture(scope="module")
+def model():
+    return deciban.load("languages")
+
+
+@pytest.mark.parametrize(
+    ("names", "selected"),
+    [
+        ("pt-BR pt_PT por por_Latn", "pt"),
+        ("en_US en_US.UTF-8 EN eng", "en"),
+        ("zh-TW zh-HK zho_Hant cmn_Hant zh-Hant-CN", "zh-Hant"),
+        ("zh-Hans zh_CN zho_Hans", "zh"),
+        ("zh zho cmn chi cmn_Hani", "zh zh-Hant"),
+        ("SR srp", "sr sr-Latn"),
+        ("sr-Cyrl srp_Cyrl", "sr"),
+        ("srp_Latn sr_RS@latin", "sr-Latn"),
+        ("sh hbs", "bs hr sr sr-Latn"),
+        ("no nor no-NO", "nb nn"),
+        ("nob_Latn", "nb"),
+        ("iw heb", "he"),
+        ("fil tgl_Latn", "tl"),
+        ("deu ger deu_Latn de-CH-1996", "de"),
+        ("swe", "sv"),
+        ("arb_Arab ar-EG", "ar"),
+        ("arz_Arab", "arz"),
+        ("azb_Arab", "azb"),
+        ("quy_Latn", "qu"),
+        ("kor_Hang", "ko"),
+        ("crh_Latn", "crh"),
+        ("ace_Latn", "ace"),
+    ],
+)
+def test_codes_select_their_language(model, names, selected):
+    for name in names.split():
+        assert model.restrict([name]).classes.tolist() == selected.split(), name
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("english", "did you mean 'en'"),
+        ("Thai", "did you mean 'th'"),
+        ("Portugese", "did you mean 'pt'"),
+        ("jp", "did you mean 'ja'"),
+        ("hin_Latn", "did you mean 'hi'"),
+        *[(name, "`deciban info") for name in ("gsw", "tok", "xx", "und", "", "?")],
+    ],
+)
+def test_hints_go_by_meaning_and_not_by_the_look_of_a_code(model, name, hint):
+    with pytest.raises(ValueError, match=f"; {hint}"):
+        model.restrict([name])
+
+
+def test_a_language_that_was_ruled_out_is_not_replaced_by_a_relative(model):
+    with pytest.raises(ValueError, match="restricted to other classes"):
+        model.restrict(["arz", "en"]).restrict(["ara"])
+
+
+@pytest.mark.parametrize(
+    ("candidates", "prior", "others", "expected"),
+    [
+        ("en zh", {"en": 1, "zh": 1}, None, [0.5, 0.25, 0.25]),
+        ("en zh", {"en": 1}, 1, [0.5, 0.25, 0.25]),
+        ("en zh", "uniform", None, [0.5, 0.25, 0.25]),
+        ("en zh-TW", {"en": 1, "zh": 1}, None, [0.5, 0.5]),
+        ("en sr", {"sr-Latn": 1, "sr": 2}, 7, [0.7, 0.2, 0.1]),
+        ("en no", {"eng": 3, "no": 2}, None, [0.6, 0.2, 0.2]),
+        ("en pt", {"en": 6, "pt-BR": 3, "pt-PT": 1}, None, [0.6, 0.4]),
+    ],
+)
+def test_a_language_shares_its_weight_among_its_scripts(model, candidates, prior, others, expected):
+    weighted = model.restrict(candidates.split()).with_prior(prior, others)
+    np.testing.assert_allclose(weighted.prior, expected)
+
+
+def test_one_class_is_named_by_any_of_its_codes(model):
+    explanation = model.explain("Guten Morgen", "deu_Latn", "zho")
+    assert (explanation.label, explanation.against) == ("de", "zh")
+    with pytest.raises(ValueError, match="'nb', 'nn'; name one"):
+        explanation.between("no")
+    with pytest.raises(ValueError, match="two different classes"):
+        explanation.between("de", "deu")
+
+
+def test_a_language_is_added_once_whatever_its_code(model):
+    def added(tag):
+        return add_languages(model, Counts(LANGUAGE_TOKENIZER).update(["oi gente"], [tag]))
+
+    with pytest.raises(ValueError, match="already has 'por_Latn', as 'pt'"):
+        added("por_Latn")
+    larger = added("pt-BR")
+    assert larger.restrict(["por-BR"]).classes.tolist() == ["pt-BR"]
+    assert larger.restrict(["pt-PT"]).classes.tolist() == ["pt"]
+
+
+def test_options_take_the_same_codes_and_weights(capsys):
+    def answer(*options):
+        assert main(["detect", "--json", "ok 好", *options]) == 0
+        return capsys.readouterr().out
+
+    by_language = answer("-l", "en_US,zho", "--prior", "eng=2,zh=2")
+    assert by_language == answer("-l", "en,zh", "--prior", "en=2,zh-CN=1,zh-TW=1")
+
+
+def test_a_models_own_tags_need_no_langcodes():
+    program = (
+        "import deciban, sys;"
+        "deciban.load('languages').restrict(['en', 'zh']).with_prior({'zh': 2}, 1);"
+        "sys.exit('langcodes' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
