@@ -3,10 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from deciban.evidence import DECIBANS_PER_NAT, Root
 from deciban.model.comparison import corrections
-from deciban.report import explanation_html, to_html, wording
+from deciban.report import RunningOddsDisplay, explanation_html, to_html, wording
 from deciban.report.escaping import printable, prose
 from deciban.report.pieces import Pieces
 
@@ -52,6 +53,26 @@ def test_every_choice_shows_the_models_numbers(visit, request, kind):
         assert piece.get_attribute("class") == ("s4" if shares[strongest] > 0 else "s-4")
 
 
+def test_the_script_spells_numbers_as_python_does(visit, words):
+    nats = [0.0, *np.outer(np.geomspace(1e-7, 1e4, 150), [1, -1]).flat]
+    spelled = visit(to_html(words.explain(TEXT))).evaluate(
+        "all => all.map((x) => [signed(x), odds(x)])", [x * DECIBANS_PER_NAT for x in nats]
+    )
+    assert spelled == [[wording.decibans(x), wording.odds(x)] for x in nats]
+
+
+def test_matplotlib_draws_the_same_chart(visit, words):
+    explanation = words.explain(TEXT)
+    page = visit(to_html(explanation))
+    chart = page.evaluate("document.getElementById('running').chart")
+    ax = RunningOddsDisplay.from_explanation(explanation, ax=Figure().subplots()).ax_
+    for series, line in zip(chart["series"], ax.lines[:2], strict=True):
+        assert series["name"] == line.get_label()
+        assert series["y"] == pytest.approx(line.get_ydata(), abs=0.001)
+    words_drawn = [ax.get_xlabel(), ax.get_ylabel(), *(text.get_text() for text in ax.texts)]
+    assert words_drawn == [part["label"] for part in (chart["x"], chart["y"], *chart["rules"])]
+
+
 def test_choosing_the_other_side_swaps_the_two(visit, words):
     page = visit(to_html(words.explain(TEXT, "sea", "farm")))
     page.select_option("#for", label="farm")
@@ -67,7 +88,7 @@ def test_the_keyboard_reaches_each_bayes_factor(visit, words):
     for key in ("Tab", "ArrowRight"):
         page.keyboard.press(key)
     assert page.inner_text("#tip").startswith("sailor")
-    assert f"Bayes factor {explanation.bayes_factor[1]:.3g} for sea" in page.inner_text("#tip")
+    assert f"Bayes factor {explanation.bayes_factor[1]:.2g} to 1 for sea" in page.inner_text("#tip")
     page.keyboard.press("Escape")
     assert page.locator("#tip").is_hidden()
 

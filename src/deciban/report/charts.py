@@ -1,15 +1,21 @@
-"""Descriptions of charts, which a page draws at whatever width it has."""
+"""Descriptions of charts. A page draws them with ``charts.js``, and Matplotlib with `plots`."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from deciban.evidence import ReliabilityCurve, log_odds_to_decibans
+from deciban.model.comparison import is_what_if, title_of
+from deciban.model.explanation import Correction
 from deciban.report.escaping import printable
+from deciban.report.wording import counted, likelihood, percent
+
+NAIVE, DISCOUNTED = "Naive", "Discounted"
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,52 @@ class Chart:
     def __html__(self) -> Markup:
         description = json.dumps(self.to_dict(), separators=(",", ":"), default=float)
         return Markup('<figure class="chart" data-chart="{}"></figure>').format(description)
+
+
+def line(name: str, x: ArrayLike, y: ArrayLike, notes: Sequence[str] = ()) -> Series:
+    """Return a line, which is grey and dashed if it is naive Bayes's."""
+    if name == NAIVE:
+        return Series(name, x, y, "muted", "dashed", notes=notes)
+    return Series(name, x, y, notes=notes)
+
+
+def curve_name(correction: Correction) -> str:
+    """Return what a legend calls a correction."""
+    return "What if: " * is_what_if(correction) + title_of(correction)
+
+
+def running_odds(
+    curves: Iterable[tuple[str, ArrayLike]],
+    read: Sequence[int],
+    boundary: float,
+    names: Iterable[str],
+    tokens: Sequence[str] = (),
+) -> Chart:
+    """Chart natural-log odds after the numbers of tokens `read`, between stopping boundaries."""
+    notes = ["(prior)", *tokens] if tokens else []
+    stops = log_odds_to_decibans([boundary, -boundary]).tolist()
+    return Chart(
+        Axis("Tokens read", 0, max(read[-1], 1), names=notes),
+        Axis("Odds in decibans", scale="compressed"),
+        [line(name, read, log_odds_to_decibans(odds), notes) for name, odds in curves],
+        [Rule(f"stop: {name}", y=stop) for name, stop in zip(names, stops, strict=True)],
+    )
+
+
+def reliability(curves: Mapping[str, ReliabilityCurve]) -> Chart:
+    """Chart how often answers were right against their stated probability."""
+    series = [Series("Perfectly calibrated", [0, 1], [0, 1], "ink", "dashed")]
+    for name, curve in curves.items():
+        counts = curve.count.tolist()
+        notes = [
+            f"{counted(n, 'text')}: said {likelihood(said)}, right {percent(right)}"
+            for n, said, right in zip(counts, curve.confidence, curve.accuracy, strict=True)
+        ]
+        points = line(name, curve.confidence, curve.accuracy, notes)
+        label = f"{name} (error {curve.calibration_error:.3f})"
+        series.append(replace(points, name=label, style="dots", sizes=counts))
+    x, y = "Stated probability of the answer", "Answers that were right"
+    return Chart(Axis(x, 0, 1, percent=True), Axis(y, 0, 1, percent=True), series)
 
 
 def rounded(values: ArrayLike) -> list[float | None]:

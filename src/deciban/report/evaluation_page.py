@@ -3,11 +3,10 @@
 from collections import Counter
 from typing import Any
 
-from deciban.evidence import ReliabilityCurve
-from deciban.report.charts import Axis, Chart, Series
+from deciban.report.charts import DISCOUNTED, NAIVE, Axis, Chart, line, reliability
 from deciban.report.evaluation import Evaluation
 from deciban.report.page import render
-from deciban.report.wording import counted, likelihood, percent
+from deciban.report.wording import counted
 
 # With more classes than this the matrix is nearly all empty, and its rows are given as lists.
 _MATRIX_CLASSES = 80
@@ -19,34 +18,11 @@ def evaluation_html(evaluation: Evaluation, title: str = "Evaluation") -> str:
         "evaluation.html",
         title=title,
         result=evaluation,
-        reliability=_reliability(evaluation.reliability, naive=False),
-        naive_reliability=_reliability(evaluation.naive_reliability, naive=True),
+        reliability=reliability({DISCOUNTED: evaluation.reliability}),
+        naive_reliability=reliability({NAIVE: evaluation.naive_reliability}),
         accuracy=_by_length(evaluation, "accuracy", Axis("Accuracy", high=1, percent=True)),
         log_loss=_by_length(evaluation, "log_loss", Axis("Log loss (nats)", low=0)),
         **_matrix(evaluation),
-    )
-
-
-def _reliability(curve: ReliabilityCurve, *, naive: bool) -> Chart:
-    counts = curve.count.tolist()
-    return Chart(
-        Axis("Stated probability of the answer", 0, 1, percent=True),
-        Axis("Answers that were right", 0, 1, percent=True),
-        [
-            Series("Perfectly calibrated", [0, 1], [0, 1], "muted", "dashed"),
-            Series(
-                "Answers (area shows how many)",
-                curve.confidence,
-                curve.accuracy,
-                "second" if naive else "first",
-                "dots",
-                sizes=counts,
-                notes=[
-                    f"{counted(n, 'text')}: said {likelihood(said)}, right {percent(right)}"
-                    for n, said, right in zip(counts, curve.confidence, curve.accuracy, strict=True)
-                ],
-            ),
-        ],
     )
 
 
@@ -61,10 +37,7 @@ def _by_length(evaluation: Evaluation, measure: str, axis: Axis) -> Chart:
     return Chart(
         Axis("Length in characters", scale="log"),
         axis,
-        [
-            Series("Naive", lengths, naive, "second", "dashed", notes=notes),
-            Series("Discounted", lengths, discounted, notes=notes),
-        ],
+        [line(NAIVE, lengths, naive, notes), line(DISCOUNTED, lengths, discounted, notes)],
     )
 
 

@@ -24,7 +24,7 @@ from deciban.evidence.checks import Floats
 from deciban.model.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
 from deciban.model.explanation import Correction, Explanation
 from deciban.model.labels import column_of
-from deciban.report.charts import Axis, Chart, Series, rounded
+from deciban.report.charts import curve_name, rounded, running_odds
 from deciban.report.highlight import blocks
 from deciban.report.page import macros, render
 from deciban.report.pieces import Pieces, shade_steps, shades
@@ -160,7 +160,16 @@ class _Page:
         views = [corrected.views[a, b] for corrected in self.corrected]
         naive = views[0].log_odds
         rows = list(zip(self.corrected, views, strict=True))
+        # The script fills in the curves, which are differences of two classes' running scores.
+        chart = running_odds(
+            [(curve_name(corrected.correction), []) for corrected in self.corrected],
+            [0, *self.marks.tolist()],
+            self.explanation.model.stopping_rule().boundary,
+            [self.voice.plain(label) for label in labels],
+            [*map(visible, self.explanation.tokens)] if len(self.explanation) <= _MARKED else [],
+        )
         return {
+            "chart": chart.to_dict(),
             "table": parts.posteriors(names, a, rows, self.level, WHAT_IF),
             "contest": [
                 self.voice.contest(*labels, view.log_odds, naive, prior, corrected.correction)
@@ -180,32 +189,17 @@ class _Page:
         weighted = self.fitted.weight[:, np.newaxis] * self.factors[True]
         tables = range(len(explanation.model.tables))
         own = [(explanation.table == table)[:, np.newaxis] for table in tables]
-        marks = [0, *self.marks.tolist()]
-        notes = (
-            ["(prior)", *map(visible, explanation.tokens)] if len(explanation) <= _MARKED else []
-        )
-        chart = Chart(
-            Axis("Tokens read", 0, max(marks[-1], 1), names=notes),
-            Axis("Odds in decibans", scale="compressed"),
-            [
-                Series("Naive", marks, [], "muted", "dashed"),
-                Series("", marks, [], "ink", notes=notes),
-            ],
-        )
         return {
             "names": names,
             "pairs": pairs,
             "corrections": [
                 {
-                    "title": "What if: " * c.what_if + c.title,
                     "weighted": c.weighted,
                     "discounts": c.discounts,
                     "running": c.running,
                 }
                 for c in self.corrected
             ],
-            "chart": chart.to_dict(),
-            "boundary": explanation.model.stopping_rule().boundary * DECIBANS_PER_NAT,
             "areTokens": pieces.are_tokens,
             "naive": _columns(pieces.gather(counted), precision),
             "weighted": [_columns(pieces.gather(weighted * rows), precision) for rows in own],

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
@@ -13,7 +14,7 @@ from markupsafe import Markup
 from deciban.report import wording
 from deciban.report.escaping import defused, printable, prose
 
-_SCRIPTS = ("charts.js", "highlight.js", "explanation.js", "page.js")
+_SCRIPTS = ("wording.js", "charts.js", "highlight.js", "explanation.js", "page.js")
 
 
 def render(template: str, **context: Any) -> str:
@@ -58,7 +59,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: defused(value) if type(value) is str else value,
     )
-    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    spelling = f"const SPELLING = {json.dumps(wording.SPELLING)};"
+    script = "\n".join(['"use strict";', spelling, *map(_asset, _SCRIPTS)])
     environment.globals.update(
         version=version("deciban"),
         style=Markup(_asset("page.css")),

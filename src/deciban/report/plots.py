@@ -4,7 +4,7 @@ A ``from_...`` method computes and draws, on `ax` if one is given, and returns t
 keeps the numbers, ``ax_`` and ``figure_``, and its `plot` draws them again elsewhere.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,15 +15,18 @@ from deciban import evidence
 from deciban.evidence import Discount, DiscountFunction, log_odds_to_decibans
 from deciban.evidence.checks import Floats
 from deciban.model import Model
-from deciban.model.comparison import is_what_if, title_of
 from deciban.model.explanation import Correction, Explanation
+from deciban.report import charts
+from deciban.report.charts import DISCOUNTED, NAIVE, Axis, Chart
 from deciban.report.escaping import printable
 from deciban.report.evaluation import Evaluation
-from deciban.report.summary import TOP, WeighedTokens
+from deciban.report.summary import TOP, Voice, WeighedTokens
 from deciban.report.wording import visible
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#6b7280"
-_NAIVE = "Naive"
+_SIDES = ("the hypothesis", "its alternative")
+_TONES = {"muted": {"color": _GREY}, "ink": {"color": "black"}}
+_STYLES = {"dashed": {"linestyle": "--"}, "dots": {"linestyle": "", "marker": "."}}
 
 
 @dataclass(eq=False)
@@ -50,28 +53,56 @@ def _literal(label: object) -> str:
     return " " + text if text.startswith("_") else text
 
 
-def _style(name: str, **given: Any) -> dict[str, Any]:
-    naive = {"color": _GREY, "linestyle": "--"} if name == _NAIVE else {}
-    return {"label": _literal(name), **naive, **given}
-
-
 @dataclass(eq=False)
-class RunningOddsDisplay(_Display):
-    """The odds after each token, between the stopping boundaries.
+class _ChartDisplay(_Display):
+    chart: Chart
 
-    Parameters
-    ----------
-    curves : mapping from name to array of shape (n + 1,)
-        Natural-log odds, starting with the prior.
-    boundary : float, optional
-        In nats.
-    names : (str, str)
-        What positive and negative odds speak for.
-    """
+    def plot(self, ax: Any = None, **line: Any) -> Self:
+        """Draw on `ax`, or on new axes. Other keywords are properties of the lines."""
+        ax, chart = self._axes(ax), self.chart
+        for series in chart.series:
+            # Displays that share axes share their line of reference.
+            if series.tone != "ink" or series.name not in ax.get_legend_handles_labels()[1]:
+                style = _TONES.get(series.tone, {}) | _STYLES.get(series.style, {})
+                (drawn,) = ax.plot(series.x, series.y, label=_literal(series.name), **style)
+                if series.tone != "ink":
+                    drawn.set(**line)
+                if series.sizes:
+                    areas = 400 * np.divide(series.sizes, max(series.sizes))
+                    ax.scatter(series.x, series.y, areas, color=drawn.get_color(), alpha=0.4)
+        for rule in chart.rules:
+            ax.axhline(rule.y, color=_GREY, linestyle=":", linewidth=1)
+            ax.text(
+                0.02, rule.y, _literal(rule.label), transform=ax.get_yaxis_transform(), va="bottom"
+            )
+        for axis, side in ((chart.x, "x"), (chart.y, "y")):
+            _lay_out(ax, axis, side)
+        ax.legend()
+        return self
 
-    curves: Mapping[str, Floats]
-    boundary: float | None = None
-    names: tuple[Any, Any] = ("the hypothesis", "its alternative")
+
+def _lay_out(ax: Any, axis: Axis, side: str) -> None:
+    from matplotlib.ticker import FixedLocator
+
+    drawn, set_scale = getattr(ax, f"{side}axis"), getattr(ax, f"set_{side}scale")
+    drawn.set_label_text(axis.label)
+    if axis.scale == "log":
+        set_scale("log", nonpositive="mask")
+    elif axis.scale == "compressed":
+        set_scale("asinh", linear_width=10)
+        steps = np.outer(10 ** np.arange(1, 9), [1, 3, -1, -3])
+        drawn.set_major_locator(FixedLocator([0, *steps.flat]))
+        drawn.set_minor_locator(FixedLocator([]))
+        drawn.set_major_formatter("{x:,.0f}")
+        ax.autoscale(axis=side)
+    elif axis.percent:
+        drawn.set_major_formatter("{x:.0%}")
+    else:
+        ax.locator_params(axis=side, integer=True)
+
+
+class RunningOddsDisplay(_ChartDisplay):
+    """The odds after each token, between the stopping boundaries."""
 
     @classmethod
     def from_explanation(
@@ -79,17 +110,14 @@ class RunningOddsDisplay(_Display):
     ) -> Self:
         """Draw a text's naive and discounted odds, with the model's boundary for `error`."""
         naive = explanation.under(Correction.naive(explanation.model))
-        chosen = explanation.correction
-        title = f"What if: {title_of(chosen)}" if is_what_if(chosen) else "Discounted"
         curves = {
-            name: np.append(each.prior_log_odds, each.running_log_odds)
-            for name, each in {
-                _NAIVE: naive,
-                title if chosen.weighted else _NAIVE: explanation,
-            }.items()
+            charts.curve_name(e.correction): np.append(e.prior_log_odds, e.running_log_odds)
+            for e in (naive, explanation)
         }
         boundary = explanation.model.stopping_rule(error).boundary
-        return cls(curves, boundary, (explanation.label, explanation.against)).plot(ax, **line)
+        names = map(Voice(explanation.model).plain, (explanation.label, explanation.against))
+        chart = charts.running_odds(curves.items(), range(len(explanation) + 1), boundary, names)
+        return cls(chart).plot(ax, **line)
 
     @classmethod
     def from_log_ratios(
@@ -104,50 +132,17 @@ class RunningOddsDisplay(_Display):
     ) -> Self:
         """Draw the odds on natural-log ratios from any source."""
         start = evidence.probability_to_log_odds(prior)
-        discounts = {_NAIVE: None} | ({"Discounted": discount} if discount else {})
+        discounts = {NAIVE: None} | ({DISCOUNTED: discount} if discount else {})
         curves = {
             name: np.append(start, evidence.running_log_odds(log_ratios, prior, discount=each))
             for name, each in discounts.items()
         }
-        return cls(curves, evidence.StoppingRule(error).boundary).plot(ax, **line)
-
-    def plot(self, ax: Any = None, **line: Any) -> Self:
-        """Draw on `ax`, or on new axes. Other keywords go to ``Axes.plot``."""
-        ax = self._axes(ax)
-        for name, curve in self.curves.items():
-            ax.plot(log_odds_to_decibans(curve), **_style(name, **line))
-        if self.boundary is not None:
-            level = log_odds_to_decibans(self.boundary)
-            ax.axhline(level, color="black", linestyle=":", linewidth=1, label="Stopping boundary")
-            ax.axhline(-level, color="black", linestyle=":", linewidth=1)
-        # Naive odds run to thousands of decibans, and would flatten everything else.
-        if max(map(abs, ax.get_ylim())) > 300:
-            ax.set_yscale("asinh", linear_width=10)
-            ax.autoscale(axis="y")
-            low, high = ax.get_ylim()
-            steps = [
-                side * m * 10**power for power in range(1, 9) for m in (1, 3) for side in (1, -1)
-            ]
-            ax.set_yticks([tick for tick in (0, *steps) if low <= tick <= high])
-            ax.set_yticks([], minor=True)
-            ax.yaxis.set_major_formatter("{x:,.0f}")
-        label, against = map(_literal, self.names)
-        ax.set(xlabel="Tokens read", ylabel=f"Decibans for {label} against {against}")
-        ax.locator_params(axis="x", integer=True)
-        ax.legend()
-        return self
+        read, boundary = range(len(curves[NAIVE])), evidence.StoppingRule(error).boundary
+        return cls(charts.running_odds(curves.items(), read, boundary, _SIDES)).plot(ax, **line)
 
 
-@dataclass(eq=False)
-class ReliabilityDisplay(_Display):
-    """How often answers were right, against their stated probability.
-
-    Parameters
-    ----------
-    curves : mapping from name to ReliabilityCurve
-    """
-
-    curves: Mapping[str, evidence.ReliabilityCurve]
+class ReliabilityDisplay(_ChartDisplay):
+    """How often answers were right, against their stated probability."""
 
     @classmethod
     def from_predictions(
@@ -161,13 +156,14 @@ class ReliabilityDisplay(_Display):
         **line: Any,
     ) -> Self:
         """Draw any classifier's curve. The arguments are those of `evidence.reliability_curve`."""
-        return cls({name: evidence.reliability_curve(labels, probabilities, bins)}).plot(ax, **line)
+        curve = evidence.reliability_curve(labels, probabilities, bins)
+        return cls(charts.reliability({name: curve})).plot(ax, **line)
 
     @classmethod
     def from_evaluation(cls, evaluation: Evaluation, *, ax: Any = None, **line: Any) -> Self:
         """Draw an evaluation's naive and discounted curves."""
-        curves = {_NAIVE: evaluation.naive_reliability, "Discounted": evaluation.reliability}
-        return cls(curves).plot(ax, **line)
+        curves = {NAIVE: evaluation.naive_reliability, DISCOUNTED: evaluation.reliability}
+        return cls(charts.reliability(curves)).plot(ax, **line)
 
     @classmethod
     def from_model(
@@ -182,33 +178,9 @@ class ReliabilityDisplay(_Display):
         """Draw a model's naive and discounted curves on held-out texts."""
         return cls.from_evaluation(Evaluation.from_model(model, texts, labels), ax=ax, **line)
 
-    def plot(self, ax: Any = None, **line: Any) -> Self:
-        """Draw on `ax`, or on new axes. Other keywords go to ``Axes.plot``."""
-        ax = self._axes(ax)
-        diagonal = "Perfectly calibrated"
-        if diagonal not in ax.get_legend_handles_labels()[1]:
-            ax.plot([0, 1], [0, 1], color="black", linestyle=":", linewidth=1, label=diagonal)
-        for name, curve in self.curves.items():
-            label = f"{_literal(name)} (error {curve.calibration_error:.3f})"
-            style = _style(name, **{"marker": "o", "label": label, **line})
-            ax.plot(curve.confidence, curve.accuracy, **style)
-        ax.set(xlabel="Stated probability", ylabel="Share that were right")
-        ax.legend()
-        return self
 
-
-@dataclass(eq=False)
-class DiscountDisplay(_Display):
-    """The discount d against the number of tokens, on logarithmic axes.
-
-    Parameters
-    ----------
-    lengths : ndarray of shape (n_lengths,)
-    curves : mapping from name to array of shape (n_lengths,)
-    """
-
-    lengths: Floats
-    curves: Mapping[str, Floats]
+class DiscountDisplay(_ChartDisplay):
+    """The discount d against the number of tokens, on logarithmic axes."""
 
     @classmethod
     def from_discounts(
@@ -221,8 +193,11 @@ class DiscountDisplay(_Display):
     ) -> Self:
         """Draw discounts for 1 to `longest` tokens of weight 1."""
         lengths = np.unique(np.geomspace(1, longest, 200).round())
-        curves = {repr(d): d(lengths) for d in map(evidence.as_discount, discounts)}
-        return cls(lengths, curves).plot(ax, **line)
+        lines = [
+            charts.line(repr(d), lengths, d(lengths)) for d in map(evidence.as_discount, discounts)
+        ]
+        chart = Chart(Axis("Tokens", scale="log"), Axis("Discount d", scale="log"), lines)
+        return cls(chart).plot(ax, **line)
 
     @classmethod
     def from_model(
@@ -230,16 +205,6 @@ class DiscountDisplay(_Display):
     ) -> Self:
         """Draw the discount of each of a model's tables."""
         return cls.from_discounts(model.discounts, longest=longest, ax=ax, **line)
-
-    def plot(self, ax: Any = None, **line: Any) -> Self:
-        """Draw on `ax`, or on new axes. Other keywords go to ``Axes.plot``."""
-        ax = self._axes(ax)
-        for name, curve in self.curves.items():
-            ax.plot(self.lengths, curve, **_style(name, **line))
-        ax.set(xscale="log", xlabel="Tokens", ylabel="Discount d")
-        ax.set_yscale("log", nonpositive="mask")
-        ax.legend()
-        return self
 
 
 @dataclass(eq=False)

@@ -13,6 +13,7 @@ from deciban.evidence.checks import Floats
 from deciban.model import UNDETERMINED, Model
 from deciban.model.comparison import is_what_if
 from deciban.model.explanation import Correction, Explanation
+from deciban.model.verdict import MIXED_BELOW
 from deciban.report import wording
 from deciban.report.escaping import printable
 
@@ -107,7 +108,11 @@ class Finding:
 
     @property
     def _is_mixed(self) -> bool:
-        return self._verdict.mixed or self._is_outweighed
+        return (
+            self._verdict.mixed
+            or max(self._shares.values(), default=1) < MIXED_BELOW
+            or self._is_outweighed
+        )
 
     def headline(self) -> str:
         """Return the verdict in a few words."""

@@ -1,6 +1,5 @@
 """A verification as a page, and as lines for a terminal."""
 
-import math
 from importlib.metadata import version
 
 import numpy as np
@@ -12,7 +11,7 @@ from deciban.report.escaping import printable
 from deciban.report.highlight import highlighted
 from deciban.report.page import render
 from deciban.report.terminal import table
-from deciban.report.wording import chance, counted, decibans, odds
+from deciban.report.wording import chance, counted, decibans, factor, odds
 
 _SIDES = ("the same author", "different authors")
 _EXAMPLE_PRIORS = (0.01, 0.1, 0.5, 0.9)
@@ -102,7 +101,7 @@ def _meaning(result: Verification) -> str:
     if result.cautions or not result.log_ratio:
         return ""
     likelier, other = ("one author", "two") if result.log_ratio > 0 else ("two authors", "one")
-    times = f"{float(f'{math.exp(abs(result.log_ratio)):.2g}'):,g}"
+    times = factor(result.log_ratio)
     claim = f"This degree of likeness is {times} times as probable from {likelier} as from {other}"
     if result.inconclusive:
         return f"{claim}, but other samples of the same writing could point the other way."

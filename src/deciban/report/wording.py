@@ -1,12 +1,21 @@
 """Numbers as people say them. Nothing short of certainty is rounded to 0% or 100%."""
 
 import math
+from typing import Any
 
 from deciban.evidence import log_odds_to_decibans, log_odds_to_probability, probability_to_log_odds
 from deciban.report.escaping import printable
 
 _LONGEST_TOKEN = 40
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+#: How odds and decibans are spelled, here and by a page's script.
+SPELLING: dict[str, Any] = {
+    # The decimal places for decibans of up to each size.
+    "decimals": [(0.00005, 2), (0.01, 4), (1, 2), (100, 1)],
+    "figures": 2,
+    "powersFrom": 7,
+    "superscripts": "⁰¹²³⁴⁵⁶⁷⁸⁹",
+}
 
 # Lowest probabilities, as log odds, that earn each phrase.
 _STRENGTHS = (
@@ -51,6 +60,15 @@ def likelihood(probability: float) -> str:
     return chance(probability_to_log_odds(min(probability, 1 - 1e-9)))
 
 
+def factor(log_ratio: float) -> str:
+    """Spell how many times one side of a natural-log ratio is the other."""
+    power = abs(log_ratio) / math.log(10)
+    if power < SPELLING["powersFrom"]:
+        rounded = float(f"{10**power:.{SPELLING['figures']}g}")
+        return f"{rounded:,.10g}"
+    return "10" + "".join(SPELLING["superscripts"][int(digit)] for digit in str(round(power)))
+
+
 def odds(log_odds: float) -> str:
     """Spell natural-log odds, however large.
 
@@ -59,11 +77,7 @@ def odds(log_odds: float) -> str:
     """
     if math.isinf(log_odds):
         return "1 to 0" if log_odds > 0 else "0 to 1"
-    digits = abs(log_odds) / math.log(10)
-    if digits < 7:
-        size = f"{float(f'{10**digits:.2g}'):,.10g}"
-    else:
-        size = "10" + str(round(digits)).translate(_SUPERSCRIPTS)
+    size = factor(log_odds)
     return f"{size} to 1" if log_odds >= 0 else f"1 to {size}"
 
 
@@ -76,7 +90,8 @@ def decibans(log_odds: float) -> str:
     value = log_odds_to_decibans(log_odds)
     if math.isinf(value):
         return "+∞" if value > 0 else "-∞"
-    return f"{value:+z,.{2 if abs(value) < 1 else 1 if abs(value) < 100 else 0}f}"
+    digits = next((n for up_to, n in SPELLING["decimals"] if abs(value) <= up_to), 0)
+    return f"{value:+z,.{digits}f}"
 
 
 def bounds(low: float, high: float) -> str:

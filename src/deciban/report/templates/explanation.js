@@ -8,12 +8,6 @@ async function unpack(packed) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
-function asFactor(decibans) {
-  const power = Math.abs(decibans) / 10;
-  if (power >= 6) return ["10", html("sup", {}, Math.round(power))];
-  return [(10 ** power).toLocaleString("en", { maximumSignificantDigits: 3 })];
-}
-
 function explainView(data, a, b, correction) {
   const names = [data.names[a], data.names[b]];
   const width = data.names.length - 1;
@@ -24,7 +18,7 @@ function explainView(data, a, b, correction) {
       ? data.weighted.reduce((sum, table, t) => sum + correction.discounts[t] * between(table, i), 0)
       : between(data.naive, i);
   const factorLine = (title, decibans) =>
-    html("p", {}, `${title} `, ...asFactor(decibans), ...(decibans ? [" for ", favoured(decibans, names)] : []));
+    html("p", {}, `${title} ${odds(Math.abs(decibans))}`, ...(decibans ? [" for ", favoured(decibans, names)] : []));
 
   const { tokens } = data;
   const kind = Number(correction.weighted);
@@ -33,8 +27,7 @@ function explainView(data, a, b, correction) {
     const part = correction.discounts[tokens.table[t]] * between(tokens.evidence[kind], t);
     const number = (...content) => html("td", { class: `number ${factor < 0 ? "against" : "for"}` }, ...content);
     const spelling = html("td", { class: "token" }, html("bdi", {}, tokens.spelling[t]));
-    const shown = number(factor < -0.03 ? "1/" : "", ...asFactor(factor));
-    return { part, row: html("tr", {}, spelling, shown, number(tokens.weight[kind][t].toFixed(2)), number(signed(part))) };
+    return { part, row: html("tr", {}, spelling, number(odds(factor)), number(tokens.weight[kind][t].toFixed(2)), number(`${signed(part)} db`)) };
   };
 
   function describe(i) {
@@ -59,14 +52,11 @@ function explainView(data, a, b, correction) {
   return { share, describe, names };
 }
 
-function runningChart(data, a, b, correction) {
+function runningChart({ corrections }, { chart }, a, b, chosen) {
   const curve = ({ running }) =>
     running[a].map((value, i) => (value === null || running[b][i] === null ? null : value - running[b][i]));
-  const [naive, chosen] = data.chart.series;
-  const series = [{ ...naive, y: curve(data.corrections[0]) }];
-  if (correction.weighted) series.push({ ...chosen, name: correction.title, y: curve(correction) });
-  const rule = (y, name) => ({ x: null, y, label: `stop: \u2068${name}\u2069` });
-  return { ...data.chart, series, rules: [rule(data.boundary, data.names[a]), rule(-data.boundary, data.names[b])] };
+  const series = [...new Set([0, chosen])].map((k) => ({ ...chart.series[k], y: curve(corrections[k]) }));
+  return { ...chart, series };
 }
 
 async function startExplanation(packed) {
@@ -88,7 +78,7 @@ async function startExplanation(packed) {
     element("posteriors").innerHTML = pair.table;
     element("posteriors").querySelectorAll("tr:has(td)")[k].classList.add("chosen");
     highlight.show({ ...explainView(data, a, b, correction), steps: pair.steps[k] });
-    showChart(element("running"), runningChart(data, a, b, correction));
+    showChart(element("running"), runningChart(data, pair, a, b, k));
   }
   for (const select of [first, second, third]) select.addEventListener("change", show);
   show();

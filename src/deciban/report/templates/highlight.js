@@ -2,12 +2,6 @@
 
 const tip = document.getElementById("tip");
 
-function signed(decibans) {
-  const size = Math.abs(decibans);
-  const digits = size < 1 ? 2 : size < 100 ? 1 : 0;
-  return `${decibans < 0 ? "-" : "+"}${size.toFixed(size && size < 0.01 ? 4 : digits)} db`;
-}
-
 class Highlight {
   constructor(root) {
     this.root = root;
@@ -157,5 +151,5 @@ function favoured(decibans, names) {
 
 function shareLine(decibans, names) {
   if (!decibans) return html("p", {}, "Counts for neither side");
-  return html("p", {}, `Counts ${signed(Math.abs(decibans)).slice(1)} for `, favoured(decibans, names));
+  return html("p", {}, `Counts ${signed(Math.abs(decibans)).slice(1)} db for `, favoured(decibans, names));
 }
