@@ -5,7 +5,9 @@ from deciban import Tokenizer
 from deciban.model import Lexicon
 from deciban.model.ngrams import markov_keys
 from deciban.model.packed import STEP, Entries, PackedRows
-from deciban.training.lexicon import LexiconSettings, pack_spellers
+from deciban.training.lexicon import Budget, LexiconSettings
+from deciban.training.lexicon.speller import Speller
+from deciban.training.lexicon.trainer import pack_spellers
 
 
 def lexicon_of(words, values, load, **options):
@@ -43,9 +45,11 @@ def test_a_spelling_score_is_the_sum_of_its_ngrams(order, n_widened):
         words = {"".join(random.choice([*"abcde"], random.integers(1, 9))) for _ in range(count)}
         return Tokenizer().tokenize(" ".join(sorted(words))).spellings()
 
-    spellers = [settings.speller(spellings(300)) for _ in range(40)]
+    plain = [Speller.train(spellings(300), order, settings.discounts, 5e-6) for _ in range(40)]
+    spellers = [speller.rescaled(0.68, 8, 0.63) for speller in plain]
+    budget = Budget(256_000, busy_gram_share=n_widened / 1000, spelling_load=0.25)
     probes = list(spellings(30))
-    scores = pack_spellers(Tokenizer(), spellers, settings, n_widened=n_widened).spell(probes)
+    scores = pack_spellers(Tokenizer(), spellers, settings, budget).spell(probes)
     values = dict(zip(spellers[7].keys.tolist(), spellers[7].values, strict=True))
     for word, score in zip(probes, scores[:, 7], strict=True):
         windows = (

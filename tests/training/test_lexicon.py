@@ -9,12 +9,14 @@ import deciban
 from deciban.model.packed import MAX_CLASSES, STEP
 from deciban.training import (
     LANGUAGE_TOKENIZER,
+    Budget,
     Counts,
     LexiconSettings,
     add_languages,
     compile_model,
     train_lexicon,
 )
+from deciban.training.lexicon.entries import log_factors
 
 TEXTS = {
     "en": "the weather is getting warmer and the children are playing in the garden every evening",
@@ -45,7 +47,7 @@ def test_an_entry_is_the_log_of_the_frequency_over_the_floor():
 def test_the_floor_drops_to_the_spelling_of_the_rest():
     frequencies = csr_array([[1e-5, 0, 0], [1e-5, 0, 0], [1e-5, 0, 0], [1e-7, 0, 0]])
     spelling = np.float32([[0, -2, -2], [0, -9, -9], [0, 3, 3], [0, -9, -9]])
-    entries = LexiconSettings().entries(frequencies, spelling).toarray()
+    entries = log_factors(frequencies, spelling, LexiconSettings()).toarray()
     common = math.log(1000)
     assert entries[:, 0] == pytest.approx([common + 2, common + 3.5, common, 7.5])
     assert not entries[:, 1:].any()
@@ -72,6 +74,27 @@ def test_only_the_commonest_words_are_kept():
     assert (
         train_lexicon(counts, LexiconSettings(max_words=2)).describe()["tables"][0]["tokens"] == 2
     )
+
+
+def test_a_budget_is_kept_and_spent_on_the_commonest_words():
+    random, counts, commonest = np.random.default_rng(0), Counts(LANGUAGE_TOKENIZER), []
+    for tag in ("a", "b"):
+        words = ["".join(word) for word in random.choice(list("abcdefgh"), (8000, 9))]
+        counts.add_frequencies(tag, {word: 1 / rank for rank, word in enumerate(words, 1)})
+        commonest += words[:50]
+    model = train_lexicon(counts, budget=Budget(30_000))
+    lexicon = model.tables[0]
+    assert 27_000 < lexicon.words.nbytes + lexicon.spelling.nbytes <= 30_000
+    assert lexicon.spelling.nbytes <= 15_000
+    assert model.predict(commonest).tolist() == ["a"] * 50 + ["b"] * 50
+    with pytest.raises(ValueError, match="raise max_bytes"):
+        train_lexicon(counts_of("en"), budget=Budget(100))
+
+
+def test_entries_far_behind_the_best_can_be_dropped():
+    frequencies, spelling = csr_array([[1e-2, 1e-3, 1e-6]]), np.zeros((1, 3), np.float32)
+    entries = log_factors(frequencies, spelling, LexiconSettings(), widest_trail=8)
+    assert entries.indices.tolist() == [0, 1]
 
 
 def test_training_leaves_the_counts_alone_and_repeats_to_the_byte(tmp_path):
@@ -104,7 +127,7 @@ def test_a_word_as_frequent_in_an_added_language_favours_neither():
 
 def test_what_cannot_be_trained_or_added_is_named():
     model = train_lexicon(counts_of("en"))
-    with pytest.raises(ValueError, match=r"already has \['en'\]"):
+    with pytest.raises(ValueError, match="already has 'en'"):
         add_languages(model, counts_of("en"))
     with pytest.raises(ValueError, match="own tokeniser"):
         add_languages(model, Counts().update(["ciao"], ["it"]))

@@ -3,7 +3,7 @@
 from deciban.model.lexicon import LANGUAGE_TOKENIZER
 from deciban.training.corpus import CorpusCounts, Recipe
 from deciban.training.counts import Counts
-from deciban.training.lexicon import LexiconSettings, add_languages, train_lexicon
+from deciban.training.lexicon import Budget, LexiconSettings, add_languages, train_lexicon
 from deciban.training.sample import Reservoir
 from deciban.training.smoothing import Additive, Interpolated, KneserNey
 from deciban.training.trainer import compile_model, compile_table
@@ -13,6 +13,7 @@ from deciban.training.vocabulary import Vocabulary
 __all__ = [
     "LANGUAGE_TOKENIZER",
     "Additive",
+    "Budget",
     "CorpusCounts",
     "Counts",
     "Interpolated",

@@ -1,0 +1,20 @@
+"""The trainer for the word model with a character n-gram fallback.
+
+counts -> word lists -> a speller for each -> entries -> the words worth their bytes -> Lexicon
+"""
+
+from deciban.training.lexicon.adding import add_languages
+from deciban.training.lexicon.budget import Budget
+from deciban.training.lexicon.settings import LexiconSettings
+from deciban.training.lexicon.trainer import compile_lexicon, compile_spelling, train_lexicon
+from deciban.training.lexicon.word_lists import WordLists
+
+__all__ = [
+    "Budget",
+    "LexiconSettings",
+    "WordLists",
+    "add_languages",
+    "compile_lexicon",
+    "compile_spelling",
+    "train_lexicon",
+]

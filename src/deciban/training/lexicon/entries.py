@@ -1,0 +1,92 @@
+"""A word's entry for each class, and what knowing the word is worth. Values are in nats.
+
+entry = max(log(frequency / floor), spelling score) + the drop of the word's floor
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+
+from deciban.model import Lexicon
+from deciban.model.packed import STEP, Entries, quantize
+from deciban.text.compiled import Float32s, Floats, Int64s, Keys
+from deciban.training.lexicon.settings import LexiconSettings
+from deciban.training.vocabulary import Vocabulary
+
+_CHUNK = 20_000
+_HIGHEST_ENTRY = 127 * STEP
+# Spelling scores are raised to this, below which `exp` is slow and the result makes no difference.
+_NEGLIGIBLE = -60
+# Looking a word up is far quicker than spelling it out. This is that gain's worth in nats.
+_KNOWN_BONUS = 0.5
+# A word that its spelling misplaces by more nats than this is more often a stray than a find.
+_MOST_SAVED = 4.0
+
+
+def log_factors(
+    frequencies: csr_array,
+    spelling: Float32s,
+    settings: LexiconSettings,
+    widest_trail: float = np.inf,
+) -> csr_array:
+    """Return words' entries, but for those that trail their word's best by over `widest_trail`.
+
+    Both matrices have shape (n_words, n_classes).
+    """
+    row, column = frequencies.tocoo().coords
+    scores = np.maximum(np.log(frequencies.data / settings.floor), spelling[row, column])
+    best = np.full(len(spelling), float(_NEGLIGIBLE))
+    np.maximum.at(best, row, scores)
+    most = np.clip(settings.rare_lead - best, settings.deepening, None)
+    drops = np.minimum(floor_drops(spelling, row, column), np.minimum(most, _HIGHEST_ENTRY - best))
+    values = scores + drops[row]
+    kept = (values >= STEP) & (scores >= best[row] - widest_trail)
+    return csr_array((values[kept], (row[kept], column[kept])), frequencies.shape)
+
+
+def usefulness(
+    frequencies: csr_array, spelling: Float32s, importance: Floats, floor: float
+) -> Floats:
+    """Return the expected log loss that knowing each word saves over spelling it out."""
+    row, column = frequencies.tocoo().coords
+    guessed = spelling[row, column].astype(float)
+    known = np.maximum(np.log1p(frequencies.data / floor), guessed)
+    rest = _mass_of_the_rest(spelling, row, column)
+
+    def log_posterior(scores: Floats) -> Floats:
+        return scores - np.log(rest + np.bincount(row, np.exp(scores)))[row]
+
+    saved = np.minimum(log_posterior(known) - log_posterior(guessed), _MOST_SAVED) + _KNOWN_BONUS
+    return np.bincount(row, importance[column] * frequencies.data * saved).astype(float)
+
+
+def word_entries(keys: Keys, nats: Any, first_class: int = 0) -> Entries:
+    """Quantise a sparse matrix of shape (n_words, n_classes), in nats. Entries must be positive."""
+    matrix = coo_array(nats)
+    values = quantize(matrix.data)
+    kept = values > 0
+    return Entries.of(keys[matrix.row[kept]], matrix.col[kept] + first_class, values[kept])
+
+
+def floor_drops(spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
+    """Return how far under the floor each word's spelling puts the classes that lack it."""
+    n_lacking = spelling.shape[1] - np.bincount(row, minlength=len(spelling))
+    return np.maximum(-np.log(_mass_of_the_rest(spelling, row, column) / n_lacking.clip(1)), 0)
+
+
+def spelled(
+    lexicon: Lexicon, vocabulary: Vocabulary, ids: Int64s
+) -> Iterator[tuple[Int64s, Float32s]]:
+    """Yield word ids a chunk at a time, with every class's score for their spelling."""
+    for first in range(0, len(ids), _CHUNK):
+        chunk = ids[first : first + _CHUNK]
+        yield chunk, np.maximum(lexicon.spell(vocabulary.spellings[chunk]), _NEGLIGIBLE)
+
+
+def _mass_of_the_rest(spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
+    """Sum the exponentials of each row's spelling scores, but for those at the places given."""
+    masses = np.exp(spelling)
+    masses[row, column] = np.exp(_NEGLIGIBLE)
+    return masses.sum(axis=1, dtype=float)

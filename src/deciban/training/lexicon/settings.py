@@ -1,0 +1,69 @@
+"""The numbers that shape a lexicon's scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deciban.text.compiled import Floats
+from deciban.training.lexicon.speller import Speller
+
+
+@dataclass(frozen=True)
+class LexiconSettings:
+    """How a `Lexicon` is trained. `margin`, `known_share` and `cap` are its own.
+
+    Attributes
+    ----------
+    floor : float
+        The frequency that a word's entry, log(frequency / floor), is measured against.
+    deepening, rare_lead : float
+        A known word is not spelled out. Its floor drops instead to the mean spelling score of the
+        classes that lack it: by up to `deepening` nats, or until its best entry is `rare_lead`.
+    max_words : int
+        The most words kept for each class.
+    order, discounts, prune_below
+        The spelling model's longest n-gram, Kneser-Ney discounts, and least usefulness kept.
+    temper, per_word, per_letter : float
+        A spelling score is ``temper * log P + per_word + per_letter * (letters + 1)``, plus the
+        log of the share of the class's text that its words are expected to miss.
+    noise_ratio, noise_per_word : float
+        An unknown word is noise if its letters surprise the best speller `noise_ratio` times as
+        much as usual, less `noise_per_word` nats.
+    """
+
+    floor: float = 1e-8
+    deepening: float = 3.5
+    rare_lead: float = 7.5
+    max_words: int = 200_000
+    order: int = 5
+    discounts: tuple[float, ...] = (0.85, 1.25, 1.6)
+    prune_below: float = 5e-6
+    temper: float = 0.68
+    per_word: float = 8.6
+    per_letter: float = 0.63
+    noise_ratio: float = 1.7
+    noise_per_word: float = 2.7
+    margin: float = 8.0
+    known_share: float = 0.3
+    cap: float = 12.0
+
+    def word_bias(self, unseen: float) -> float:
+        """Return what a spelling score adds for each word, if a list misses a share `unseen`."""
+        return self.per_word + float(np.log(unseen))
+
+    def biases(self, spellers: Sequence[Speller]) -> dict[str, Floats]:
+        """Return the `Lexicon` attributes that have a value per class."""
+        usual, word_bias, letter_bias, n_words = (
+            np.array([getattr(speller, name) for speller in spellers])
+            for name in ("mean_log_probability", "word_bias", "letter_bias", "n_words")
+        )
+        # A speller knows a short list by heart, so new words surprise it more than its own did.
+        surprise = (self.per_letter - usual) * self.noise_ratio * (1 + 50 / n_words)
+        return {
+            "word_bias": word_bias,
+            "letter_bias": letter_bias,
+            "noise_bias": word_bias + self.noise_per_word,
+            # A letter never seen scores `letter_bias`, and a word of such letters is always noise.
+            "noise_rate": np.maximum(self.per_letter - surprise, letter_bias + 2),
+        }

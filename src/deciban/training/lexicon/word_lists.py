@@ -1,0 +1,68 @@
+"""What a lexicon is trained on: each class's words, and how much the class matters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from deciban.text.compiled import Floats, Int64s
+from deciban.training.counts import Counts
+from deciban.training.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class WordLists:
+    """Word frequencies by class. `of` estimates them from counts; a recipe may know better.
+
+    Attributes
+    ----------
+    frequencies : csc_array of shape (n_words, n_classes)
+        Each word's share of each class's text. A column need not sum to one.
+    spelling_words : sequence of ndarray
+        For each class, the ids of the words that teach its spelling.
+    unseen : ndarray of shape (n_classes,)
+        The share of a class's text that its words are expected to miss.
+    importance, spelling_importance : ndarray of shape (n_classes,)
+        How much a class's words and its spelling count when bytes are short. 1 is usual.
+    """
+
+    vocabulary: Vocabulary
+    frequencies: csc_array
+    spelling_words: Sequence[Int64s]
+    unseen: Floats
+    importance: Floats
+    spelling_importance: Floats
+
+    @classmethod
+    def of(cls, counts: Counts, max_words: int) -> "WordLists":
+        """Keep the commonest words of each class. All classes matter alike."""
+        frequencies, commonest = counts.matrix.tocsc(), []
+        for column, label in enumerate(counts.labels.tolist()):
+            own = slice(*frequencies.indptr[column : column + 2])
+            ids, amounts = frequencies.indices[own], frequencies.data[own]
+            if not len(ids):
+                raise ValueError(f"the texts of {label!r} have no words to learn from")
+            ranking = np.lexsort((counts.vocabulary.keys[ids], -amounts))
+            commonest.append(ids[ranking[:max_words]])
+            amounts /= amounts.sum()
+            amounts[ranking[max_words:]] = 0
+        frequencies.eliminate_zeros()
+        unseen = np.minimum(0.5, 5 * np.diff(frequencies.indptr) ** -0.4)
+        alike = np.ones(len(commonest))
+        return cls(counts.vocabulary, frequencies, commonest, unseen, alike, alike)
+
+    def __len__(self) -> int:
+        return len(self.unseen)
+
+    def __getitem__(self, classes: Sequence[int] | Int64s) -> "WordLists":
+        """Return some classes' lists, over the same vocabulary."""
+        chosen = np.asarray(classes)
+        return WordLists(
+            self.vocabulary,
+            self.frequencies[:, chosen],
+            [self.spelling_words[each] for each in chosen],
+            self.unseen[chosen],
+            self.importance[chosen],
+            self.spelling_importance[chosen],
+        )
