@@ -9,6 +9,7 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(f"warning: {message}")
-            _run(sys.argv[1:] if argv is None else list(argv))
+            _run(sys.argv[1:] if argv is None else list(argv), owns_process=argv is None)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -74,7 +75,7 @@ def _prepare_streams() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def _run(argv: list[str]) -> None:
+def _run(argv: list[str], *, owns_process: bool) -> None:
     chooser = argparse.ArgumentParser(
         prog="deciban",
         description="Naive-Bayes text classification whose odds can be believed.",
@@ -89,7 +90,26 @@ def _run(argv: list[str]) -> None:
     command.add_arguments(parser)
     # Options may stand between inputs, but the intermixed parser mishandles "--".
     parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args
-    command.run(parse(argv[1:]))
+    args = parse(argv[1:])
+    if owns_process:
+        _leave_no_drafts()
+    command.run(args)
+
+
+def _leave_no_drafts() -> None:
+    """Delete unfinished files when told to stop, and then end as the signal would have."""
+    from deciban.model.container import discard_drafts
+
+    def stop(number: int, _: object) -> None:
+        discard_drafts()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        os._exit(128 + number)  # a container's first process outlives its own signals
+
+    for name in ("SIGTERM", "SIGHUP"):
+        # Windows has no SIGHUP, and nohup has it ignored.
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, stop)
 
 
 def _version(argv: list[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from deciban.cli.arrow_values import values_of
 from deciban.cli.sources import Block
 
 
@@ -41,12 +42,22 @@ def cells(column: Any) -> list[Any]:
     """Turn any kind of column into a list."""
     if isinstance(column, Block):
         return column.decode().removesuffix("\n").split("\n")
-    return column if isinstance(column, list) else column.to_pylist()
+    return column if isinstance(column, list) else values_of(column)
 
 
 def column_key(name: str) -> str:
     """Column names match whatever their case and surrounding spaces."""
     return name.strip().casefold()
+
+
+def distinct(names: list[str]) -> list[str]:
+    """Number repeated names, so that no column hides another."""
+    kept: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        while name in kept:
+            name = f"{name}_{position}"
+        kept[name] = None
+    return list(kept)
 
 
 def find_column(wanted: str, names: Iterable[str], place: str) -> int | None:

@@ -12,7 +12,7 @@ from typing import TypeVar
 from deciban.cli import options, sources
 from deciban.cli.batch import Batch
 from deciban.cli.console import Progress, note
-from deciban.cli.output import check_destination, open_output
+from deciban.cli.output import ROW_FORMATS, check_destination, named_format, open_output
 from deciban.cli.reader import read
 from deciban.cli.sources import Block, Reading
 from deciban.cli.writer import Answers, Fields, write
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser, *, model_required: bool = Tru
     options.add_reject_option(parser)
     add = parser.add_argument_group("writing").add_argument
     add("-o", "--output", metavar="FILE", help="default: standard output")
-    add("--to", choices=options.FORMATS, help="default: by the output's name, or as the input")
+    add("--to", choices=ROW_FORMATS, help="default: by the output's name, or as the input")
     add("--json", dest="to", action="store_const", const="jsonl", help="the same as --to jsonl")
     add("--top", type=options.positive, metavar="K", help="add the K most probable classes")
     add("--prefix", type=sources.typed, help="put this before the names of the added columns")
@@ -40,8 +40,8 @@ def run(args: argparse.Namespace) -> None:
     texts, files = options.inputs_from(args)
     reading = options.reading_from(args)
     sources.refuse_overwrite(args.output, [*files, Path(args.model)])
-    check_destination(args.output)
-    kind = args.to or _output_format(args.output, files, reading)
+    kind = args.to or named_format(args.output) or _format_like(files, reading)
+    check_destination(args.output, kind)
     model = options.load_model(args)
     if args.reject is not None:
         model = model.with_rejection(args.reject)
@@ -63,10 +63,10 @@ def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:
         bar.advance(len(batch))
 
 
-def _output_format(output: str | None, files: list[Path], reading: Reading) -> str:
-    named = sources.SUFFIXES.get(sources.uncompressed(Path(output or "-")).suffix.lower())
+def _format_like(files: list[Path], reading: Reading) -> str:
+    """Answer in the input's format if that is one of text, and otherwise in JSON Lines."""
     kinds = {sources.format_of(file, reading) for file in files} or {"text"}
-    return named or (kinds.pop() if len(kinds) == 1 and kinds != {"parquet"} else "jsonl")
+    return kinds.pop() if kinds in ({"text"}, {"csv"}, {"tsv"}) else "jsonl"
 
 
 def _batches(texts: list[str], files: list[Path], reading: Reading) -> Iterator[Batch]:

@@ -1,9 +1,9 @@
 """Messages, JSON and progress for the person at the terminal."""
 
-import json
 import sys
 from typing import Any, Self
 
+from deciban.cli.json_text import to_json
 from deciban.report.escaping import defused
 
 
@@ -14,7 +14,7 @@ def note(message: str) -> None:
 
 def print_json(value: Any) -> None:
     """Print a value as one line of JSON."""
-    print(defused(json.dumps(value, ensure_ascii=False)))
+    print(defused(to_json(value)))
 
 
 class Progress:

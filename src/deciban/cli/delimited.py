@@ -7,7 +7,7 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
-from deciban.cli.batch import Batch, column_key, find_column, missing_column
+from deciban.cli.batch import Batch, column_key, distinct, find_column, missing_column
 from deciban.cli.console import note
 from deciban.cli.sources import Reading, blocks, name_of
 
@@ -35,7 +35,7 @@ def read_delimited(
     del head  # or it would keep every line that the other copy reads
     if not header:
         return
-    names = _distinct(header)
+    names = distinct(header)
     positions = {role: find_column(name, header, source) for role, name in wanted.items()}
 
     def batch(numbers: list[int], rows: list[list[str]]) -> Batch:
@@ -112,16 +112,6 @@ def _find_header(
         missing_column("text", reading.text_column, seen, source)
         + ", or give a file without a header its names with --columns"
     )
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """Number repeated names, so that no column hides another."""
-    kept: dict[str, None] = {}
-    for position, name in enumerate(names, 1):
-        while name in kept:
-            name = f"{name}_{position}"
-        kept[name] = None
-    return list(kept)
 
 
 def _fitted(row: list[str], header: list[str]) -> list[str]:

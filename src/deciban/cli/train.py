@@ -55,10 +55,8 @@ def _sizes(value: str) -> tuple[int, int]:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.output == "-":
-        raise ValueError("a model is written to a file, not to standard output; name one")
     sources.refuse_overwrite(args.output, [f for path in args.data for f in sources.files_in(path)])
-    check_destination(args.output)
+    check_destination(args.output, "model")
     rejection = args.reject or 0.0
     parameters = {
         "tokenizer": _tokenizers(args) or "auto",

@@ -9,7 +9,7 @@ from deciban.cli import options, sources
 from deciban.cli.batch import cells
 from deciban.cli.console import print_json
 from deciban.cli.labelled import add_label_options, read_examples
-from deciban.cli.output import check_destination, write_text
+from deciban.cli.output import check_destination, check_page, write_text
 from deciban.cli.places import shortener
 from deciban.cli.reader import read
 from deciban.estimators.verification.problems import checked
@@ -105,11 +105,10 @@ def _check_outputs(args: argparse.Namespace, inputs: list[Path]) -> None:
     ]
     for output in (None, args.html, args.save):
         sources.refuse_overwrite(output, [*inputs, *basis])
-        check_destination(output)
+    check_page(args.html, args.json)
+    check_destination(args.save, "verifier")
     if args.html and args.save and Path(args.html).resolve() == Path(args.save).resolve():
         raise ValueError(f"--html and --save both name {args.html}; give each its own file")
-    if args.save == "-" or (args.html == "-" and args.json):
-        raise ValueError("standard output is taken by the result; name a file in place of '-'")
 
 
 def _verifier(args: argparse.Namespace) -> Verifier:

@@ -1,11 +1,9 @@
-"""The one writer: input rows with their answers, as plain text, CSV, TSV, JSON Lines or Parquet."""
+"""The one writer: input rows with their answers, in any format of rows."""
 
-import base64
 import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from itertools import repeat
@@ -16,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.cli.batch import Batch, cells, column_key
-from deciban.cli.columnar import import_arrow
+from deciban.cli.columnar import COLUMNAR, import_arrow
+from deciban.cli.columnar_writer import write_columnar
+from deciban.cli.json_text import as_string, standard, to_json
 from deciban.cli.sources import Block
 from deciban.report.escaping import defused, printable
 
@@ -25,7 +25,6 @@ Fields = dict[str, NDArray[Any]]
 _STEPS = 10_000
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
-_ROW_GROUP_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,8 @@ def write(
 ) -> None:
     """Write each batch as soon as it is answered. `names` spell out labels for people."""
     objects = np.array(labels, dtype=object)
-    if kind == "parquet":
-        _write_parquet(_named(rows, prefix), objects, stream)
+    if kind in COLUMNAR:
+        write_columnar(_tables(_named(rows, prefix), objects), kind, stream)
         return
     is_terminal = stream.isatty()
     if kind == "text":
@@ -148,16 +147,6 @@ def _named(rows: Rows, prefix: str | None) -> Iterator[tuple[Batch, Answers, dic
 Named = Iterable[tuple[Batch, Answers, dict[str, str]]]
 
 
-def _json_default(value: Any) -> str:
-    """Spell Parquet's dates, decimals and bytes, for which JSON has no type."""
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
-
-
-_json = json.JSONEncoder(ensure_ascii=False, default=_json_default).encode
-
-
 def _numbers(column: NDArray[Any], missing: str) -> list[str]:
     spelled = list(map(repr, column.tolist()))
     for row in np.flatnonzero(np.isnan(column)).tolist():
@@ -168,18 +157,19 @@ def _numbers(column: NDArray[Any], missing: str) -> list[str]:
 def _json_cells(column: Any) -> list[str]:
     if isinstance(column, Block):
         return list(map(json.encoder.encode_basestring, cells(column)))
-    return [_json(value) if value == value else "null" for value in cells(column)]
+    return list(map(to_json, cells(column)))
 
 
 def _json_lines(rows: Named, labels: NDArray[Any]) -> Iterator[str]:
-    spelled = np.array([_json(label) for label in labels], dtype=object)
+    spelled = np.array([to_json(label) for label in labels], dtype=object)
 
     def members(names: Iterable[str]) -> str:
-        return ", ".join(_json(name).replace("%", "%%") + ": %s" for name in names)
+        return ", ".join(to_json(name).replace("%", "%%") + ": %s" for name in names)
 
     for batch, answers, added in rows:
         if batch.records:
-            columns = [[text[1:-1] + ", " if text[1:-1].strip() else "" for text in batch.records]]
+            insides = (standard(record)[1:-1] for record in batch.records)
+            columns = [[inside + ", " if inside.strip() else "" for inside in insides]]
             template = "{%s"
         else:
             columns = list(map(_json_cells, batch.columns.values()))
@@ -210,7 +200,9 @@ def _as_text(value: Any) -> str:
         return value
     if value is None or value != value:
         return ""
-    return _json(value) if isinstance(value, int | float | list | dict) else _json_default(value)
+    if isinstance(value, int | float):
+        return json.dumps(value)
+    return to_json(value) if isinstance(value, list | dict) else as_string(value)
 
 
 def _aligned(batch: Batch, header: list[str]) -> list[Any]:
@@ -247,63 +239,13 @@ def _delimited(rows: Named, labels: NDArray[Any], separator: str) -> Iterator[st
         lines.clear()
 
 
-def _write_parquet(rows: Named, labels: NDArray[Any], stream: Any) -> None:
-    arrow = import_arrow()
-    if stream.isatty():
-        raise ValueError("Parquet is not for a terminal; name a file with --output")
-    spelled = arrow.array([str(label) for label in labels])
-    writer, header, waiting = None, None, []
-    with ExitStack() as stack:
-        for batch, answers, added in rows:
-            header = list(batch.columns) if header is None else header
-            kept = _aligned(batch, header)
-            columns = {
-                name: _arrow_column(arrow, column, name, batch)
-                for name, column in zip(header, kept, strict=True)
-            }
-            for name, column in answers.flat().items():
-                is_label = name.endswith("label")
-                columns[added[name]] = spelled.take(column % len(labels)) if is_label else column
-            table = arrow.table(columns)
-            if writer is None:
-                # A column that starts with missing values most often goes on with strings.
-                kinds = [arrow.string() if k == arrow.null() else k for k in table.schema.types]
-                schema = arrow.schema(zip(columns, kinds, strict=True))
-                writer = stack.enter_context(arrow.parquet.ParquetWriter(stream, schema))
-            waiting.append(_conformed(arrow, table, writer.schema, batch))
-            if sum(table.nbytes for table in waiting) > _ROW_GROUP_BYTES:
-                writer.write_table(arrow.concat_tables(waiting))
-                waiting.clear()
-        if writer is None:
-            arrow.parquet.write_table(arrow.table({}), stream)
-        elif waiting:
-            writer.write_table(arrow.concat_tables(waiting))
-
-
-def _arrow_column(arrow: Any, column: Any, name: str, batch: Batch) -> Any:
-    if isinstance(column, arrow.Array):
-        return column
-    try:
-        return arrow.array(cells(column))
-    except (arrow.ArrowException, OverflowError, UnicodeError) as error:
-        raise ValueError(
-            f"{batch.whereabouts}: Parquet cannot hold column {name!r} exactly "
-            f"({error}); write JSON Lines (--json)"
-        ) from None
-
-
-def _conformed(arrow: Any, table: Any, schema: Any, batch: Batch) -> Any:
-    try:
-        if arrow.unify_schemas([schema, table.schema], promote_options="permissive") == schema:
-            return table.cast(schema)
-    except arrow.ArrowException:
-        pass
-    name = next(
-        field.name
-        for field in table.schema
-        if field.type not in (schema.field(field.name).type, arrow.null())
-    )
-    raise ValueError(
-        f"{batch.whereabouts}: column {name!r} changes from "
-        f"{schema.field(name).type} to {table.schema.field(name).type}; write JSON Lines (--json)"
-    )
+def _tables(rows: Named, labels: NDArray[Any]) -> Iterator[tuple[Batch, dict[str, Any]]]:
+    spelled = import_arrow().array([str(label) for label in labels])
+    header = None
+    for batch, answers, added in rows:
+        header = list(batch.columns) if header is None else header
+        columns = dict(zip(header, _aligned(batch, header), strict=True))
+        for name, column in answers.flat().items():
+            is_label = name.endswith("label")
+            columns[added[name]] = spelled.take(column % len(labels)) if is_label else column
+        yield batch, columns

@@ -5,6 +5,7 @@ import errno
 import json
 import math
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
@@ -29,6 +30,7 @@ _DTYPES = {
     for size in sizes
 } | {"BOOL": np.dtype(bool)}
 _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_drafts: set[Path] = set()
 
 
 class ModelFileError(ValueError):
@@ -44,6 +46,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is a folder or a device, not a file")
     draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
+    _drafts.add(draft)
     try:
         with open(draft, "xb") as file:
             if target.exists():
@@ -57,8 +60,25 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
     finally:
-        with contextlib.suppress(OSError):  # it is gone, or could never be made
-            draft.unlink()
+        _discard(draft)
+
+
+def discard_drafts() -> None:
+    """Delete the unfinished files of `atomic_write`, for a process that is about to end."""
+    for draft in list(_drafts):
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    with contextlib.suppress(OSError):  # it is gone, or could never be made
+        draft.unlink()
+    _drafts.discard(draft)
+
+
+def kind_of(start: bytes) -> str | None:
+    """Tell from a file's first bytes what it holds, such as "model", if it is one of these."""
+    match = re.match(re.escape(_OPENING) + rb',"version":"\d+","kind":"(\w+)"', start[8:])
+    return match[1].decode() if match else None
 
 
 def write_container(

@@ -1,0 +1,40 @@
+"""Python's values for an Arrow column."""
+
+from typing import Any
+
+import numpy as np
+
+
+def values_of(column: Any) -> list[Any]:
+    """List a column's values. Times that Python cannot hold come as ISO 8601 strings."""
+    try:
+        return column.to_pylist()
+    except (OverflowError, ValueError):
+        return list(map(_value, column))
+
+
+def _value(scalar: Any) -> Any:
+    import pyarrow
+
+    try:
+        return scalar.as_py()
+    except (OverflowError, ValueError):
+        kind = scalar.type
+        match scalar:
+            case pyarrow.StructScalar():
+                return {field.name: _value(scalar[at]) for at, field in enumerate(kind)}
+            case pyarrow.MapScalar():
+                return [tuple(pair.values()) for pair in values_of(scalar.values)]
+            case pyarrow.ListScalar():
+                return values_of(scalar.values)
+            case pyarrow.DictionaryScalar():
+                return _value(scalar.value)
+            case pyarrow.TimestampScalar():
+                return str(np.datetime64(scalar.value, kind.unit)) + "Z" * bool(kind.tz)
+            case pyarrow.Date32Scalar():
+                return str(np.datetime64(scalar.value, "D"))
+            case pyarrow.Date64Scalar():
+                return str(np.datetime64(scalar.value, "ms").astype("M8[D]"))
+            case pyarrow.DurationScalar():
+                return str(np.timedelta64(scalar.value, kind.unit))
+        raise

@@ -1,0 +1,95 @@
+"""Batches of rows, as a Parquet or Feather file."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from deciban.cli.batch import Batch, cells
+from deciban.cli.columnar import ArrowColumns, import_arrow
+
+_ROW_GROUP_BYTES = 16 << 20
+
+
+def write_columnar(tables: Iterable[tuple[Batch, dict[str, Any]]], kind: str, stream: Any) -> None:
+    """Write each batch's columns, in the types that the first one has."""
+    arrow = import_arrow()
+    if stream.isatty():
+        raise ValueError(f"{kind.title()} is not for a terminal; name a file with --output")
+    writer, schema, waiting = None, arrow.schema([]), []
+    with ExitStack() as stack:
+        for batch, columns in tables:
+            table = arrow.table(
+                {name: _array(arrow, column, name, batch) for name, column in columns.items()}
+            )
+            if writer is None:
+                schema = _schema(arrow, table, batch, kind)
+                writer = stack.enter_context(_writer(arrow, kind, stream, schema))
+            waiting.append(_conformed(arrow, table, schema, batch))
+            if sum(table.nbytes for table in waiting) > _ROW_GROUP_BYTES:
+                writer.write_table(arrow.concat_tables(waiting))
+                waiting.clear()
+        if writer is None:
+            _writer(arrow, kind, stream, schema).close()
+        elif waiting:
+            writer.write_table(arrow.concat_tables(waiting))
+
+
+def _writer(arrow: Any, kind: str, stream: Any, schema: Any) -> Any:
+    if kind == "feather":
+        return arrow.ipc.new_file(stream, schema)
+    return arrow.parquet.ParquetWriter(stream, schema, write_page_checksum=True)
+
+
+def _schema(arrow: Any, table: Any, batch: Batch, kind: str) -> Any:
+    given = batch.columns.schema if isinstance(batch.columns, ArrowColumns) else arrow.schema([])
+    notes = {field.name: field.metadata for field in given}
+    fields = []
+    for field in table.schema:
+        if field.type == arrow.null():  # missing values most often go on with strings
+            field = field.with_type(arrow.string())
+        elif kind == "feather" and arrow.types.is_dictionary(field.type):
+            # The format has one dictionary for a column, and later rows may need another.
+            field = field.with_type(field.type.value_type)
+        try:
+            _writer(arrow, kind, arrow.MockOutputStream(), arrow.schema([field])).close()
+        except arrow.ArrowException as error:  # such as Parquet, for an object without keys
+            raise _cannot_hold(field.name, batch, error) from None
+        fields.append(arrow.field(field.name, field.type, metadata=notes.get(field.name)))
+    return arrow.schema(fields, given.metadata)
+
+
+def _array(arrow: Any, column: Any, name: str, batch: Batch) -> Any:
+    if isinstance(column, arrow.Array | np.ndarray):
+        return column
+    try:
+        return arrow.array(cells(column))
+    except (arrow.ArrowException, OverflowError, UnicodeError) as error:
+        raise _cannot_hold(name, batch, error) from None
+
+
+def _cannot_hold(name: str, batch: Batch, error: Exception) -> ValueError:
+    return ValueError(
+        f"{batch.whereabouts}: the output's format cannot hold column {name!r} exactly "
+        f"({error}); write JSON Lines (--json)"
+    )
+
+
+def _conformed(arrow: Any, table: Any, schema: Any, batch: Batch) -> Any:
+    columns = []
+    for field, column in zip(schema, table.columns, strict=True):
+        if arrow.types.is_dictionary(column.type) and not arrow.types.is_dictionary(field.type):
+            column = column.cast(column.type.value_type)
+        both = [arrow.schema({field.name: kind}) for kind in (field.type, column.type)]
+        try:
+            if arrow.unify_schemas(both, promote_options="permissive") == both[0]:
+                columns.append(column.cast(field.type))
+                continue
+        except arrow.ArrowException:
+            pass
+        raise ValueError(
+            f"{batch.whereabouts}: column {field.name!r} changes from "
+            f"{field.type} to {column.type}; write JSON Lines (--json)"
+        )
+    return arrow.table(columns, schema=schema)
