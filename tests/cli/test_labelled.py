@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from deciban.cli.labelled import add_label_options, read_examples
+from deciban.cli.options import add_label_options, examples_from
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def examples(tmp_path, monkeypatch):
             Path(name).write_text(content, encoding="utf-8")
         parser = argparse.ArgumentParser()
         add_label_options(parser)
-        return [row[:3] for row in read_examples(list(map(Path, paths)), parser.parse_args(flags))]
+        return [row[:3] for row in examples_from(list(map(Path, paths)), parser.parse_args(flags))]
 
     return read
 
@@ -72,3 +72,22 @@ def test_a_file_per_class(examples):
     files = {"en.txt": "a\n\nb\n", "es.txt": "c", "README.md": "x"}
     assert examples(files, "--lines") == [("a", "en", None), ("b", "en", None), ("c", "es", None)]
     assert examples(files, paths=["es.txt"]) == [("c", "es", None)]
+
+
+@pytest.mark.parametrize("flags", [[], ["--lines"]])
+def test_fasttext_lines_carry_their_own_labels(examples, flags):
+    files = {"a/test.txt": "b c __label__y\r\n", "a/train.txt": "__label__x a\n\n__label__y\td"}
+    assert examples(files, *flags) == [("b c", "y", None), ("a", "x", None), ("d", "y", None)]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("__label__x __label__y b", "expected one label"), ("b", "the label is")]
+)
+def test_a_fasttext_line_needs_one_label(examples, line, message):
+    with pytest.raises(ValueError, match=f"line 2: {message}"):
+        examples({"train.txt": f"__label__x a\n{line}\n"})
+
+
+def test_tables_named_txt_are_not_classes(examples):
+    files = {"test.txt": "text,label\na,x\n", "train.txt": "label\ttext\ny\tb\n"}
+    assert examples(files, "--lines") == [("a", "x", None), ("b", "y", None)]

@@ -1,15 +1,21 @@
+import bz2
+import datetime
 import gzip
 import json
 import lzma
 import random
+import sys
 from pathlib import Path
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from deciban.cli import sources
 from deciban.cli.batch import cells
+from deciban.cli.compression import zstd
+from deciban.cli.options import _is_path
 from deciban.cli.reader import read
 from deciban.cli.sources import Reading
 
@@ -58,15 +64,24 @@ def rows(path, **options):
         'id, text, label\n007, "Hello, you", NA\n2, ¿Dónde está?, no\n',
         gzip.compress(CLEAN.encode()),
         lzma.compress(CLEAN.encode()),
+        CLEAN.replace("\n2", "\nid,text,label\n2"),
+        CLEAN.replace("\n2", '\n\ufeff"ID","Text","Label"\r\n2'),
+        "Exported by,Anna,2 May\n" + CLEAN,
     ],
-    ids=range(18),
+    ids=range(21),
 )
 def test_a_table_reads_the_same_however_it_was_saved(saved, content):
     assert rows(saved(content)) == ROWS
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_refused_with_the_option_that_reads_it(saved, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_names_the_encoding(saved, encoding):
+    path = saved(("\ufeff" + CLEAN).encode(encoding))
+    assert rows(path) == rows(path, encoding="cp1252") == ROWS
+
+
+def test_an_unmarked_encoding_is_refused_with_the_option_that_reads_it(saved):
+    encoding = "cp1252"
     path = saved(CLEAN.encode(encoding))
     with pytest.raises(ValueError, match=f"data.csv, line .: not UTF-8.*--encoding {encoding}"):
         rows(path)
@@ -100,15 +115,26 @@ def test_a_bad_byte_is_named_by_line_or_replaced_on_request(saved):
         ("a.tsv", 'label\ttext\na\t"Hi" he said\n', "line 2: .*--no-quotes"),
         ("a.tsv", 'label\ttext\na\t"Hi\nb\tho\nc\t5"\n', "line 2: .*look like rows"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": \n', "a.jsonl, line 3: expected one JSON object"),
-        ("a.jsonl", '[{"text": "a"}]', "turn an array into lines"),
+        ("a.json", '[{"text": "a"}, {"text": "b', "record 2: not sound JSON"),
+        ("a.json", '[{"text": "a"}, "b"]', "record 2: expected a JSON object"),
+        ("a.json", '{"page": {"body": "a"}}', "found 'page.body'"),
+        ("a.csv", "id,kind,body\n1,text,Wo ist er?\n", "found 'id', 'kind', 'body'.*--text-column"),
+        ("a.csv", "kind,body\n\ntext,Wo ist er?\n", "found 'kind', 'body'"),
+        ("a.csv", "Title\n,kind,body\n0,image,\n1,text,ja\n", "found '', 'kind', 'body'"),
+        ("a.csv", "body\nhello\ntext\nmore\n", "found 'body'"),
+        ("a.csv", "text,label\na,x\nlabel,text\ny,b\n", "line 3: a second header"),
+        ("a.csv", CLEAN + "n,text,label\n", "line 4: a second header"),
         ("a.jsonl", '{"text": ["a"]}', "line 1: the text is a JSON array"),
         ("a.jsonl", '{"body": "a"}', "no column is named 'text'"),
-        ("a.jsonl", "[" * 100_000, "line 1: expected one JSON object"),
+        ("a.jsonl", "[" * 100_000, "cut short"),
+        ("a.json", '[{"text": "a"},', "cut short"),
+        ("a.json", '[{"a": ' * 100_000, "record 1: not sound JSON"),
         ("a.parquet", CLEAN, "not a sound Parquet file"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
-        ("a.xlsx", "PK", "save it as CSV"),
+        ("a.xlsx", "PK", "not a sound workbook"),
+        ("a.docx", "PK", "save it as CSV"),
     ],
-    ids=range(15),
+    ids=range(26),
 )
 def test_a_bad_file_gets_a_message_that_names_the_cause(saved, name, content, message):
     with pytest.raises(ValueError, match=message):
@@ -202,5 +228,132 @@ def test_json_lines_without_their_name_are_not_taken_for_text(saved, lines):
         column(path, lines=lines)
     assert column(path, format="jsonl") == ["hola"]
     assert column(path, format="text", lines=lines) == [record]
-    for text in "{{name}}, hola", '{"id": 1}':
+    for other in '{"body": "hola"}', '[\n {\n  "body": "hola"}]\n':
+        with pytest.raises(ValueError, match="--format jsonl"):
+            column(saved(other, "part-0000"), lines=lines)
+    for text in "{{name}}, hola", "[1] hola", "Text, and more", "Begin with __label__x and go on":
         assert column(saved(text, "note.txt"), lines=lines) == [text]
+
+
+COMPRESSIONS = pytest.mark.parametrize("module", [gzip, bz2, lzma, zstd], ids=lambda m: m.__name__)
+
+
+@COMPRESSIONS
+@pytest.mark.parametrize("size", [7, 1 << 18])
+@pytest.mark.parametrize("padding", [0, 4, 20_000])
+def test_every_stream_of_a_compressed_file_is_read(saved, monkeypatch, module, size, padding):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", size)
+    streams = [module.compress(part) + bytes(padding) for part in (b"one\n" * 99, b"", b"two\n")]
+    assert column(saved(b"".join(streams), "a.txt"), lines=True) == ["one"] * 99 + ["two"]
+
+
+@COMPRESSIONS
+def test_a_later_stream_that_is_cut_or_damaged_is_refused(saved, module):
+    first, second = module.compress(b"one\n"), module.compress(b"two\n" * 9)
+    cut = [second[:size] for size in range(1, len(second))]
+    for rest in [*cut, b"?" + second[1:], second[:6] + b"\xff" * 9 + second[15:]]:
+        with pytest.raises(ValueError, match="damaged or cut short"):
+            column(saved(first + rest, "a.txt"), lines=True)
+
+
+def test_rows_may_end_in_cr_while_cells_hold_lf(saved):
+    assert rows(saved('text,label\r"a\nb",x\rc,y\r')) == [("a\nb", "x"), ("c", "y")]
+
+
+def test_a_text_may_be_a_columns_name(saved):
+    assert rows(saved("text,label\ntext,x\nlabel,y\n")) == [("text", "x"), ("label", "y")]
+    assert column(saved("Words of 2024\n\ntext\ntext\n")) == ["text"]
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("ham;Hello, you\n", "Hello, you"),
+        ("ham,Hello; you\n", "Hello; you"),
+        ("ham\t1,5 kg\n", "1,5 kg"),
+        ("ham;1,5 kg\nspam;Win\n", "1,5 kg"),
+        ('ham, "a;b"\nspam, Win\n', "a;b"),
+        ("label,text\nham,Hi\n", "Hi"),
+    ],
+)
+@pytest.mark.parametrize("name", ["sms.csv", "sms"])
+def test_the_separator_of_a_file_without_a_header(saved, content, text, name):
+    assert rows(saved(content, name), columns=["label", "text"])[0] == (text, "ham")
+
+
+def test_a_separator_in_doubt_is_not_guessed(saved):
+    with pytest.raises(ValueError, match="could be ',' or ';'"):
+        rows(saved("ham;1,5 kg\n"), columns=["label", "text"])
+
+
+@pytest.mark.parametrize("size", [7, 1 << 18])
+def test_json_records_in_an_array_or_indented(saved, monkeypatch, size):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", size)
+    records = [{"id": 2**70, "weight": 0.1, "text": text, "label": label} for text, label in ROWS]
+    indented = "".join(json.dumps(record, indent=2) for record in records)
+    for content in json.dumps(records), json.dumps(records, indent=1), indented:
+        path = saved(content, "a.json")
+        assert rows(path) == ROWS
+        assert [json.loads(r) for batch in read(path, Reading()) for r in batch.records] == records
+
+
+def test_a_json_array_may_be_longer_than_a_text(saved):
+    path = saved(json.dumps([{"text": "a" * 10_000}] * 200), "a.json")
+    assert len(column(path, max_mb=1)) == 200
+    with pytest.raises(ValueError, match=r"record 1: .*limit of 1 MB"):
+        column(saved(json.dumps([{"text": "a" * 2_000_000}]), "a.json"), max_mb=1)
+
+
+def test_a_nested_field(saved):
+    lines = '{"page": {"body": "a"}, "turns": [{"said": "b"}], "x.y": "c"}\n{"page": null}'
+    path = saved(lines, "a.jsonl")
+    for name, text in {"page.body": "a", "turns.0.said": "b", "x.y": "c"}.items():
+        assert column(path, text_column=name) == [text, None]
+
+
+def test_excels_unicode_text_is_a_table(saved):
+    content = "text\tlabel\r\n" + "".join(f"{text}\t{label}\r\n" for text, label in ROWS)
+    assert rows(saved(content.encode("utf-16"), "export.txt")) == ROWS
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, cells_by_row in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in cells_by_row:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_reads_as_its_cells_are_typed(tmp_path):
+    values = [["a\nb", 1], [], ["007", True], [0.1 + 0.2, "#N/A"], [datetime.date(2024, 5, 2), "x"]]
+    table = [[], [None, "Survey"], *([None, *row] for row in [["Text", "label"], *values])]
+    path = workbook(tmp_path / "a.xlsx", notes=[["About"]], data=table)
+    assert rows(path) == [("a\nb", "1"), ("007", "TRUE"), ("0.3", "#N/A"), ("2024-05-02", "x")]
+    assert next(read(path, Reading())).place(1).endswith("a.xlsx, row 6")
+
+
+def test_one_of_several_sheets_must_be_chosen(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", train=[["text"], ["a"]], test=[["text"], ["b"]])
+    with pytest.raises(ValueError, match=r"'train', 'test' .* --sheet"):
+        column(path)
+    with pytest.raises(ValueError, match="no sheet is named 'dev'"):
+        column(path, sheet="dev")
+    assert column(path, sheet="test") == ["b"]
+
+
+def test_a_workbook_names_the_extra_that_it_needs(saved, monkeypatch):
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    with pytest.raises(ImportError, match="'excel' extra"):
+        column(saved("PK", "a.xlsx"))
+
+
+def test_missing_files_are_told_from_texts(saved, tmp_path, monkeypatch):
+    saved("x", "mail/1.txt")
+    monkeypatch.chdir(tmp_path)
+    paths = "dumps/part.jsonl.zst report.xlsx /data/corpus ~/x letters/ mail/old a/b.eml C:\\x"
+    assert [name for name in [*paths.split(), "mail/my notes.txt"] if not _is_path(name)] == []
+    words = "and/or 3.14 1/2/2024 km/h 1/2.5 и/или :/ ... https://a.org/b.pdf a.org/b.html a.org"
+    sentences = ["Please open report.xlsx", "/me waves", "mail/post is slow", "Yes/no. Maybe."]
+    assert list(filter(_is_path, [*words.split(), *sentences])) == []

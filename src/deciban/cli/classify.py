@@ -65,8 +65,10 @@ def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:
 
 def _format_like(files: list[Path], reading: Reading) -> str:
     """Answer in the input's format if that is one of text, and otherwise in JSON Lines."""
-    kinds = {sources.format_of(file, reading) for file in files} or {"text"}
-    return kinds.pop() if kinds in ({"text"}, {"csv"}, {"tsv"}) else "jsonl"
+    kinds = {sources.format_of(file, reading) for file in files}
+    if kinds <= {"text", "fasttext"}:
+        return "text"
+    return kinds.pop() if kinds in ({"csv"}, {"tsv"}) else "jsonl"
 
 
 def _batches(texts: list[str], files: list[Path], reading: Reading) -> Iterator[Batch]:

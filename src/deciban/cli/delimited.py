@@ -3,16 +3,15 @@
 import csv
 import io
 from collections.abc import Iterator
-from itertools import islice, tee
+from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from typing import Any
 
-from deciban.cli.batch import Batch, column_key, distinct, find_column, missing_column
-from deciban.cli.console import note
-from deciban.cli.sources import Reading, blocks, name_of
+from deciban.cli.batch import Batch
+from deciban.cli.sources import BLOCK_LINES, Reading, name_of, utf8_chunks
+from deciban.cli.table import HEADER_ROWS, Table, find_header
 
 SEPARATORS = {"csv": ",;\t|", "tsv": "\t,;|"}
-HEADER_ROWS = 30
 
 
 def read_delimited(
@@ -25,102 +24,116 @@ def read_delimited(
 
     def all_lines() -> Iterator[str]:
         nonlocal available
-        for block in blocks(path, reading):
-            available = block.lines[-1]
-            yield from io.StringIO(block.decode(), newline="\n")
+        for lines in _lines(path, reading):
+            available += len(lines)
+            yield from lines
 
     lines, head = tee(all_lines())
-    dialect: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if reading.quotes is False else {}
-    above, header, spelling = _find_header(head, SEPARATORS[kind], dialect, reading, source)
+    quoting: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if reading.quotes is False else {}
+    dialects = [quoting | {"delimiter": separator} for separator in SEPARATORS[kind]]
+    if reading.columns:
+        # Only what has arrived, so that a live pipe is not kept waiting.
+        start = list(islice(filter(str.strip, head), 1))
+        start += islice(head, min(available - 1, HEADER_ROWS) if start else 0)
+        above, names = 0, reading.columns if start else []
+        dialect = _fitting_dialect(start, dialects, len(names), source) if start else {}
+    else:
+        above, names, dialect = _header(head, dialects, wanted, source)
     del head  # or it would keep every line that the other copy reads
-    if not header:
+    if not names:
         return
-    names = distinct(header)
-    positions = {role: find_column(name, header, source) for role, name in wanted.items()}
-
-    def batch(numbers: list[int], rows: list[list[str]]) -> Batch:
-        columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in names]
-        found = {role: columns[at] for role, at in positions.items() if at is not None}
-        return Batch(source, numbers, dict(zip(names, columns, strict=True)), found)
-
-    reader = csv.reader(islice(lines, above, None), strict=True, **dialect, **spelling)
+    table = Table(names, wanted, source, "line")
+    reader = csv.reader(islice(lines, above, None), strict=True, **dialect)
     check_quotes = reader.dialect.delimiter == "\t" and reading.quotes is None
-    numbers, rows = [], []
     line, flush_at = above + 1, available
     try:
         for row in reader:
             last = above + reader.line_num
-            # In a table of one column, a blank row is a missing value.
-            if len(names) == 1 or any(map(str.strip, row)):
-                if len(row) != len(names):
-                    row = _fitted(row, header)
-                if last > line and check_quotes:
-                    _refuse_swallowed_rows(row)
-                numbers.append(line)
-                rows.append(row)
+            if last > line and check_quotes:
+                _refuse_swallowed_rows(row)
+            table.add(line, row)
             line = last + 1
-            if last >= flush_at and rows:
-                yield batch(numbers, rows)
-                numbers, rows = [], []
-            if not rows:
+            if last >= flush_at and table:
+                yield table.take()
+            if not table:
                 flush_at = available
     except csv.Error as error:
         raise ValueError(f"{source}, line {line}: {_explained(error, reading)}") from None
-    yield batch(numbers, rows)
+    yield table.take()
 
 
-def _find_header(
-    lines: Iterator[str], separators: str, dialect: dict[str, Any], reading: Reading, source: str
+def _lines(path: Path, reading: Reading) -> Iterator[list[str]]:
+    """Split at LF, CRLF and CR alike: only the quotes tell which of them end rows."""
+    count, pending = 0, bytearray()
+    for chunk in chain(utf8_chunks(path, reading), [b""]):
+        # A final CR may be half of a CRLF.
+        cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
+        if cut or not chunk:
+            text = (pending + chunk[:cut]).decode("utf-8", "surrogatepass")
+            lines = io.StringIO(text, newline="").readlines()
+            if "\ufeff" in text:  # each of the files that were joined has its own mark
+                lines = [line.removeprefix("\ufeff") for line in lines]
+            yield from (lines[at : at + BLOCK_LINES] for at in range(0, len(lines), BLOCK_LINES))
+            count += len(lines)
+            pending.clear()
+        pending += chunk[cut:]
+        reading.refuse_if_long(len(pending), f"{name_of(path)}, line {count + 1}")
+
+
+def _header(
+    lines: Iterator[str], dialects: list[dict[str, Any]], wanted: dict[str, str], source: str
 ) -> tuple[int, list[str], dict[str, Any]]:
-    """Find the first row, under any separator, that names the text column.
-
-    Returns the number of lines before the data, the column names and the separator's spelling.
-    """
-    readers = [
-        csv.reader(copy, delimiter=separator, **dialect)
-        for separator, copy in zip(separators, tee(lines, len(separators)), strict=True)
-    ]
-    key = column_key(reading.text_column)
-    seen: list[str] = []
-    for _ in range(HEADER_ROWS):
-        for reader in readers:
-            title_lines = reader.line_num
-            try:
-                row = next(reader, [])
-            except csv.Error:
-                continue  # quotes need not pair up under the wrong separator
-            names = [cell.strip().strip('"') for cell in row]
-            spelling = {
-                "delimiter": reader.dialect.delimiter,
-                "skipinitialspace": len(row) > 1 and all(cell[:1] == " " for cell in row[1:]),
-            }
-            if reading.columns and len(row) == len(reading.columns):
-                return 0, reading.columns, spelling
-            if not reading.columns and key in map(column_key, names):
-                if title_lines:
-                    note(f"{source}: skipped {title_lines} line(s) above the column names")
-                return reader.line_num, names, spelling
-            if any(names) and len(names) > len(seen) and (len(seen) < 2 or not title_lines):
-                seen = names
-    if not seen:
+    """Return the number of lines before the data, the column names and the dialect."""
+    copies = tee(lines, len(dialects))
+    readers = [csv.reader(copy, **dialect) for copy, dialect in zip(copies, dialects, strict=True)]
+    header = find_header((list(map(_next_row, readers)) for _ in repeat(None)), wanted, source)
+    if header is None:
         return 0, [], {}
-    if reading.columns:
-        raise ValueError(
-            f"{source}: --columns names {len(reading.columns)} columns, but rows have {len(seen)}"
+    spacing = {"skipinitialspace": _is_spaced(header.cells)}
+    return readers[header.split].line_num, header.names, dialects[header.split] | spacing
+
+
+def _next_row(reader: Iterator[list[str]]) -> list[str]:
+    try:
+        return next(reader, [])
+    except csv.Error:
+        return []  # quotes need not pair up under the wrong separator
+
+
+def _is_spaced(row: list[str]) -> bool:
+    return len(row) > 1 and all(cell[:1] == " " for cell in row[1:])
+
+
+def _fitting_dialect(
+    lines: list[str], dialects: list[dict[str, Any]], width: int, source: str
+) -> dict[str, Any]:
+    """Choose the separator of a file without a header, by its first rows."""
+
+    def sample(dialect: dict[str, Any]) -> list[list[str]]:
+        reader = csv.reader(filter(str.strip, lines), **dialect)
+        return [row for _ in lines if (row := _next_row(reader))]
+
+    def merit(at: int) -> tuple[int, int, bool, int]:
+        fitting = [row for row in samples[at] if len(row) >= width and not any(row[width:])]
+        return (
+            -sum(len(row) < width for row in samples[at]),
+            # A comma or semicolon with a space after it is more likely the text's own.
+            sum(not _is_spaced(row) for row in fitting),
+            dialects[at]["delimiter"] == "\t",
+            len(fitting),
         )
-    raise ValueError(
-        missing_column("text", reading.text_column, seen, source)
-        + ", or give a file without a header its names with --columns"
-    )
 
-
-def _fitted(row: list[str], header: list[str]) -> list[str]:
-    """Allow for separators that trail on the header or on the row."""
-    width = len(header)
-    if any(map(str.strip, row[width:])) or (width > 1 and any(header[len(row) :])):
-        remedy = "quote cells that hold the separator" if len(row) > width else "complete the row"
-        raise csv.Error(f"{len(row)} cell(s) where the header has {width}; {remedy}")
-    return (row + [""] * width)[:width]
+    samples = [sample(dialect) for dialect in dialects]
+    best, second = sorted(range(len(dialects)), key=merit, reverse=True)[:2]
+    if not any(len(row) >= width for row in samples[best]):
+        found = max((len(row) for rows in samples for row in rows[:1]), default=1)
+        raise ValueError(f"{source}: --columns names {width} columns, but rows have {found}")
+    if merit(best) == merit(second) and samples[best] != samples[second]:
+        one, other = (dialects[at]["delimiter"] for at in (best, second))
+        raise ValueError(
+            f"{source}: the separator could be {one!r} or {other!r}; add a header row that shows it"
+        )
+    return dialects[best] | {"skipinitialspace": all(map(_is_spaced, samples[best]))}
 
 
 def _refuse_swallowed_rows(row: list[str]) -> None:
@@ -141,6 +154,5 @@ def _explained(error: csv.Error, reading: Reading) -> str:
         "close its quote, or raise the limit with --max-mb",
         "unexpected end": f"a quote opens here and never closes; close it, or {literal}",
         "expected after": f"text follows a closing quote; double the quotes in cells, or {literal}",
-        "new-line character": "a carriage return stands in a cell without quotes; quote the cell",
     }
     return next((cause for sign, cause in causes.items() if sign in str(error)), str(error))

@@ -7,7 +7,7 @@ import numpy as np
 
 from deciban.cli import options, sources
 from deciban.cli.console import Progress, note, print_json
-from deciban.cli.labelled import Example, add_data_argument, add_label_options, read_examples
+from deciban.cli.labelled import Example
 from deciban.cli.output import check_page, write_text
 from deciban.cli.places import shortener
 from deciban.model import Model
@@ -22,8 +22,8 @@ _CONFUSIONS = 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model_options(parser)
-    add_data_argument(parser)
-    add_label_options(parser)
+    options.add_data_argument(parser)
+    options.add_label_options(parser)
     options.add_jobs_option(parser)
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     parser.add_argument("--html", metavar="FILE", help="also write a page with diagrams")
@@ -53,7 +53,7 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
     shorten = shortener(args.data)
     covers: dict[str, tuple[int, ...]] = {}
     with Progress("reading") as bar:
-        for example in read_examples(args.data, args):
+        for example in options.examples_from(args.data, args):
             if example.label not in covers:
                 covers[example.label] = _columns_of(example, model)
             texts.append(example.text)

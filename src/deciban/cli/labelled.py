@@ -1,16 +1,15 @@
 """Labelled texts, from tables or from a folder per class."""
 
-import argparse
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from deciban.cli import sources
 from deciban.cli.batch import Batch, cells, missing_column
 from deciban.cli.console import note
-from deciban.cli.options import add_reading_options, reading_from
 from deciban.cli.reader import read
 from deciban.cli.sources import STDIN, Reading
 from deciban.model.labels import is_missing
@@ -27,42 +26,24 @@ class Example(NamedTuple):
     place: str
 
 
-def add_data_argument(parser: argparse.ArgumentParser) -> None:
-    """Add the paths of labelled texts, as ``data``."""
-    parser.add_argument(
-        "data",
-        nargs="+",
-        type=Path,
-        metavar="DATA",
-        help="a folder per class, or CSV, TSV, JSON Lines or Parquet files; - is standard input",
-    )
+@dataclass(frozen=True)
+class Labelling:
+    """Where the labels are. Each field is the command-line option of the same name."""
+
+    label_column: str | None = None
+    group_column: str | None = None
+    exact_labels: bool = False
 
 
-def add_label_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `read_examples` needs, apart from the paths."""
-    add_reading_options(parser)
-    add = parser.add_argument_group("labels").add_argument
-    add("--label-column", type=sources.typed, metavar="NAME", help="default: label")
-    add(
-        "--group-column",
-        type=sources.typed,
-        metavar="NAME",
-        help="the book, thread or other source of each text (default: group, if there is one)",
-    )
-    add(
-        "--exact-labels",
-        action="store_true",
-        help="accept labels that differ only in case, width or a final '.' as different classes",
-    )
-
-
-def read_examples(paths: list[Path], args: argparse.Namespace) -> Iterator[Example]:
+def read_examples(paths: list[Path], reading: Reading, labelling: Labelling) -> Iterator[Example]:
     """Read labelled texts lazily, in order."""
-    reading, labels = reading_from(args), _Labels(exact=getattr(args, "exact_labels", False))
-    asked = {role: getattr(args, f"{role}_column", None) for role in ("label", "group")}
+    labels = _Labels(exact=labelling.exact_labels)
+    asked = {"label": labelling.label_column, "group": labelling.group_column}
     wanted = {role: name or role for role, name in asked.items()}
-    for file, label, group in _layout(paths, reading):
-        for number, batch in enumerate(read(file, reading, **wanted)):
+    for file, kind, label, group in _layout(paths, reading):
+        how = replace(reading, columns=None) if kind == "text" else replace(reading, format=kind)
+        has_gaps = kind == "fasttext" or (label and reading.lines)
+        for number, batch in enumerate(read(file, how, **wanted)):
             # JSON records need not all have the same keys, so only the first are held to them.
             if not (batch.records and number):
                 _require(
@@ -70,7 +51,7 @@ def read_examples(paths: list[Path], args: argparse.Namespace) -> Iterator[Examp
                 )
             columns = (cells(batch.found["text"]), _names(batch, "label"), _names(batch, "group"))
             for row, (text, own_label, own_group) in enumerate(zip(*columns, strict=True)):
-                if label and reading.lines and not (text and text.strip()):
+                if has_gaps and not (own_label or (text and text.strip())):
                     continue  # a gap between paragraphs is no example of anything
                 place = batch.place(row)
                 spelled = labels.check(label or own_label, place)
@@ -85,11 +66,16 @@ def _require(batch: Batch, wanted: dict[str, str], roles: list[str]) -> None:
             raise ValueError(missing_column(role, wanted[role], batch.columns, batch.source))
 
 
-def _layout(paths: list[Path], reading: Reading) -> Iterator[tuple[Path, str | None, str | None]]:
-    """Yield each file with the label and group that its place gives it."""
+def _layout(
+    paths: list[Path], reading: Reading
+) -> Iterator[tuple[Path, str, str | None, str | None]]:
+    """Yield each file with its format, and the label and group that its place gives it."""
     for root in paths:
         files = sources.files_in(root)
-        tables = {file for file in files if sources.format_of(file, reading) != "text"}
+        # --lines says nothing of a table, nor --columns of the notes that lie beside one.
+        how = replace(reading, lines=False, columns=None if root.is_dir() else reading.columns)
+        kinds = {file: sources.format_of(file, how) for file in files}
+        tables = {file for file in files if kinds[file] != "text"}
         nested = root.is_dir() and any(file.parent != root for file in files)
         # Several folders that hold texts themselves are the classes: `train ham/ spam/`.
         is_class = len(paths) > 1 and any(
@@ -99,16 +85,16 @@ def _layout(paths: list[Path], reading: Reading) -> Iterator[tuple[Path, str | N
         for file in files:
             parts = (root.resolve().name,) * is_class + file.relative_to(root).parts
             if file in tables:
-                yield file, None, None
+                yield file, kinds[file], None, None
             elif len(parts) > 1:  # class/file, or class/group/file
                 group = "/".join(parts[:2]) if len(parts) > 2 or reading.lines else None
-                yield file, sources.typed(parts[0]), group
+                yield file, "text", sources.typed(parts[0]), group
             elif parts and (nested or tables or _ABOUT_THE_DATA.fullmatch(file.name)):
                 note(f"{sources.name_of(file)}: skipped, as it is not in a class's folder")
             elif file == STDIN:
                 raise ValueError("plain text has no labels; say what it is, such as --format csv")
             else:
-                yield file, sources.typed(sources.uncompressed(file).stem), None
+                yield file, "text", sources.typed(sources.uncompressed(file).stem), None
 
 
 def _names(batch: Batch, role: str) -> list[str | None]:

@@ -5,23 +5,31 @@ from __future__ import annotations
 import argparse
 import codecs
 import os
+import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import deciban
 from deciban.cli import sources
 from deciban.cli.batch import cells
 from deciban.cli.console import note
+from deciban.cli.labelled import Example, Labelling, read_examples
 from deciban.cli.reader import read
 from deciban.cli.sources import STDIN, Reading
 
 if TYPE_CHECKING:
     from deciban.model import Model
 
-FORMATS = sorted(set(sources.SUFFIXES.values()))
+FORMATS = sorted({*sources.SUFFIXES.values(), "fasttext"})
+
+_Settings = TypeVar("_Settings", Reading, Labelling)
+_ROOTED = re.compile(r"(\.\.?|~|[A-Za-z]:)[/\\]|/[\w.]|\\\\\w")
+_URL = re.compile(r".*://|[\w-]+(\.[\w-]+)*\.[a-z]{2,}/")
+_IN_A_FOLDER = re.compile(r"([\w.-]+[/\\])+([\w.*-]+\.[a-z][a-z0-9]{1,4})?")
 
 
 def positive(value: str) -> int:
@@ -116,22 +124,66 @@ def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) 
     if lines:
         add("--lines", action="store_true", help="take each line of plain text as one text")
     add("--format", choices=FORMATS, help="default: by file name, and otherwise text")
-    add("--text-column", type=sources.typed, metavar="NAME", help="default: text")
+    add(
+        "--text-column",
+        type=sources.typed,
+        metavar="NAME",
+        help="such as page.body (default: text)",
+    )
+    add("--sheet", type=sources.typed, metavar="NAME", help="default: the one with the texts")
     add("--columns", type=names, metavar="A,B", help="column names for a file without a header")
     add(
         "--quotes",
         action=argparse.BooleanOptionalAction,
         help="whether quotes enclose cells in CSV and TSV (default: they do)",
     )
-    add("--encoding", type=_encoding, help="such as utf-16 or cp1252 (default: utf-8)")
+    add("--encoding", type=_encoding, help="such as cp1252 (default: utf-8, or as marked)")
     add("--replace-errors", action="store_true", help="read undecodable bytes as U+FFFD")
     add("--max-mb", type=positive, metavar="MB", help=f"longest text (default: {Reading.max_mb})")
 
 
 def reading_from(args: argparse.Namespace) -> Reading:
     """Gather the reader's options."""
-    given = {field.name: getattr(args, field.name, None) for field in fields(Reading)}
-    return Reading(**{name: value for name, value in given.items() if value is not None})
+    return _gathered(Reading, args)
+
+
+def _gathered(settings: type[_Settings], args: argparse.Namespace) -> _Settings:
+    given = {field.name: getattr(args, field.name, None) for field in fields(settings)}
+    return settings(**{name: value for name, value in given.items() if value is not None})
+
+
+def add_data_argument(parser: argparse.ArgumentParser) -> None:
+    """Add the paths of labelled texts, as ``data``."""
+    parser.add_argument(
+        "data",
+        nargs="+",
+        type=Path,
+        metavar="DATA",
+        help="a folder per class, or files such as CSV, JSON or Parquet; - is standard input",
+    )
+
+
+def add_label_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `examples_from` needs, apart from the paths."""
+    add_reading_options(parser)
+    add = parser.add_argument_group("labels").add_argument
+    add("--label-column", type=sources.typed, metavar="NAME", help="default: label")
+    add(
+        "--group-column",
+        type=sources.typed,
+        metavar="NAME",
+        help="the book, thread or other source of each text (default: group, if there is one)",
+    )
+    add(
+        "--exact-labels",
+        action="store_true",
+        help="accept labels that differ only in case, width or a final '.' as different classes",
+    )
+
+
+def examples_from(paths: list[Path], args: argparse.Namespace) -> Iterator[Example]:
+    """Read labelled texts as the options say."""
+    return read_examples(paths, reading_from(args), _gathered(Labelling, args))
 
 
 def add_text_options(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
@@ -151,6 +203,18 @@ def add_text_options(parser: argparse.ArgumentParser, *, many: bool = False) -> 
 
 def inputs_from(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
     """Tell whether the arguments are texts or files. One of the two lists is empty."""
+    texts, files = _texts_or_files(args)
+    if args.text_column and not args.format and files:
+        reading = reading_from(args)
+        if all(sources.format_of(file, reading) == "text" for file in files):
+            raise ValueError(
+                f"{sources.name_of(files[0])} would be read as plain text, which has no column "
+                f"{args.text_column!r}; say what it is, such as --format csv or --format jsonl"
+            )
+    return texts, files
+
+
+def _texts_or_files(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
     if not args.inputs:
         if sys.stdin.isatty():
             note("reading standard input; end it with Ctrl-D")
@@ -175,11 +239,16 @@ def _is_path(argument: str) -> bool:
     """A mistyped file name must be reported, not given a language."""
     if argument == "-" or (argument.strip("./") and os.path.exists(argument)) or argument == ".":
         return True
-    suffixes = (*sources.SUFFIXES, *sources.COMPRESSED)
-    is_one_name = len(argument.split()) == 1 and "://" not in argument
-    return is_one_name and (
-        argument.lower().endswith(suffixes) or argument.startswith(("./", "../"))
-    )
+    suffixes = (*sources.SUFFIXES, *sources.COMPRESSED, *sources.UNREADABLE, *sources.ARCHIVES)
+    has_suffix = argument.lower().endswith((*suffixes, ".html", ".htm", ".xml", ".log"))
+    first, slash, _ = argument.partition("/")
+    is_in_folder = bool(slash and first.strip(".") and os.path.isdir(first))
+    if "\n" in argument or (_URL.match(argument) and not is_in_folder):
+        return False
+    is_placed = is_in_folder or bool(_ROOTED.match(argument))
+    if len(argument.split()) > 1:  # a sentence may well end in a file's name
+        return is_placed and has_suffix
+    return is_placed or has_suffix or bool(_IN_A_FOLDER.fullmatch(argument))
 
 
 def read_text(args: argparse.Namespace, *outputs: str | None) -> str:

@@ -1,14 +1,16 @@
-"""The one reader: text, CSV, TSV, JSON Lines and Parquet, as batches of rows."""
+"""The one reader: every format, as batches of rows."""
 
-import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from deciban.cli.batch import Batch, column_key, find_column, missing_column
+from deciban.cli.batch import Batch, cells
 from deciban.cli.columnar import read_columnar
 from deciban.cli.delimited import read_delimited
+from deciban.cli.json_records import read_json
 from deciban.cli.sources import (
+    FASTTEXT_START,
+    START_BYTES,
     STDIN,
     Block,
     Reading,
@@ -17,6 +19,10 @@ from deciban.cli.sources import (
     name_of,
     whole,
 )
+from deciban.cli.workbook import read_workbook
+
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 def read(path: Path, reading: Reading, **other_columns: str) -> Iterator[Batch]:
@@ -29,7 +35,11 @@ def read(path: Path, reading: Reading, **other_columns: str) -> Iterator[Batch]:
     if kind == "text":
         return _read_text(path, reading)
     if kind == "jsonl":
-        return _read_json_lines(path, reading, wanted)
+        return read_json(path, reading, wanted)
+    if kind == "fasttext":
+        return _read_fasttext(path, reading)
+    if kind == "excel":
+        return read_workbook(path, reading, wanted)
     if kind in ("parquet", "feather"):
         return read_columnar(path, kind, wanted)
     return read_delimited(path, kind, reading, wanted)
@@ -40,12 +50,11 @@ def _read_text(path: Path, reading: Reading) -> Iterator[Batch]:
     if not reading.lines:
         name = "-" if path == STDIN else source
         text = whole(path, reading)
-        if text.startswith("{"):
-            _refuse_records(text, source, reading)
+        _refuse_records(text, source, reading)
         yield Batch(source, [1], {"file": [name]}, {"text": [text]}, unit="")
         return
     for block in blocks(path, reading):
-        if block.data.startswith(b"{") and 1 in block.lines:
+        if 1 in block.lines:
             _refuse_records(block.decode(), source, reading)
         if b"\r" in block.data:
             block = Block(block.data.replace(b"\r\n", b"\n"), block.lines)
@@ -53,96 +62,23 @@ def _read_text(path: Path, reading: Reading) -> Iterator[Batch]:
 
 
 def _refuse_records(start: str, source: str, reading: Reading) -> None:
-    """Stop JSON Lines that no name announces, as from a pipe, from being scored keys and all."""
-    try:
-        record = _parsed(start.partition("\n")[0], source, 1)
-    except ValueError:
-        return
-    if not reading.format and column_key(reading.text_column) in map(column_key, record):
-        raise ValueError(
-            f"{source}: line 1 is a JSON object with the key {reading.text_column!r}; "
-            "pass --format jsonl to read the records, or --format text to read it as it stands"
-        )
-
-
-def _read_json_lines(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[Batch]:
-    source, has_texts = name_of(path), False
-    for block in blocks(path, reading):
-        lines = zip(block.lines, block.decode().split("\n"), strict=False)
-        written = {number: record for number, line in lines if (record := line.strip())}
-        records = [_parsed(record, source, number) for number, record in written.items()]
-        names = dict.fromkeys(name for record in records for name in record)
-        columns = _JsonColumns(names, records)
-        found = {}
-        for role, name in wanted.items():
-            if find_column(name, names, source) is not None:
-                found[role] = _values(name, names, records)
-        has_texts = has_texts or "text" in found
-        if not records:
-            continue
-        if not has_texts:
-            raise ValueError(missing_column("text", wanted["text"], names, source))
-        batch = Batch(source, list(written), columns, found, records=list(written.values()))
-        found["text"] = _json_texts(found.get("text", [None] * len(records)), batch)
-        yield batch
-
-
-class _JsonColumns(Mapping[str, list[Any]]):
-    """Columns made on demand: records need not share keys, so all of them could be too many."""
-
-    def __init__(self, names: dict[str, None], records: list[dict[str, Any]]) -> None:
-        self._names, self._records = names, records
-
-    def __getitem__(self, name: str) -> list[Any]:
-        if name not in self._names:
-            raise KeyError(name)
-        return [record.get(name) for record in self._records]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-
-def _values(wanted: str, names: dict[str, None], records: list[dict[str, Any]]) -> list[Any]:
-    """Take a key's values under whichever spelling each record has."""
-    values = [record.get(wanted) for record in records]
-    for name in names:
-        if name != wanted and column_key(name) == column_key(wanted):
-            values = [
-                record.get(name, value) if wanted not in record else value
-                for record, value in zip(records, values, strict=True)
-            ]
-    return values
-
-
-def _parsed(line: str, source: str, number: int) -> dict[str, Any]:
-    try:
-        record = json.loads(line)
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg}, at character {error.colno}"
-    except (ValueError, RecursionError) as error:
-        cause = str(error)
-    else:
-        if isinstance(record, dict):
-            return record
-        cause = "not an object"
-    remedy = "; turn an array into lines with jq -c '.[]'" if line[0] == "[" else ""
-    raise ValueError(
-        f"{source}, line {number}: expected one JSON object a line, "
-        f"found {line[:40]!r} ({cause}){remedy}"
-    )
-
-
-def _json_texts(values: list[Any], batch: Batch) -> list[str | None]:
-    for row, value in enumerate(values):
-        if isinstance(value, list | dict):
+    """Stop records that no name announces, as from a pipe, from being scored keys and all."""
+    for kind, name, sign in (
+        ("jsonl", "JSON", _JSON_START),
+        ("fasttext", "fastText", FASTTEXT_START),
+    ):
+        if not reading.format and sign.match(start, 0, START_BYTES):
             raise ValueError(
-                f"{batch.place(row)}: the text is a JSON array or object, not a string; "
-                "name another key with --text-column"
+                f"{source} starts like {name} records; "
+                f"pass --format {kind} to read them, or --format text to read it as it stands"
             )
-        if not isinstance(value, str):
-            # pandas writes a missing value as NaN, and a text of digits as a number.
-            values[row] = None if value is None or value != value else json.dumps(value)
-    return values
+
+
+def _read_fasttext(path: Path, reading: Reading) -> Iterator[Batch]:
+    for block in blocks(path, reading):
+        lines = [line.lstrip("\ufeff") for line in cells(block)]
+        texts = [_FASTTEXT_LABEL.sub("", line).strip() for line in lines]
+        labels = [_FASTTEXT_LABEL.findall(line) for line in lines]
+        columns = {"label": list(map(" ".join, labels)), "text": texts}
+        single = [names if len(names) > 1 else "".join(names) for names in labels]
+        yield Batch(name_of(path), block.lines, columns, {"text": texts, "label": single})

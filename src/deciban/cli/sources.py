@@ -1,17 +1,15 @@
 """From paths to blocks of whole lines: folders, compression, decoding and the size limit."""
 
 import codecs
-import gzip
 import io
-import lzma
 import os
 import re
 import stat
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,17 +24,19 @@ SUFFIXES = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "jsonl",
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
     ".parquet": "parquet",
     ".pq": "parquet",
     ".feather": "feather",
     ".arrow": "feather",
 }
-COMPRESSED = (".gz", ".xz")
-UNREADABLE = (".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
-ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".bz2", ".zst")
+COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
+UNREADABLE = (".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
+ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar", ".lz4")
 BLOCK_BYTES = 1 << 18
 # Results take memory by the row, and a block could hold a quarter of a million empty lines.
 BLOCK_LINES = 1 << 14
+START_BYTES = 1 << 14
 
 # What operating systems, editors and Spark leave in folders.
 _STRAY = re.compile(
@@ -46,6 +46,13 @@ _STRAY = re.compile(
 )
 # Without its byte-order mark, UTF-16 in an alphabet is often valid UTF-8, and would be misread.
 _UTF_16 = re.compile(rb"(?:[^\0][\0-\6]){4}|(?:[\0-\6][^\0]){4}")
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKED = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+    (codecs.BOM_UTF8,): "utf-8-sig",
+}
+FASTTEXT_START = re.compile(r"\s*+(__label__\S|.*[ \t]__label__\S+[ \t\r]*$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class Reading:
     text_column: str = "text"
     columns: list[str] | None = None
     quotes: bool | None = None
+    sheet: str | None = None
     max_mb: int = 32
 
     def refuse_if_long(self, size: int, place: str, remedy: str = "") -> None:
@@ -93,12 +101,33 @@ def uncompressed(path: Path) -> Path:
 
 
 def format_of(path: Path, reading: Reading) -> str:
-    """Take a file's format from ``--format``, or else from its name."""
+    """Take a file's format from ``--format``, or else from its name, or else from its start."""
     suffix = uncompressed(path).suffix.lower()
     if not reading.format and suffix in UNREADABLE + ARCHIVES:
         remedy = "unpack it" if suffix in ARCHIVES else "save it as CSV or plain text"
         raise ValueError(f"{name_of(path)}: {suffix} files cannot be read; {remedy} first")
-    return reading.format or SUFFIXES.get(suffix, "text")
+    kind = reading.format or SUFFIXES.get(suffix, "text")
+    return kind if reading.format or kind != "text" else _format_shown(path, reading)
+
+
+def _format_shown(path: Path, reading: Reading) -> str:
+    """fastText's files and Excel's "Unicode text" are both named ``.txt``."""
+    if reading.columns:
+        return "tsv"
+    if path == STDIN or not path.is_file():  # a pipe can be read only once
+        return "text"
+    try:
+        start = next(utf8_chunks(path, reading), b"")[:START_BYTES].decode("utf-8", "ignore")
+    except (ValueError, OSError):
+        return "text"  # reading it will say what is wrong
+    if FASTTEXT_START.match(start):
+        return "fasttext"
+    line = "".join(start.lstrip().splitlines()[:1])
+    names = [name.strip('" ') for name in re.split("[\t,;|]", line.casefold())]
+    # "Text, and more" is only prose.
+    is_header = "\t" in line or "label" in names or reading.text_column != Reading.text_column
+    has_texts = len(names) > 1 and reading.text_column.casefold() in names
+    return "tsv" if is_header and has_texts and not reading.lines else "text"
 
 
 def files_in(path: Path) -> list[Path]:
@@ -122,27 +151,18 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def blocks(path: Path, reading: Reading) -> Iterator[Block]:
-    """Read a file in large blocks of whole lines, yielding what a slow pipe has sent so far.
+    """Read a file in large blocks of whole lines, yielding what a slow pipe has sent so far."""
+    return in_blocks(utf8_chunks(path, reading), name_of(path), reading)
+
+
+def in_blocks(chunks: Iterator[bytes], source: str, reading: Reading) -> Iterator[Block]:
+    """Cut chunks of UTF-8 at the ends of lines.
 
     A carriage return alone ends lines only in a file that starts with no line feeds, so that a
     stray one in a crawled line cannot put the output out of step with the input.
     """
-    errors = "replace" if reading.replace_errors else "surrogatepass"
-    decoder = codecs.getincrementaldecoder(reading.encoding)(errors)
-    # Encoding sound UTF-8 again would add a tenth to the time of `deciban detect`.
-    is_verbatim = reading.encoding == Reading.encoding and not reading.replace_errors
     line, end, pending = 1, b"", bytearray()
-    for chunk in _chunks(path):
-        try:
-            text = decoder.decode(chunk, not chunk)
-        except UnicodeError as error:
-            raise ValueError(_undecodable(path, line, reading, error)) from None
-        if line == 1 and is_verbatim and _UTF_16.match(chunk):
-            raise ValueError(
-                f"{name_of(path)}: every other byte is a control code, as in UTF-16; "
-                "pass --encoding utf-16-le or --encoding utf-16-be"
-            )
-        data = chunk if is_verbatim else text.encode("utf-8", "surrogatepass")
+    for data in chain(chunks, [b""]):
         if not end and b"\n" in data:
             end = b"\n"
         elif not end and b"\r" in pending[-1:] + data[:-1]:
@@ -151,12 +171,10 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block]:
             data = data.replace(b"\r", b"\n")
         cut = data.rfind(b"\n") + 1
         unfinished = len(pending) + (data.find(b"\n") if cut else len(data))
-        reading.refuse_if_long(unfinished, f"{name_of(path)}, line {line}")
-        if cut or not chunk:
+        reading.refuse_if_long(unfinished, f"{source}, line {line}")
+        if cut or not data:
             lines = b"".join((pending, memoryview(data)[:cut]))
-            for block in _numbered(
-                lines if line > 1 else lines.removeprefix(codecs.BOM_UTF8), line
-            ):
+            for block in _numbered(lines, line):
                 yield block
                 line = block.lines.stop
             pending.clear()
@@ -172,27 +190,52 @@ def whole(path: Path, reading: Reading) -> str:
     return data.decode("utf-8", "surrogatepass").replace("\r\n", "\n")
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
-    """Yield the decompressed bytes, and an empty chunk at the end."""
+def utf8_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
+    """Yield a file's text as UTF-8. A byte-order mark outranks ``reading.encoding``."""
+    chunks = byte_chunks(path)
+    start = next(chunks, b"")
+    encoding = next(
+        (e for marks, e in _MARKED.items() if start.startswith(marks)), reading.encoding
+    )
+    errors = "replace" if reading.replace_errors else "surrogatepass"
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    # Encoding sound UTF-8 again would add a tenth to the time of `deciban detect`.
+    is_verbatim = encoding == Reading.encoding and not reading.replace_errors
+    if is_verbatim and _UTF_16.match(start):
+        raise ValueError(
+            f"{name_of(path)}: every other byte is a control code, as in UTF-16; "
+            "pass --encoding utf-16-le or --encoding utf-16-be"
+        )
+    line = 1
+    for number, chunk in enumerate(chain([start], chunks, [b""])):
+        try:
+            text = decoder.decode(chunk, not chunk)
+        except UnicodeError as error:
+            raise ValueError(_undecodable(path, line, encoding, error)) from None
+        data = chunk if is_verbatim else text.encode("utf-8", "surrogatepass")
+        line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        if data := data if number else data.removeprefix(codecs.BOM_UTF8):
+            yield data
+
+
+def byte_chunks(path: Path) -> Iterator[bytes]:
+    """Yield a file's bytes, decompressed."""
+    from deciban.cli.compression import DAMAGE, decompressed  # a text argument needs none of it
+
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
-        read = stream.read1
         if sys.platform == "linux":
             import fcntl
 
             with suppress(OSError):  # a pipe holds 64 kB by default, which makes for small blocks
                 fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
-        # Going by content lets standard input be compressed too.
-        start = stream.peek(6) if isinstance(stream, io.BufferedReader) else b""
-        if start.startswith((b"\x1f\x8b", b"\xfd7zXZ\0")):
-            read = stack.enter_context((gzip if start[0] == 0x1F else lzma).open(stream)).read
+        start = stream.peek(10) if isinstance(stream, io.BufferedReader) else b""
+        if not start and stream.isatty():
+            return  # a terminal reports its end only once, and peek() has had it
         try:
-            # A terminal reports its end only once, and peek() has had it.
-            while (start or not stream.isatty()) and (chunk := read(BLOCK_BYTES)):
-                yield chunk
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+            yield from decompressed(stream, start, BLOCK_BYTES)
+        except DAMAGE as error:
             raise ValueError(f"{name_of(path)}: damaged or cut short ({error})") from None
-    yield b""
 
 
 def _numbered(data: bytes, line: int) -> Iterator[Block]:
@@ -206,15 +249,15 @@ def _numbered(data: bytes, line: int) -> Iterator[Block]:
         yield Block(data[start:stop], range(line + first, line + min(count, first + BLOCK_LINES)))
 
 
-def _undecodable(path: Path, line: int, reading: Reading, error: UnicodeError) -> str:
+def _undecodable(path: Path, line: int, encoding: str, error: UnicodeError) -> str:
     cause = str(error)
     if isinstance(error, UnicodeDecodeError):
         line += error.object.count(b"\n", 0, error.start)
         cause = f"byte 0x{error.object[error.start]:02x}"
     return (
-        f"{name_of(path)}, line {line}: not {reading.encoding.removesuffix('-sig').upper()} text "
-        f"({cause}); name its encoding, such as --encoding cp1252 for Windows in Western Europe or "
-        '--encoding utf-16 for Windows\' "Unicode", or pass --replace-errors if it is only damaged'
+        f"{name_of(path)}, line {line}: not {encoding.removesuffix('-sig').upper()} text "
+        f"({cause}); name its encoding, such as --encoding cp1252 for Windows in Western Europe, "
+        "or pass --replace-errors if it is only damaged"
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from deciban.cli import options, sources
 from deciban.cli.console import Progress, note
-from deciban.cli.labelled import Example, add_data_argument, add_label_options, read_examples
+from deciban.cli.labelled import Example
 from deciban.cli.output import check_destination
 from deciban.report.escaping import printable
 from deciban.report.wording import counted
@@ -20,9 +20,9 @@ _CLASSES_SHOWN = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_data_argument(parser)
+    options.add_data_argument(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
-    add_label_options(parser)
+    options.add_label_options(parser)
     options.add_jobs_option(parser)
     options.add_reject_option(parser)
     options.add_prior_option(parser, default="the classes' frequencies")
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
     }
     sizes: Counter[str] = Counter()
     with Progress("counting") as bar:
-        examples = _checked(read_examples(args.data, args), sizes, bar)
+        examples = _checked(options.examples_from(args.data, args), sizes, bar)
         digest = Digest.of(examples, parameters, args.jobs)
         digest.check()
         model = digest.model(rejection, args.jobs, is_last=True)

@@ -8,7 +8,6 @@ from pathlib import Path
 from deciban.cli import options, sources
 from deciban.cli.batch import cells
 from deciban.cli.console import print_json
-from deciban.cli.labelled import add_label_options, read_examples
 from deciban.cli.output import check_destination, check_page, write_text
 from deciban.cli.places import shortener
 from deciban.cli.reader import read
@@ -46,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON")
     add("--html", metavar="FILE", help="write a page with a Tippett plot and the evidence")
     add("--save", metavar="FILE", help="save the verifier, for --model")
-    add_label_options(parser)
+    options.add_label_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -113,7 +112,7 @@ def _check_outputs(args: argparse.Namespace, inputs: list[Path]) -> None:
 
 def _verifier(args: argparse.Namespace) -> Verifier:
     if args.background:
-        texts, authors, groups, _ = zip(*read_examples(args.background, args), strict=True)
+        texts, authors, groups, _ = zip(*options.examples_from(args.background, args), strict=True)
         return Verifier(style_only=args.style_only).fit(texts, authors, groups)
     verifier = Verifier.load(args.model)
     if args.style_only and not verifier.style_only:

@@ -1,0 +1,189 @@
+"""JSON records: one to a line, in an array, or indented one after another."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from deciban.cli.batch import Batch, column_key, find_column, missing_column
+from deciban.cli.sources import Reading, in_blocks, name_of, utf8_chunks
+
+_SPANS_LINES = re.compile(rb"\s*(\[|\{\s*[\r\n])")
+_CONTENT = re.compile(r"[^\s,\[\]\ufeff]")
+_LINE_BREAK = re.compile(r"[\r\n]\s*")
+_DECODER = json.JSONDecoder()
+
+# Each record's number, its JSON on one line, and its value.
+_Records = tuple[Sequence[int], list[str], list[dict[str, Any]]]
+
+
+def read_json(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[Batch]:
+    """Read JSON objects, whose keys are the columns."""
+    source, chunks = name_of(path), utf8_chunks(path, reading)
+    start = next(chunks, b"")
+    chunks = chain([start] if start else [], chunks)
+    if _SPANS_LINES.match(start):
+        unit, groups = "record", _streamed(chunks, source, reading)
+    else:
+        unit, groups = "line", _by_line(chunks, source, reading)
+    has_texts = False
+    for numbers, written, records in groups:
+        if not records:
+            continue
+        names = dict.fromkeys(name for record in records for name in record)
+        found = {
+            role: values
+            for role, name in wanted.items()
+            if (values := _field(name, names, records, source)) is not None
+        }
+        has_texts = has_texts or "text" in found
+        if not has_texts:
+            shown = dict.fromkeys(path for record in records for path in _paths(record))
+            raise ValueError(missing_column("text", wanted["text"], shown, source))
+        batch = Batch(source, numbers, _JsonColumns(names, records), found, unit, written)
+        found["text"] = _json_texts(found.get("text", [None] * len(records)), batch)
+        yield batch
+
+
+def _by_line(chunks: Iterator[bytes], source: str, reading: Reading) -> Iterator[_Records]:
+    for block in in_blocks(chunks, source, reading):
+        lines = zip(block.lines, block.decode().split("\n"), strict=False)
+        # Each of the files that were joined may have its own byte-order mark.
+        written = {n: record for n, line in lines if (record := line.lstrip("\ufeff").strip())}
+        records = [_parsed(record, source, number) for number, record in written.items()]
+        yield list(written), list(written.values()), records
+
+
+def _streamed(chunks: Iterator[bytes], source: str, reading: Reading) -> Iterator[_Records]:
+    """Parse objects that may span lines, without holding the whole of an array of them."""
+    decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")
+    text, first, depth, retry_at = "", 1, 0, 0
+    for chunk in chain(chunks, [b""]):
+        text += decoder.decode(chunk)
+        if chunk and len(text) < retry_at:
+            continue
+        written: list[str] = []
+        records, at = [], 0
+        while True:
+            found = _CONTENT.search(text, at)
+            start = found.start() if found else len(text)
+            depth += text.count("[", at, start) - text.count("]", at, start)
+            place = f"{source}, record {first + len(written)}"
+            parsed = found and _object_at(text, start, place, is_last=not chunk)
+            reading.refuse_if_long((parsed[1] if parsed else len(text)) - start, place)
+            if not parsed:
+                break
+            record, at = parsed
+            records.append(record)
+            written.append(_LINE_BREAK.sub(" ", text[start:at]))
+        yield range(first, first + len(written)), written, records
+        first, text = first + len(written), text[start:]
+        retry_at = 2 * len(text)  # so that a long record is parsed only a few times
+    if depth:
+        raise ValueError(f"{source}: damaged or cut short (the array's brackets do not pair up)")
+
+
+def _object_at(text: str, start: int, place: str, *, is_last: bool) -> tuple[Any, int] | None:
+    """Parse an object and say where it ends, or return None if the rest is yet to be read."""
+    if text[start] != "{":
+        raise ValueError(f"{place}: expected a JSON object, found {text[start : start + 40]!r}")
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        is_cut = error.msg.startswith("Unterminated") or len(text) - error.pos < len(
+            "\\ud83d\\ude00"
+        )
+        if is_cut and not is_last:
+            return None
+        cause = f"{error.msg}: {text[error.pos : error.pos + 40]!r}"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    raise ValueError(f"{place}: not sound JSON ({cause})")
+
+
+def _field(
+    wanted: str, names: dict[str, None], records: list[dict[str, Any]], source: str
+) -> list[Any] | None:
+    """Take a key's values, where ``a.b`` is ``b`` inside ``a``. None if no record has it."""
+    if find_column(wanted, names, source) is not None:
+        return _values(wanted, names, records)
+    outer, dot, inner = wanted.partition(".")
+    if not dot or find_column(outer, names, source) is None:
+        return None
+    objects = list(map(_as_object, _values(outer, names, records)))
+    return _field(inner, dict.fromkeys(chain.from_iterable(objects)), objects, source)
+
+
+def _as_object(value: Any) -> dict[str, Any]:
+    if isinstance(value, list):
+        return {str(at): item for at, item in enumerate(value)}
+    return value if isinstance(value, dict) else {}
+
+
+def _paths(record: dict[str, Any]) -> Iterator[str]:
+    """Name a record's keys as ``--text-column`` takes them, two levels deep."""
+    for name, value in record.items():
+        inner = value if isinstance(value, dict) else {}
+        yield from [f"{name}.{key}" for key in inner] or [name]
+
+
+class _JsonColumns(Mapping[str, list[Any]]):
+    """Columns made on demand: records need not share keys, so all of them could be too many."""
+
+    def __init__(self, names: dict[str, None], records: list[dict[str, Any]]) -> None:
+        self._names, self._records = names, records
+
+    def __getitem__(self, name: str) -> list[Any]:
+        if name not in self._names:
+            raise KeyError(name)
+        return [record.get(name) for record in self._records]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def _values(wanted: str, names: dict[str, None], records: list[dict[str, Any]]) -> list[Any]:
+    """Take a key's values under whichever spelling each record has."""
+    values = [record.get(wanted) for record in records]
+    for name in names:
+        if name != wanted and column_key(name) == column_key(wanted):
+            values = [
+                record.get(name, value) if wanted not in record else value
+                for record, value in zip(records, values, strict=True)
+            ]
+    return values
+
+
+def _parsed(line: str, source: str, number: int) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg}, at character {error.colno}"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    else:
+        if isinstance(record, dict):
+            return record
+        cause = "not an object"
+    raise ValueError(
+        f"{source}, line {number}: expected one JSON object a line, found {line[:40]!r} ({cause})"
+    )
+
+
+def _json_texts(values: list[Any], batch: Batch) -> list[str | None]:
+    for row, value in enumerate(values):
+        if isinstance(value, list | dict):
+            raise ValueError(
+                f"{batch.place(row)}: the text is a JSON array or object, not a string; "
+                "name a key, or one inside it such as page.body, with --text-column"
+            )
+        if not isinstance(value, str):
+            # pandas writes a missing value as NaN, and a text of digits as a number.
+            values[row] = None if value is None or value != value else json.dumps(value)
+    return values

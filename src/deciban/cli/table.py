@@ -1,0 +1,135 @@
+"""What CSV and a spreadsheet share: a header, perhaps under a title, and rows of strings."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from deciban.cli.batch import Batch, column_key, distinct, find_column, missing_column
+from deciban.cli.console import note
+
+HEADER_ROWS = 30
+
+_USUAL_NAMES = ("id", "label", "group")
+_NAME = re.compile(r"|[^\W\d][\w ()/#-]{0,30}")
+
+
+class Header(NamedTuple):
+    """The column names, as cleaned and as typed, and which way to split a row gave them."""
+
+    names: list[str]
+    cells: list[str]
+    split: int
+
+
+def find_header(
+    rows: Iterable[Sequence[list[str]]], wanted: dict[str, str], source: str
+) -> Header | None:
+    """Consume rows up to the one that names the text column. None means that all were blank.
+
+    Each row comes split in every way that the file might mean.
+    """
+    key = column_key(wanted["text"])
+    others = {*map(column_key, wanted.values()), *_USUAL_NAMES} - {key}
+    widest: list[str] = []
+    follows_gap = False
+    for number, splits in zip(range(HEADER_ROWS), rows, strict=False):
+        spellings = [_names(row) for row in splits]
+        for split, names in enumerate(spellings):
+            keys = set(map(column_key, names))
+            if key not in keys:
+                continue
+            # Under a row as wide as itself, "text" is as likely to be a value as a name.
+            is_set_apart = follows_gap and all(map(_NAME.fullmatch, names))
+            if _width(widest) >= _width(names) and not (is_set_apart or keys & others):
+                raise ValueError(
+                    missing_column("text", wanted["text"], widest, source)
+                    + f", or delete the rows above row {number + 1} if that is the header"
+                )
+            if widest:
+                note(f"{source}: skipped {number} row(s) above the column names")
+            return Header(names, splits[split], split)
+        follows_gap = not any(map(any, spellings))
+        widest = max(widest, *spellings, key=_width)
+    if not widest:
+        return None
+    raise ValueError(
+        missing_column("text", wanted["text"], widest, source)
+        + ", or give a file without a header its names with --columns"
+    )
+
+
+def _names(row: list[str]) -> list[str]:
+    return [cell.strip().strip('"') for cell in row]
+
+
+def _width(row: list[str]) -> int:
+    """Count cells up to the last that is filled."""
+    return max((at for at, cell in enumerate(row, 1) if cell.strip()), default=0)
+
+
+class Table:
+    """Gathers the rows under a header into batches."""
+
+    def __init__(self, header: list[str], wanted: dict[str, str], source: str, unit: str) -> None:
+        self._header, self._source, self._unit = header, source, unit
+        self._keys = [column_key(name) for name in header[: _width(header)]]
+        found = {role: find_column(name, header, source) for role, name in wanted.items()}
+        self._positions = {role: at for role, at in found.items() if at is not None}
+        if "text" not in self._positions:
+            raise ValueError(missing_column("text", wanted["text"], header, source))
+        self._text_at = self._positions["text"]
+        # In a table of one column, a header that comes again cannot be told from a text.
+        self._header_words = set(self._keys) - {""} if len(self._keys) > 1 else set()
+        self._numbers: list[int] = []
+        self._rows: list[list[str]] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def add(self, number: int, row: list[str]) -> None:
+        """Take a row, unless it is blank or the header again."""
+        # In a table of one column, a blank row is a missing value.
+        if len(self._header) > 1 and not any(map(str.strip, row)):
+            return
+        if len(row) != len(self._header):
+            row = self._fitted(number, row)
+        cell = row[self._text_at]
+        if len(cell) < 100 and column_key(cell) in self._header_words and self._heads(number, row):
+            return
+        self._numbers.append(number)
+        self._rows.append(row)
+
+    def take(self) -> Batch:
+        """Hand over the rows added since the last call."""
+        numbers, rows = self._numbers, self._rows
+        self._numbers, self._rows = [], []
+        names = distinct(self._header)
+        columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in names]
+        found = {role: columns[at] for role, at in self._positions.items()}
+        return Batch(
+            self._source, numbers, dict(zip(names, columns, strict=True)), found, self._unit
+        )
+
+    def _heads(self, number: int, row: list[str]) -> bool:
+        """Tell whether a row is the header of a second export, joined to the first."""
+        keys = [column_key(name) for name in _names(row[: _width(row)])]
+        used = {self._keys[at] for at in self._positions.values()}
+        if keys == self._keys:
+            return True
+        if set(keys) == set(self._keys) or (len(used) > 1 and used <= set(keys)):
+            raise self._error(
+                number, "a second header, whose columns differ; give the tables as separate files"
+            )
+        return False
+
+    def _fitted(self, number: int, row: list[str]) -> list[str]:
+        """Allow for separators that trail on the header or on the row."""
+        width = len(self._header)
+        if _width(row) > width or (width > 1 and len(row) < len(self._keys)):
+            long = len(row) > width
+            remedy = "quote cells that hold the separator" if long else "complete the row"
+            raise self._error(number, f"{len(row)} cell(s) where the header has {width}; {remedy}")
+        return (row + [""] * width)[:width]
+
+    def _error(self, number: int, cause: str) -> ValueError:
+        return ValueError(f"{self._source}, {self._unit} {number}: {cause}")
