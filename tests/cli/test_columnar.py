@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -106,6 +107,16 @@ def test_files_with_different_categories_make_one_feather_file():
         pd.DataFrame({"text": TEXTS, "kind": pd.Categorical([name] * 3)}).to_parquet(f"{name}.pq")
     assert main(["detect", "a.pq", "b.pq", "-o", "out.feather"]) == 0
     assert pd.read_feather("out.feather")["kind"].tolist() == list("aaabbb")
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_polars_categories_are_written(kind):
+    pl.DataFrame({"text": TEXTS, "c": pl.Series(list("aba"), dtype=pl.Categorical)}).write_ipc(
+        "a.arrow"
+    )
+    assert main(["detect", "a.arrow", "-o", f"out.{kind}"]) == 0
+    read = pl.read_parquet if kind == "parquet" else pl.read_ipc
+    assert read(f"out.{kind}")["c"].to_list() == list("aba")
 
 
 def test_json_has_null_for_numbers_that_are_not_finite(records):

@@ -9,14 +9,25 @@ import numpy as np
 from deciban.cli.batch import Batch, cells
 from deciban.cli.columnar import ArrowColumns, import_arrow
 
+Tables = Iterable[tuple[Batch, dict[str, Any]]]
+
 _ROW_GROUP_BYTES = 16 << 20
 
 
-def write_columnar(tables: Iterable[tuple[Batch, dict[str, Any]]], kind: str, stream: Any) -> None:
+def write_columnar(tables: Tables, kind: str, stream: Any) -> None:
     """Write each batch's columns, in the types that the first one has."""
     arrow = import_arrow()
     if stream.isatty():
         raise ValueError(f"{kind.title()} is not for a terminal; name a file with --output")
+    try:
+        _write(arrow, tables, kind, stream)
+    except arrow.ArrowNotImplementedError as error:
+        raise ValueError(
+            f"a column cannot be written as {kind.title()} ({error}); write JSON Lines (--json)"
+        ) from None
+
+
+def _write(arrow: Any, tables: Tables, kind: str, stream: Any) -> None:
     writer, schema, waiting = None, arrow.schema([]), []
     with ExitStack() as stack:
         for batch, columns in tables:
@@ -61,6 +72,10 @@ def _schema(arrow: Any, table: Any, batch: Batch, kind: str) -> Any:
 
 
 def _array(arrow: Any, column: Any, name: str, batch: Batch) -> Any:
+    if isinstance(column, arrow.DictionaryArray) and column.dictionary.type == arrow.string_view():
+        # Polars stores categories so, and Arrow can neither write nor decode them.
+        names = column.dictionary.cast(arrow.large_string())
+        return arrow.DictionaryArray.from_arrays(column.indices, names, ordered=column.type.ordered)
     if isinstance(column, arrow.Array | np.ndarray):
         return column
     try:
