@@ -202,8 +202,8 @@ def add_text_options(parser: argparse.ArgumentParser, *, many: bool = False) -> 
 
 
 def inputs_from(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
-    """Tell whether the arguments are texts or files. One of the two lists is empty."""
-    texts, files = _texts_or_files(args)
+    """Return the texts, or else the files, that the options of `add_text_options` give."""
+    texts, files = texts_or_files(args.inputs, are_texts=args.text, are_files=args.file)
     if args.text_column and not args.format and files:
         reading = reading_from(args)
         if all(sources.format_of(file, reading) == "text" for file in files):
@@ -214,23 +214,26 @@ def inputs_from(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
     return texts, files
 
 
-def _texts_or_files(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
-    if not args.inputs:
+def texts_or_files(
+    inputs: list[str], *, are_texts: bool = False, are_files: bool = False
+) -> tuple[list[str], list[Path]]:
+    """Tell whether the arguments are texts or files. One of the two lists is empty."""
+    if not inputs:
         if sys.stdin.isatty():
             note("reading standard input; end it with Ctrl-D")
         return [], [STDIN]
-    paths = [] if args.text else [name for name in args.inputs if args.file or _is_path(name)]
+    paths = [] if are_texts else [name for name in inputs if are_files or _is_path(name)]
     if not paths:
-        return [sources.typed(text) for text in args.inputs], []
-    if len(paths) < len(args.inputs):
-        text = next(name for name in args.inputs if not _is_path(name))
+        return [sources.typed(text) for text in inputs], []
+    if len(paths) < len(inputs):
+        text = next(name for name in inputs if not _is_path(name))
         raise ValueError(
             f"{paths[0]!r} names a file and {text[:40]!r} does not; "
             "give only files, or pass --text if all are texts"
         )
     for name in paths:
         if name != "-" and not os.path.exists(name):
-            remedy = "" if args.file else "; pass --text if it is the text itself"
+            remedy = "" if are_files else "; pass --text if it is the text itself"
             raise ValueError(f"{name}: no such file or folder{remedy}")
     return [], [file for name in paths for file in sources.files_in(Path(name))]
 

@@ -75,9 +75,7 @@ def _texts(inputs: list[str], args: argparse.Namespace) -> tuple[list[str], list
     """Read one side of the problem, and say which files it came from."""
     # One word is no text to verify, so it is a file's name even if mistyped.
     are_names = all(len(value.split()) == 1 and value.isascii() for value in inputs)
-    texts, files = options.inputs_from(
-        argparse.Namespace(inputs=inputs, text=False, file=are_names)
-    )
+    texts, files = options.texts_or_files(inputs, are_files=are_names)
     # The options for a table's layout describe the background.
     reading = replace(options.reading_from(args), lines=False, format=None, columns=None)
     for batch in (batch for file in files for batch in read(file, reading)):
