@@ -173,7 +173,7 @@ class Tokens:
             keys=keys,
             last=np.concatenate([part.last + by for part, by in zip(parts, shifts, strict=True)]),
             size=np.concatenate([part.size for part in parts]),
-            bounds=np.array([0, len(keys)]),
+            bounds=np.array([0, len(keys)], np.int64),
         )
 
     def __len__(self) -> int:
@@ -182,7 +182,7 @@ class Tokens:
     def __getitem__(self, rows: slice) -> "Tokens":
         """Return a run of one text's tokens."""
         keys = self.keys[rows]
-        bounds = np.array([0, len(keys)])
+        bounds = np.array([0, len(keys)], np.int64)
         return replace(self, keys=keys, last=self.last[rows], size=self.size[rows], bounds=bounds)
 
     @property

@@ -31,7 +31,7 @@ def assign_folds(labels: Int64s, groups: Int64s, n_folds: int) -> Int64s:
     >>> assign_folds(labels, groups, 2).tolist()
     [0, 0, 1, 1, 0, 1, -1]
     """
-    fold_of = np.full(groups.max() + 1, NEVER_HELD_OUT)
+    fold_of = np.full(groups.max() + 1, NEVER_HELD_OUT, np.int64)
     by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     # Small classes choose first, since a shared group's fold matters most to them.
     for turn, rows in enumerate(sorted(by_class, key=len)):

@@ -119,7 +119,7 @@ def _conditioned(chains: Keys, counts: csr_array, smoothing: Smoothing) -> tuple
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     matrix = coo_array((values, (rows, columns)), (len(index), counts.shape[1])).tocsr()
 
-    tokens: Int64s = np.full(len(index), -1)
+    tokens: Int64s = np.full(len(index), -1, np.int64)
     tokens[: len(everything.keys)][everything.is_whole] = everything.window[everything.is_whole]
     base = np.full(counts.shape[1], -np.log(n_units))
     return index.keys, matrix, base, common, tokens
