@@ -20,7 +20,8 @@ VERIFY = "verify --known p1.csv --questioned notes -m absent"
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("p1.csv", "p2.csv", "notes"):
+    Path("notes").write_text("Ask the way to the station.")
+    for name in ("p1.csv", "p2.csv"):
         Path(name).write_text("text,label\nWo ist der Bahnhof?,de\nWhere is the station?,en\n")
     for name in ("keep.xlsx", "workbook"):
         with zipfile.ZipFile(name, "w") as workbook:
