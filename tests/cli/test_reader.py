@@ -119,6 +119,8 @@ def test_a_bad_byte_is_named_by_line_or_replaced_on_request(saved):
         ("a.json", '[{"text": "a"}, "b"]', "record 2: expected a JSON object"),
         ("a.json", '{"page": {"body": "a"}}', "found 'page.body'"),
         ("a.csv", "id,kind,body\n1,text,Wo ist er?\n", "found 'id', 'kind', 'body'.*--text-column"),
+        ("a.csv", "chat,kind,body\ngroup,text,hello\n", "found 'chat', 'kind', 'body'"),
+        ("a.csv", "lang,kind,body\nid,text,Di mana?\n", "found 'lang', 'kind', 'body'"),
         ("a.csv", "kind,body\n\ntext,Wo ist er?\n", "found 'kind', 'body'"),
         ("a.csv", "Title\n,kind,body\n0,image,\n1,text,ja\n", "found '', 'kind', 'body'"),
         ("a.csv", "body\nhello\ntext\nmore\n", "found 'body'"),
@@ -134,7 +136,7 @@ def test_a_bad_byte_is_named_by_line_or_replaced_on_request(saved):
         ("a.xlsx", "PK", "not a sound workbook"),
         ("a.docx", "PK", "save it as CSV"),
     ],
-    ids=range(26),
+    ids=range(28),
 )
 def test_a_bad_file_gets_a_message_that_names_the_cause(saved, name, content, message):
     with pytest.raises(ValueError, match=message):

@@ -53,9 +53,9 @@ def read_delimited(
                 _refuse_swallowed_rows(row)
             table.add(line, row)
             line = last + 1
-            if last >= flush_at and table:
-                yield table.take()
-            if not table:
+            if last >= flush_at:
+                if table:
+                    yield table.take()
                 flush_at = available
     except csv.Error as error:
         raise ValueError(f"{source}, line {line}: {_explained(error, reading)}") from None

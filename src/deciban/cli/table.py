@@ -9,7 +9,6 @@ from deciban.cli.console import note
 
 HEADER_ROWS = 30
 
-_USUAL_NAMES = ("id", "label", "group")
 _NAME = re.compile(r"|[^\W\d][\w ()/#-]{0,30}")
 
 
@@ -29,7 +28,7 @@ def find_header(
     Each row comes split in every way that the file might mean.
     """
     key = column_key(wanted["text"])
-    others = {*map(column_key, wanted.values()), *_USUAL_NAMES} - {key}
+    others = {"id", column_key(wanted.get("label", "label"))} - {key}
     widest: list[str] = []
     follows_gap = False
     for number, splits in zip(range(HEADER_ROWS), rows, strict=False):
@@ -39,8 +38,8 @@ def find_header(
             if key not in keys:
                 continue
             # Under a row as wide as itself, "text" is as likely to be a value as a name.
-            is_set_apart = follows_gap and all(map(_NAME.fullmatch, names))
-            if _width(widest) >= _width(names) and not (is_set_apart or keys & others):
+            is_clear = (follows_gap or keys & others) and all(map(_NAME.fullmatch, names))
+            if _width(widest) >= _width(names) and not is_clear:
                 raise ValueError(
                     missing_column("text", wanted["text"], widest, source)
                     + f", or delete the rows above row {number + 1} if that is the header"
@@ -78,8 +77,7 @@ class Table:
         if "text" not in self._positions:
             raise ValueError(missing_column("text", wanted["text"], header, source))
         self._text_at = self._positions["text"]
-        # In a table of one column, a header that comes again cannot be told from a text.
-        self._header_words = set(self._keys) - {""} if len(self._keys) > 1 else set()
+        self._longest_key = max(map(len, self._keys))
         self._numbers: list[int] = []
         self._rows: list[list[str]] = []
 
@@ -93,8 +91,8 @@ class Table:
             return
         if len(row) != len(self._header):
             row = self._fitted(number, row)
-        cell = row[self._text_at]
-        if len(cell) < 100 and column_key(cell) in self._header_words and self._heads(number, row):
+        cell = row[self._text_at].strip()
+        if len(cell) <= self._longest_key and self._heads(number, row):
             return
         self._numbers.append(number)
         self._rows.append(row)
@@ -112,6 +110,9 @@ class Table:
 
     def _heads(self, number: int, row: list[str]) -> bool:
         """Tell whether a row is the header of a second export, joined to the first."""
+        # In a table of one column, a header that comes again cannot be told from a text.
+        if len(self._keys) < 2 or column_key(row[self._text_at]) not in self._keys:
+            return False
         keys = [column_key(name) for name in _names(row[: _width(row)])]
         used = {self._keys[at] for at in self._positions.values()}
         if keys == self._keys:
