@@ -1,5 +1,6 @@
 """Inputs, settings, errors and partial fits."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -23,6 +24,7 @@ from deciban.training import (
     KneserNey,
     add_languages,
     train_lexicon,
+    tune,
 )
 
 CONTAINERS = {
@@ -254,18 +256,65 @@ class TestPartialFit:
 
     def test_a_little_more_text_is_counted_and_keeps_the_weights(self, fitted, unseen):
         grown = pickle.loads(pickle.dumps(fitted)).partial_fit(["quite novel words"], ["D"])
-        assert grown.model_.discounts == fitted.model_.discounts
         assert grown.predict(["quite novel words"]).tolist() == ["D"]
         before, after = (c.predict_proba(unseen.texts) for c in (fitted, grown))
-        np.testing.assert_allclose(after, before, atol=0.01)
+        np.testing.assert_allclose(after, before, atol=0.02)
 
-    def test_a_new_class_without_the_old_texts_drops_the_weights(self, fitted, corpus):
-        more, new = corpus([0, 0, 0, 0, 10], 12), corpus([40] * 5, 2, seed=1)
-        grown = pickle.loads(pickle.dumps(fitted)).partial_fit(more.texts, more.labels)
-        assert [table.weights for table in grown.model_.tables] == [None, None]
-        accuracy = grown.score(new.texts, new.labels)
-        assert np.mean(grown.predict(new.texts)[new.labels == "E"] == "E") > 0.5
-        assert grown.predict_proba(new.texts).max(axis=1).mean() < accuracy
+    def test_a_new_class_after_fit_gives_the_model_of_one_fit(self, small, expected):
+        old = slice(np.sum(small.labels < "C"))
+        new = slice(old.stop, None)
+        first = TextClassifier().fit(small.texts[old], small.labels[old], small.groups[old])
+        grown = copy.deepcopy(first).partial_fit(
+            small.texts[new], small.labels[new], groups=small.groups[new]
+        )
+        np.testing.assert_allclose(grown.predict_proba(small.texts), expected, atol=1e-4)
+
+    @pytest.mark.parametrize("plan", ["a new class", "mixed batches", "tiny batches first"])
+    def test_pickling_between_batches_is_nearly_one_fit(self, corpus, plan):
+        texts, labels, _ = corpus([150] * 4, 1, words=25, style=0.9, topic=0.3)
+        new = corpus([500] * 4, 1, words=25, style=0.9, topic=0.3, seed=1)
+        texts, shuffled = np.array(texts), np.random.default_rng(0).permutation(len(texts))
+        batches = {
+            "a new class": [labels != "B", labels == "B"],
+            "mixed batches": np.split(shuffled, 4),
+            "tiny batches first": np.split(shuffled, [1, 2, 5, 20]),
+        }
+        grown, whole = TextClassifier(), TextClassifier().fit(texts, labels)
+        for rows in batches[plan]:
+            grown = pickle.loads(pickle.dumps(grown)).partial_fit(texts[rows], labels[rows])
+        assert all(table.weights is not None for table in grown.model_.tables)
+        assert grown.score(new.texts, new.labels) > whole.score(new.texts, new.labels) - 0.01
+        ours, least = (log_loss(new.labels, c.predict_proba(new.texts)) for c in (grown, whole))
+        assert ours < least + 0.1
+
+    @pytest.mark.parametrize(
+        "settings",
+        [
+            {"rejection": 0.05},
+            {"textbook": True},
+            {"weights": False, "discount": "root"},
+            {"discount": Root(3), "keep_spellings": False},
+            {"tokenizer": Tokenizer("char", (1, 3), conditioned=True)},
+        ],
+        ids=lambda settings: "+".join(settings),
+    )
+    def test_any_settings_go_on_after_pickling(self, small, settings):
+        grown = TextClassifier(**settings).fit(small.texts, small.labels)
+        for texts, labels in (([""], ["0"]), (["?"], ["A"]), (["quite novel words"], ["Z"])):
+            grown = pickle.loads(pickle.dumps(grown)).partial_fit(texts, labels)
+        assert grown.classes_.tolist() == ["0", "A", "B", "C", "Z"]
+        assert grown.score(small.texts, small.labels) > 0.9
+
+    def test_nothing_is_fitted_until_the_model_is_used(self, small, monkeypatch):
+        fits, classifier = [], TextClassifier()
+        monkeypatch.setattr(
+            "deciban.training.digest.tune", lambda *a, **k: fits.append(1) or tune(*a, **k)
+        )
+        for text, label in zip(small.texts, small.labels, strict=True):
+            classifier.partial_fit([text], [label])
+        classifier.predict(["one"])
+        classifier.partial_fit(["one more"], ["A"]).predict(["two"])
+        assert len(fits) == 1
 
     def test_declared_classes_have_columns_and_no_others_are_taken(self):
         classifier = TextClassifier().partial_fit(["one"], ["b"], classes=["c", "b", "a"])

@@ -187,10 +187,10 @@ class TextClassifier(ModelBacked):
     ) -> Self:
         """Count more texts, which may be of new classes unless `classes` was given.
 
-        Weights suit only the counts that they were fitted for. They are kept until a class has
-        grown by a quarter, or is new. Then, when the model is next used, they are fitted afresh
-        on a bounded sample of the texts given to `partial_fit`. That sample is never pickled. If
-        it lacks a class, the model does without weights and takes a cautious discount.
+        Nothing is fitted until the model is next used. The weights are then fitted afresh, as
+        `fit` would on all the texts, unless the texts have grown by under a tenth and no class by
+        over a quarter. For this a bounded sample of the texts is kept, but never pickled: after
+        unpickling, the weights go on learning from the new texts alone.
 
         Parameters
         ----------
@@ -220,8 +220,12 @@ class TextClassifier(ModelBacked):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Unlike a pickle, a copy keeps the sample.
         twin = memo[id(self)] = object.__new__(type(self))
-        twin.__dict__ = copy.deepcopy(vars(self), memo)
+        twin.__dict__ = copy.deepcopy(dict(vars(self)), memo)
         return twin
+
+    def __copy__(self) -> Self:
+        # `partial_fit` changes the counts in place, so two classifiers cannot share them.
+        return copy.deepcopy(self)
 
     def _forget(self) -> None:
         for name in ("_digest", "_model", "classes_", "n_features_in_"):

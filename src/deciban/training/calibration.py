@@ -6,7 +6,7 @@ tables' discounts and the blend of their parts can move together, under priors.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,10 @@ USUAL = PowerLaw(1, 0.5)
 # A discount's size is fitted at this n, where it hardly depends on the shape.
 _PIVOT = 100
 _NUDGE = 1e-4
+#: Tables change as they grow, so earlier texts count as this many at most in what is measured.
+MEMORY = 1000
+# About how much one text tells of a parameter: the curvature of its loss.
+_INFORMATION = 0.2
 
 
 class Prior(NamedTuple):
@@ -30,6 +34,12 @@ class Prior(NamedTuple):
     spread: float
     low: float
     high: float
+
+    def after(self, fitted: float, n_texts: float) -> "Prior":
+        """Return the prior for more texts, when earlier ones gave the value `fitted`."""
+        precision = self.spread**-2 + _INFORMATION * min(n_texts, MEMORY)
+        guess = min(max(fitted, self.low), self.high)
+        return self._replace(guess=guess, spread=precision**-0.5)
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Family:
     make: Callable[[float, float], Discount]
     curve: Callable[[Any, Floats], tuple[Floats, Floats]]
     shape: Prior
+    shape_of: Callable[[Any], float]
 
     def at_pivot(self, size: float, shape: float) -> Discount:
         """Return the discount that is `size` for a text of middling length."""
@@ -61,13 +72,16 @@ def _equicorrelated_curve(log_rho: Any, n: Floats) -> tuple[Floats, Floats]:
 
 #: The kinds of discount that can be fitted.
 FAMILIES = {
-    "power_law": Family(PowerLaw, _power_curve, Prior(USUAL.b, 0.15, _NUDGE, 1 - _NUDGE)),
+    "power_law": Family(
+        PowerLaw, _power_curve, Prior(USUAL.b, 0.15, _NUDGE, 1 - _NUDGE), lambda fitted: fitted.b
+    ),
     "equicorrelated": Family(
         lambda scale, log_rho: Equicorrelated(math.exp(log_rho), scale),
         _equicorrelated_curve,
         Prior(math.log(0.01), 1.2, -15, -_NUDGE),
+        lambda fitted: math.log(fitted.rho),
     ),
-    "root": Family(lambda scale, _: Root(1 / scale), _power_curve, Prior(0, 1, 0, 0)),
+    "root": Family(lambda scale, _: Root(1 / scale), _power_curve, Prior(0, 1, 0, 0), lambda _: 0),
 }
 
 
@@ -90,6 +104,13 @@ class Cases:
     n_groups: int
 
 
+class Earlier(NamedTuple):
+    """A discount for each table, fitted on a number of texts that are gone."""
+
+    discounts: Sequence[Discount]
+    n_texts: int
+
+
 class Calibration(NamedTuple):
     """A discount for each table, how much of each optional part to add, and the loss."""
 
@@ -105,6 +126,7 @@ def calibrate(
     n: Floats,
     blends: Sequence[Prior] = (),
     is_flattering: bool = False,
+    earlier: Earlier | None = None,
 ) -> Calibration:
     """Minimise the log loss of ``log prior + sum over tables of d(n) * blended sums``.
 
@@ -121,13 +143,21 @@ def calibrate(
     is_flattering : bool
         Whether the cases are easier than new text will be. They may then argue for less
         confidence than `USUAL`, but not for more.
+    earlier : Earlier, optional
+        Of the same family. The fit moves from there as far as the cases warrant.
     """
     n_tables, usual = len(n), USUAL(_PIVOT).item()
     shape = family.shape
     if is_flattering:
         shape = shape._replace(low=shape.guess, high=shape.guess)
     size = Prior(math.log(usual / n_tables), 1.0, -20, 5)
-    loss = _Loss(family, cases, sums, n, [*[size] * n_tables, *[shape] * n_tables, *blends])
+    priors = [*[size] * n_tables, *[shape] * n_tables]
+    if earlier is not None:
+        fitted = [math.log(discount(_PIVOT).item()) for discount in earlier.discounts]
+        fitted += map(family.shape_of, earlier.discounts)
+        priors = [p.after(value, earlier.n_texts) for p, value in zip(priors, fitted, strict=True)]
+        cases = replace(cases, n_groups=cases.n_groups + earlier.n_texts)
+    loss = _Loss(family, cases, sums, n, [*priors, *blends])
     options = {"ftol": 1e-6, "gtol": 1e-5, "maxiter": 50}
     best = minimize(
         loss, loss.guess, jac=True, method="L-BFGS-B", bounds=loss.bounds, options=options

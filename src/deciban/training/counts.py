@@ -152,6 +152,10 @@ class Counts:
         """The summed counts of each token."""
         return self.matrix @ np.ones(len(self._texts))
 
+    def commonest_first(self) -> Int32s:
+        """Return the tokens' ids. Ties go by key, since ids depend on how a corpus was split."""
+        return np.lexsort((self.vocabulary.keys, -self.totals)).astype(np.int32)
+
     def frequencies(self, label: Any) -> dict[str, float]:
         """Return one class's count of each token that it has used, if its spelling is known."""
         column = self.matrix[:, [self.labels.tolist().index(label)]].tocoo()

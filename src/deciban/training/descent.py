@@ -23,8 +23,8 @@ _AHEAD = 8
 _SETTLED = 0.995
 # Added to AdaGrad's sum of squares, so that a token's first small gradients stay small steps.
 _INERTIA = np.float32(0.3)
-# A correction is stored inside the weighted factor, so its token must keep some weight.
-_LEAST = 0.2
+#: A correction is stored inside the weighted factor, so its token must keep some weight.
+LEAST_WEIGHT = 0.2
 
 
 class Problem(Struct):
@@ -221,7 +221,7 @@ def _step(problem: Problem, example: int, count: int) -> None:
         squares[token] += slope * slope
         change = weight_rate * slope / np.sqrt(squares[token] + _INERTIA)
         is_corrected = token < problem.n_corrected
-        weights[token] = max(weights[token] - change, np.float32(_LEAST * is_corrected))
+        weights[token] = max(weights[token] - change, np.float32(LEAST_WEIGHT * is_corrected))
         if is_corrected:
             problem.correction_squares[token] += square * multiple * multiple
             size = (

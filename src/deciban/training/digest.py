@@ -13,10 +13,11 @@ from deciban.training.lots import check_classes, rows_by_label
 from deciban.training.sample import Reservoir
 from deciban.training.settings import Settings
 from deciban.training.snippets import ready_to_cut
-from deciban.training.tuning import Tuning, tune
+from deciban.training.tuning import Legacy, Tuning, tune
 
-# Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely.
-_SAFE_GROWTH = 1.25
+# Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely
+# to a class. Less is allowed in all, since weights also gain from more texts to learn from.
+_SAFE_GROWTH, _SAFE_TOTAL_GROWTH = 1.25, 1.1
 # Each class in a batch costs a little, so batches are as large as is kind to memory.
 _BATCH_BYTES, _BYTES_PER_EXAMPLE = 1 << 22, 100
 _FIELDS = "(text, label), (text, label, group) or (text, label, group, weight)"
@@ -35,7 +36,8 @@ class Digest:
         self.n_texts = 0
         self._classes: set[Any] = set()
         self._tuning: Tuning | None = None
-        self._tuned_for: dict[Any, float] = {}
+        self._tuned_for: dict[Any, int] = {}
+        self._legacy: Legacy | None = None
 
     @classmethod
     def of(
@@ -92,12 +94,13 @@ class Digest:
         """Return this digest without its texts, or the spellings of rare tokens."""
         saved = copy.copy(self)
         saved.counts = self.counts.to_save()
-        saved.forget_texts()
+        saved.reservoir, saved._tuned_for = (
+            Reservoir(self.settings.sample_size),
+            dict.fromkeys(self._tuned_for, 0),
+        )
+        if self._tuning is not None:
+            saved._legacy = Legacy.of(self._tuning, self.counts)
         return saved
-
-    def forget_texts(self) -> None:
-        """Empty the sample. The counts stay, and so does what has been fitted."""
-        self.reservoir = Reservoir(self.settings.sample_size)
 
     def model(self, rejection: float = 0, n_jobs: int | None = 1, is_last: bool = False) -> Model:
         """Compile the counts, first fitting to the sample unless an earlier fit still suits them.
@@ -105,9 +108,10 @@ class Digest:
         If this model `is_last`, the sample is let go of before the tables take up room.
         """
         counts, settings = self.counts, self.settings
-        sizes = dict(zip(counts.labels.tolist(), counts.sizes.tolist(), strict=True))
-        has_outgrown = any(
-            size > _SAFE_GROWTH * self._tuned_for.get(label, -1) for label, size in sizes.items()
+        offered, before = self.reservoir.offered, self._tuned_for
+        sizes = {label: offered.get(label, 0) for label in counts.labels.tolist()}
+        has_outgrown = sum(sizes.values()) > _SAFE_TOTAL_GROWTH * sum(before.values()) or any(
+            size > _SAFE_GROWTH * before.get(label, -1) for label, size in sizes.items()
         )
         if self._tuning is None or has_outgrown or not self._tuning.suits(counts):
             self._tuning = tune(
@@ -116,6 +120,7 @@ class Digest:
                 weights=settings.weights,
                 discount=settings.discount,
                 n_jobs=n_jobs,
+                legacy=self._legacy,
             )
             self._tuned_for = sizes
         if rejection and self._tuning.typicality is None:
@@ -124,7 +129,7 @@ class Digest:
                 "learn how much a class varies; give more, or leave rejection at 0"
             )
         if is_last:
-            self.forget_texts()
+            self.reservoir = Reservoir(settings.sample_size)
         return self._tuning.model(counts).with_rejection(rejection)
 
 

@@ -14,7 +14,9 @@ def groups_per_class(labels: Int64s, groups: Int64s, n_classes: int) -> Int64s:
     return np.bincount(pairs % n_classes, minlength=n_classes)
 
 
-def assign_folds(labels: Int64s, groups: Int64s, n_folds: int) -> Int64s:
+def assign_folds(
+    labels: Int64s, groups: Int64s, n_folds: int, is_backed: Flags | None = None
+) -> Int64s:
     """Give each text a fold, keeping groups whole and cutting each class into contiguous blocks.
 
     Neighbours in a collection often share a topic or a thread, so a shuffle would flatter. A class
@@ -24,6 +26,8 @@ def assign_folds(labels: Int64s, groups: Int64s, n_folds: int) -> Int64s:
     ----------
     labels, groups : ndarray of shape (n_texts,)
         Numbers from 0. A group may have texts of several classes.
+    is_backed : ndarray of shape (n_classes,), optional
+        The classes that have other counted texts, and so can always be held out.
 
     Examples
     --------
@@ -46,4 +50,6 @@ def assign_folds(labels: Int64s, groups: Int64s, n_folds: int) -> Int64s:
         fold_of[free] = blocks
     folds = fold_of[groups]
     spread: Flags = groups_per_class(labels, folds, len(by_class)) > 1
+    if is_backed is not None:
+        spread |= is_backed[: len(spread)]
     return np.where(spread[labels], folds, NEVER_HELD_OUT)

@@ -68,8 +68,7 @@ class FoldCounts:
             n_rows=self.matrix.shape[0],
             n_columns=self.matrix.shape[1],
         )
-        # Ties go by key, since ids depend on how the corpus was split, and sums on this order.
-        self._bags = Bags.empty(np.lexsort((self.keys, -self.totals)).astype(np.int32))
+        self._bags = Bags.empty(counts.commonest_first())
         self._bags.extend(sample.passages, counts.vocabulary, recipe.repeats)
         self._folds = [narrowed(self._count(sample.folds == f)) for f in range(sample.n_folds)]
 

@@ -22,6 +22,8 @@ MAX_FOLDS = 5
 
 # A short text costs more to keep and to score than its characters alone.
 _OVERHEAD = 100
+# Taking a lopsided batch for a fair one costs far more than the reverse. Chosen on held-out texts.
+_WARINESS = 3
 
 
 class _Record(NamedTuple):
@@ -96,7 +98,12 @@ class Reservoir:
         self._trim()
         return self
 
-    def sample(self, classes: Collection[Any]) -> "Sample":
+    @property
+    def offered(self) -> dict[Any, int]:
+        """The size of all that has been offered, by label."""
+        return dict(self._offered)
+
+    def sample(self, classes: Collection[Any], is_backed: Flags | None = None) -> "Sample":
         """Return what is kept, with each label as its place among `classes`."""
         self._trim()
         column = {label: place for place, label in enumerate(_plain(classes))}
@@ -116,6 +123,7 @@ class Reservoir:
             np.unique(np.array(groups, np.int64), return_inverse=True)[1],
             np.array([record.weight for record in firsts], np.float64),
             len(column),
+            is_backed,
         )
 
     def _is_wanted(self, record: _Record) -> bool:
@@ -177,6 +185,8 @@ class Sample:
     is_split : ndarray of shape (n_classes,)
         The classes with one group, which is split across the folds. Their held-out passages
         share a topic with what is counted, and so look easier than new text will be.
+    class_shares : ndarray of shape (n_classes,), optional
+        Those of the corpus, if the sample is of its latest texts alone.
     """
 
     passages: list[str]
@@ -187,6 +197,7 @@ class Sample:
     weights: Floats
     is_split: Flags
     n_folds: int
+    class_shares: Floats | None = None
 
     @classmethod
     def of(
@@ -196,16 +207,23 @@ class Sample:
         groups: Int64s,
         weights: Floats,
         n_classes: int,
+        is_backed: Flags | None = None,
     ) -> "Sample":
-        """Deal the passages of each text into folds. Labels and groups count from 0."""
+        """Deal the passages of each text into folds. Labels and groups count from 0.
+
+        A class `is_backed` if the counts hold other groups of it, whose texts are gone.
+        """
+        is_backed = np.zeros(n_classes, bool) if is_backed is None else is_backed
         sources = np.repeat(np.arange(len(cut)), np.fromiter(map(len, cut), np.int64))
         labels, groups = labels[sources], groups[sources]
-        is_split = groups_per_class(labels, groups, n_classes) == 1
+        is_split = (groups_per_class(labels, groups, n_classes) == 1) & ~is_backed
         groups = np.where(is_split[labels], len(cut) + np.arange(len(sources)), groups)
         # With more folds than groups, a held-out class would have less text than its rivals.
-        sizes = groups_per_class(labels, groups, n_classes)
+        sizes = groups_per_class(labels, groups, n_classes) + MAX_FOLDS * is_backed
         n_folds = min(int(np.median(sizes[sizes > 1])), MAX_FOLDS) if (sizes > 1).any() else 0
-        folds = assign_folds(labels, groups, n_folds) if n_folds else labels * 0 + NEVER_HELD_OUT
+        folds = labels * 0 + NEVER_HELD_OUT
+        if n_folds and len(labels):
+            folds = assign_folds(labels, groups, n_folds, is_backed)
         pieces = [piece for parts in cut for piece in parts]
         return cls(pieces, labels, sources, groups, folds, weights[sources], is_split, n_folds)
 
@@ -244,9 +262,26 @@ class Sample:
 
     @property
     def log_prior(self) -> Floats:
-        """The log share of each class in such a loss, up to a constant."""
-        totals = np.bincount(self.labels, self.importance, self.n_classes)
+        """The log share of each class in such a loss or in the corpus, up to a constant."""
+        totals = self._class_totals if self.class_shares is None else self.class_shares
         return np.log(np.where(totals > 0, totals, totals[totals > 0].min()))
+
+    @property
+    def log_prior_for_weights(self) -> Floats:
+        """The same, but leaning to the sample's own shares as far as they differ beyond chance.
+
+        Otherwise a batch of one class would teach that the others never occur.
+        """
+        if self.class_shares is None:
+            return self.log_prior
+        usual, own = np.exp(self.log_prior), self._class_totals / self._class_totals.sum()
+        chi_square = len(np.unique(self.groups)) * np.sum((own - usual) ** 2 / usual)
+        chance = ((self.n_classes - 1) / max(chi_square, self.n_classes - 1)) ** _WARINESS
+        return np.log(chance * usual + (1 - chance) * own)
+
+    @property
+    def _class_totals(self) -> Floats:
+        return np.asarray(np.bincount(self.labels, self.importance, self.n_classes), float)
 
 
 def _equal_share(demands: list[int], size: int) -> float:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from deciban.evidence import Discount
+from deciban.evidence import Discount, Equicorrelated
 from deciban.model import Model, NgramTable, Typicality
 from deciban.model.table import FIT, READ, WEIGHT, WEIGHTED, N, tally_texts
 from deciban.text import Tokenizer
 from deciban.text.compiled import Flags, Floats, Int64s
 from deciban.text.texts import TOKEN_BREAK
 from deciban.training.boundary import fit_boundaries, running_odds
-from deciban.training.calibration import FAMILIES, Cases, calibrate
+from deciban.training.calibration import FAMILIES, Cases, Earlier, calibrate
 from deciban.training.sample import Sample
 from deciban.training.snippets import as_texts, excerpts
 
@@ -77,12 +77,15 @@ class Trial:
         importance = sample.importance[rows] * share
         self._cases = Cases(sample.labels[rows], importance, sample.log_prior, n_groups)
 
-    def fit_discounts(self, kind: str) -> tuple[Discount, ...]:
+    def fit_discounts(self, kind: str, earlier: Earlier | None = None) -> tuple[Discount, ...]:
         """Fit a discount of one kind for each table, which also sets the mix of the tables."""
         n, is_flattering = self._counts[:, :, N], self._sample.is_flattering
         contenders = ["power_law"] if is_flattering else ["power_law", "equicorrelated"]
+        if earlier is not None:
+            was_power_law = not isinstance(earlier.discounts[0], Equicorrelated)
+            contenders = ["power_law" if was_power_law else "equicorrelated"]
         fits = [
-            calibrate(FAMILIES[name], self._cases, self._sums[None], n, (), is_flattering)
+            calibrate(FAMILIES[name], self._cases, self._sums[None], n, (), is_flattering, earlier)
             for name in (contenders if kind == "best" else [kind])
         ]
         return tuple(min(fits, key=lambda fit: fit.loss).discounts)

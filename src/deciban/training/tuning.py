@@ -1,7 +1,8 @@
 """Fitting everything that a model has beyond its counts, on a sample of what was counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,7 +12,8 @@ from deciban.model import Model, NgramTable, Typicality
 from deciban.model.table import FIT, tally_texts
 from deciban.text.compiled import Flags, Floats
 from deciban.training.boundary import fit_boundaries
-from deciban.training.calibration import USUAL
+from deciban.training.calibration import MEMORY, USUAL, Earlier
+from deciban.training.carrying import carried, mean_factors
 from deciban.training.corpus import CorpusCounts
 from deciban.training.held_out import FoldCounts
 from deciban.training.sample import Reservoir, Sample
@@ -22,6 +24,8 @@ from deciban.training.weights import Weights, bands_of, fit_weights
 # Each fold that checks the fit costs a fit of its own, so only small samples use them all.
 _CHECKED_CHARACTERS, _CHECKED_PASSAGES = 200_000, 700
 _GROWTH_PASSAGES = 200
+# New texts are fitted afresh if they are this many times as many as those that are gone.
+_OUTNUMBERED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,9 @@ class Tuning:
     discounts: tuple[Discount, ...]
     boundaries: Floats
     typicality: Typicality | None
+    #: How many groups the discounts rest on, and the classes that were judged within one group.
+    n_groups: int = 0
+    split_classes: frozenset[Any] = frozenset()
 
     @classmethod
     def cautious(cls, n_tables: int) -> "Tuning":
@@ -70,6 +77,53 @@ class Tuning:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Legacy:
+    """A tuning whose texts are gone, and what it takes to carry it over to larger counts."""
+
+    tuning: Tuning
+    labels: list[Any]
+    n_texts: Floats
+    means: tuple[Floats | None, ...]
+
+    @classmethod
+    def of(cls, tuning: Tuning, counts: CorpusCounts) -> "Legacy":
+        """Note the counts that a tuning suits."""
+        everyone = np.ones(len(counts.labels), bool)
+        means = tuple(
+            None if weights is None else mean_factors(weights, recipe, own, counts.unit, everyone)
+            for weights, recipe, own in zip(
+                tuning.weights, counts.recipes, counts.tables, strict=True
+            )
+        )
+        return cls(tuning, counts.labels.tolist(), counts.n_texts, means)
+
+    def is_backed(self, counts: CorpusCounts) -> Flags:
+        """Mark the classes whose new texts can be judged by the earlier ones."""
+        counted = {label for label, n in zip(self.labels, self.n_texts, strict=True) if n}
+        counted -= self.tuning.split_classes
+        return np.array([label in counted for label in counts.labels.tolist()])
+
+    def carried_to(self, counts: CorpusCounts, with_weights: bool) -> Tuning:
+        """Return the tuning with room for new tokens and classes."""
+        labels, tuning = counts.labels, self.tuning
+        columns = np.searchsorted(labels, self.labels)
+        tables = zip(tuning.weights, self.means, counts.recipes, counts.tables, strict=True)
+        weights = tuple(
+            carried(own, means, columns, recipe, table, counts.unit)
+            if with_weights and not recipe.tokenizer.conditioned and len(table.vocabulary)
+            else None
+            for own, means, recipe, table in tables
+        )
+        typicality = tuning.typicality
+        if typicality is not None:
+            earlier = np.array(astuple(typicality))
+            values = np.repeat(np.median(earlier, axis=1, keepdims=True), len(labels), axis=1)
+            values[:, columns] = earlier
+            typicality = Typicality(*values)
+        return replace(tuning, weights=weights, typicality=typicality)
+
+
 def tune(
     counts: CorpusCounts,
     reservoir: Reservoir,
@@ -77,6 +131,7 @@ def tune(
     weights: bool = True,
     discount: str | Sequence[Discount] = "best",
     n_jobs: int | None = 1,
+    legacy: Legacy | None = None,
 ) -> Tuning:
     """Fit weights, discounts, stopping boundaries and typicality out of fold.
 
@@ -93,6 +148,8 @@ def tune(
         The kind to fit, or one for each table to keep as it is. "best" tries the first two.
     n_jobs : int
         Threads, each of which fits one table.
+    legacy : Legacy, optional
+        What was fitted on counted texts that the reservoir was not offered, to go on from.
 
     Examples
     --------
@@ -103,28 +160,65 @@ def tune(
     >>> model.classify("a cash prize").label
     'spam'
     """
-    sample = reservoir.sample(counts.labels)
+    is_backed = None if legacy is None else legacy.is_backed(counts)
+    sample = reservoir.sample(counts.labels, is_backed)
+    held_out = np.unique(sample.labels[sample.is_held_out])
     has_tokens = all(len(table.vocabulary) for table in counts.tables)
     # Weights fitted without some class's texts would learn that it never occurs.
     is_complete = np.bincount(sample.labels, minlength=sample.n_classes)[counts.sizes > 0].all()
-    if not (has_tokens and is_complete) or len(np.unique(sample.labels[sample.is_held_out])) < 2:
-        cautious = Tuning.cautious(len(counts.tables))
-        return (
-            cautious if isinstance(discount, str) else replace(cautious, discounts=tuple(discount))
-        )
+    can_start = has_tokens and is_complete and len(held_out) > 1
+    n_groups = len(np.unique(sample.groups))
+    start = Tuning.cautious(len(counts.tables))
+    if not isinstance(discount, str):
+        start = replace(start, discounts=tuple(discount))
+    split = frozenset(counts.labels[held_out[sample.is_split[held_out]]].tolist())
+    if legacy is None or (can_start and n_groups > _OUTNUMBERED * legacy.tuning.n_groups):
+        if not can_start:
+            return start
+    else:
+        start = legacy.carried_to(counts, weights)
+        split |= start.split_classes - set(counts.labels[held_out].tolist())
+        if (
+            not (has_tokens and len(held_out))
+            or sample.is_flattering
+            or (counts.sizes > 0).sum() < 2
+        ):
+            return replace(start, split_classes=split)
+        sample = replace(sample, class_shares=counts.n_texts / counts.n_texts.sum())
     rounds = draw_rounds(sample, _checking_folds(sample), counts.recipes[0].tokenizer)
     for table in counts.tables:
         table.shrink()
     # The largest table goes first, while no other's results are being held.
     order = np.argsort([-table.sizes.sum() for table in counts.tables], kind="stable")
     fitted = Parallel(n_jobs, require="sharedmem")(
-        delayed(_fit_table)(counts, place, sample, rounds, weights) for place in order.tolist()
+        delayed(_fit_table)(counts, place, sample, rounds, weights, start.weights[place])
+        for place in order.tolist()
     )
     final, blind, growth = zip(*(fitted[turn] for turn in np.argsort(order)), strict=True)
     trial = Trial(sample, rounds, list(zip(*blind, strict=True)))
-    discounts = trial.fit_discounts(discount) if isinstance(discount, str) else tuple(discount)
+    earlier = Earlier(start.discounts, start.n_groups) if start.n_groups else None
+    discounts = (
+        trial.fit_discounts(discount, earlier) if isinstance(discount, str) else start.discounts
+    )
     typicality = trial.fit_typicality(discounts, np.sum(growth, axis=0))
-    return Tuning(final, discounts, trial.fit_boundaries(discounts), typicality)
+    boundaries = trial.fit_boundaries(discounts)
+    if start.n_groups:
+        share = n_groups / (n_groups + min(start.n_groups, MEMORY))
+        boundaries = start.boundaries + share * (boundaries - start.boundaries)
+        own = (
+            np.bincount(sample.labels, sample.weights, sample.n_classes)
+            / np.bincount(sample.sources).mean()
+        )
+        shares = np.divide(own, counts.n_texts, np.zeros(len(own)), where=own > 0).clip(0, 1)
+        typicality = _mixed(start.typicality, typicality, np.where(own > 0, shares.clip(share), 0))
+    return Tuning(final, discounts, boundaries, typicality, start.n_groups + n_groups, split)
+
+
+def _mixed(old: Typicality | None, new: Typicality | None, shares: Floats) -> Typicality | None:
+    """Move each class's typicality by its share towards the new one."""
+    if old is None or new is None:
+        return new or old
+    return Typicality(*((1 - shares) * np.array(astuple(old)) + shares * np.array(astuple(new))))
 
 
 def _checking_folds(sample: Sample) -> list[int]:
@@ -137,7 +231,12 @@ def _checking_folds(sample: Sample) -> list[int]:
 
 
 def _fit_table(
-    counts: CorpusCounts, place: int, sample: Sample, rounds: list[Round], with_weights: bool
+    counts: CorpusCounts,
+    place: int,
+    sample: Sample,
+    rounds: list[Round],
+    with_weights: bool,
+    start: Weights | None,
 ) -> tuple[Weights | None, list[NgramTable], Floats]:
     """Return a table's weights, a blind table for each round, and `_growth_of_fit`."""
     recipe, own = counts.recipes[place], counts.tables[place]
@@ -147,7 +246,7 @@ def _fit_table(
     final = None
     blind: Sequence[Weights | None] = [None] * len(rounds)
     if with_weights and not recipe.tokenizer.conditioned:
-        final, blind = fit_weights(folds, sample, [each.fold for each in rounds])
+        final, blind = fit_weights(folds, sample, [each.fold for each in rounds], start)
     tables = [
         _blind_table(folds, each.fold, is_wanted, weights)
         for each, is_wanted, weights in zip(rounds, wanted, blind, strict=True)

@@ -8,6 +8,7 @@ of that second stage to keep is chosen on folds that it never saw.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from deciban.evidence import PowerLaw
 from deciban.model import NgramTable
 from deciban.model.ngrams import is_dense_row
 from deciban.text.compiled import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
-from deciban.training.calibration import FAMILIES, Cases, Prior, calibrate
+from deciban.training.calibration import FAMILIES, Cases, Earlier, Prior, calibrate
 from deciban.training.descent import LANES, UNSEEN, Problem, learn, score
 from deciban.training.held_out import FoldCounts
 from deciban.training.sample import Sample
@@ -37,6 +38,15 @@ _WEIGHTS, _CORRECTIONS = Prior(0.7, 0.4, 0, 1), Prior(0.7, 0.4, 0, 1.5)
 _POWER_LAW = FAMILIES["power_law"]
 
 
+class Progress(NamedTuple):
+    """AdaGrad's sums of squares and the table's own discount, from which a fit can go on."""
+
+    bands: Floats
+    tokens: Float32s
+    corrections: Float32s
+    earlier: Earlier | None
+
+
 @dataclass(frozen=True, eq=False)
 class Weights:
     """What has been fitted for one table.
@@ -51,6 +61,7 @@ class Weights:
         Each one's weight relative to its band's. Other tokens have 1.
     corrections : ndarray of shape (n_corrected, n_classes)
         What is added to the weighted log factors of the first of them.
+    progress : Progress
     """
 
     ids: Int32s
@@ -59,17 +70,34 @@ class Weights:
     offsets: Floats
     tokens: Float32s
     corrections: Float32s
+    progress: Progress
+
+    @classmethod
+    def blank(cls, ids: Int32s, keys: Keys, n_corrected: int, n_classes: int) -> "Weights":
+        """Return weights that change nothing."""
+        zero = np.float32(0)
+        squares = np.broadcast_to(zero, len(ids)), np.broadcast_to(zero, n_corrected)
+        return cls(
+            ids,
+            keys,
+            np.ones(_N_BANDS),
+            np.zeros(n_classes),
+            np.ones(len(ids), np.float32),
+            np.broadcast_to(zero, (n_corrected, n_classes)),
+            Progress(np.zeros(_N_BANDS), *squares, None),
+        )
 
     def suits(self, vocabulary: Vocabulary) -> bool:
         """Whether the tokens still have their ids, which pruning a vocabulary changes."""
         return np.array_equal(self.keys, vocabulary.keys.take(self.ids, mode="clip"))
 
-    def blended(self, of_tokens: float, of_corrections: float) -> "Weights":
-        """Keep only some of the tokens' departure from their bands."""
-        tokens = 1 + np.float32(of_tokens) * (self.tokens - 1)
-        return replace(
-            self, tokens=tokens, corrections=np.float32(of_corrections) * self.corrections
-        )
+    def blended(self, start: "Weights", of_tokens: float, of_corrections: float) -> "Weights":
+        """Keep only some of the tokens' departure from where they started."""
+        corrections = self.corrections - start.corrections
+        corrections *= np.float32(of_corrections)
+        corrections += start.corrections
+        tokens = start.tokens + np.float32(of_tokens) * (self.tokens - start.tokens)
+        return replace(self, tokens=tokens, corrections=corrections)
 
     def onto(self, table: NgramTable, is_kept: Flags, bands: Bytes) -> NgramTable:
         """Weigh a table that has the tokens marked in `is_kept`, given the band of each row."""
@@ -89,9 +117,11 @@ class Weights:
 
 
 def fit_weights(
-    counts: FoldCounts, sample: Sample, checks: Sequence[int]
+    counts: FoldCounts, sample: Sample, checks: Sequence[int], start: Weights | None = None
 ) -> tuple[Weights, list[Weights]]:
     """Fit the weights of a table of independent tokens. This uses up the bags of `counts`.
+
+    Given weights to `start` from, for every token, the fit goes on from those.
 
     Returns
     -------
@@ -101,11 +131,11 @@ def fit_weights(
         For each fold in `checks`, weights whose second stage has seen neither its texts nor its
         counts. With only two folds nothing would be left to fit on, so it is left out.
     """
-    descent = _Descent(counts, sample)
+    descent = _Descent(counts, sample, start)
     shared = descent.fit_bands()
     final = descent.fit_tokens()
     if sample.n_folds < 3:
-        return final.blended(_WEIGHTS.guess, _CORRECTIONS.guess), [shared] * len(checks)
+        return final.blended(shared, _WEIGHTS.guess, _CORRECTIONS.guess), [shared] * len(checks)
     blind, examples, parts, n = [], [], [], []
     for fold in checks:
         blind.append(descent.fit_tokens(hidden=fold))
@@ -117,8 +147,10 @@ def fit_weights(
     cases = descent.cases(np.concatenate(examples))
     del descent  # its tables make room for the blends
     sums, blends = np.concatenate(parts, axis=1)[:, None], (_WEIGHTS, _CORRECTIONS)
-    amounts = calibrate(_POWER_LAW, cases, sums, np.concatenate(n)[None], blends).amounts.tolist()
-    return final.blended(*amounts), [weights.blended(*amounts) for weights in blind]
+    earlier = None if start is None else start.progress.earlier
+    fitted = calibrate(_POWER_LAW, cases, sums, np.concatenate(n)[None], blends, earlier=earlier)
+    amounts = fitted.amounts.tolist()
+    return final.blended(shared, *amounts), [weights.blended(shared, *amounts) for weights in blind]
 
 
 class _Descent:
@@ -128,8 +160,8 @@ class _Descent:
     easy when held out, so together they would only ever be marked down.
     """
 
-    def __init__(self, counts: FoldCounts, sample: Sample) -> None:
-        self._counts, self._sample = counts, sample
+    def __init__(self, counts: FoldCounts, sample: Sample, start: Weights | None = None) -> None:
+        self._counts, self._sample, self._start = counts, sample, start
         self._random = np.random.default_rng(0)
         owners = sample.snippets[:, 0]
         self._passage_of = np.concatenate([np.arange(len(sample.passages)), owners])
@@ -137,31 +169,24 @@ class _Descent:
         importance = sample.importance[self._passage_of]
         importance[len(sample.passages) :] *= _SNIPPET_IMPORTANCE
 
-        # Most tokens are in no example whose table knows them, so nothing is learned of those.
-        bags, matrix = counts.take_bags(), counts.matrix
-        bags.sift(self.folds, counts.known_outside())
-        ids = bags.ids
-        totals = counts.totals[ids] / counts.unit
-        n_tokens, n_classes = len(ids), sample.n_classes
-        n_corrected = min(int((totals >= _CORRECTED_FROM).sum()), _MAX_CORRECTIONS // n_classes)
+        bags, matrix, n_classes = counts.take_bags(), counts.matrix, sample.n_classes
+        if start is None:
+            # Most tokens are in no example whose table knows them, so nothing is learned of those.
+            bags.sift(self.folds, counts.known_outside())
+            n_corrected = count_corrected(counts.totals[bags.ids] / counts.unit, n_classes)
+            start = Weights.blank(bags.ids, counts.keys[bags.ids], n_corrected, n_classes)
+        self._shared, ids = start, start.ids
+        n_tokens, n_corrected = len(ids), len(start.corrections)
         lengths = np.diff(matrix.indptr)[ids]
         lengths[is_dense_row(lengths, n_classes)] = n_classes
         rows = np.append(0, np.cumsum(lengths, dtype=np.int64))
-        self._shared = Weights(
-            ids,
-            counts.keys[ids],
-            np.ones(_N_BANDS),
-            np.zeros(n_classes),
-            np.ones(n_tokens, np.float32),
-            np.broadcast_to(np.float32(0), (n_corrected, n_classes)),
-        )
         self._problem = Problem(
             n_classes=n_classes,
             n_tokens=n_tokens,
             n_entries=rows[-1] + LANES,
             n_corrected=n_corrected,
             n_bands=_N_BANDS,
-            log_priors=np.where(sample.is_split == [[False], [True]], sample.log_prior, _RULED_OUT),
+            log_priors=self._by_league(sample.log_prior_for_weights),
             leagues=sample.is_split.astype(np.int64),
             bags=bags,
             labels=sample.labels[self._passage_of],
@@ -174,7 +199,7 @@ class _Descent:
             corrections=np.zeros(n_corrected * n_classes + LANES, np.float32),
             scratch=np.zeros(n_classes + LANES, np.float32),
             band_slopes=np.zeros(_N_BANDS),
-            band_squares=np.zeros(_N_BANDS),
+            band_squares=start.progress.bands.copy(),
         )
         self._corrections = self._problem.corrections[:-LANES].reshape(n_corrected, n_classes)
         self._bases = np.zeros((sample.n_folds, n_classes))
@@ -190,6 +215,8 @@ class _Descent:
         self._learn(everything, 0)
         problem.band_rate = 0
         self._shared = replace(self._shared, bands=problem.band_weights)
+        if self._start is not None:
+            return self._shared
         _, n, total_weight = self.score(self.some(self.folds >= 0), self._shared)
         mean = total_weight.sum() / n.sum() if n.any() else 1
         self._shared = replace(self._shared, bands=self._shared.bands / mean)
@@ -203,14 +230,21 @@ class _Descent:
             self._smooth(hidden)
         self._load(self._shared)
         problem.weight_rate, problem.correction_rate = _WEIGHT_RATE, _CORRECTION_RATE
-        problem.weight_squares = np.zeros(problem.n_tokens, np.float32)
-        problem.correction_squares = np.zeros(problem.n_corrected, np.float32)
+        problem.weight_squares = self._shared.progress.tokens.copy()
+        problem.correction_squares = self._shared.progress.corrections.copy()
         problem.has_corrections = True
         examples = self._usable()
         examples = examples[self.folds[examples] != hidden]
         for epoch in range(_EPOCHS):
             self._learn(examples, epoch)
-        return replace(self._shared, tokens=problem.weights, corrections=self._corrections.copy())
+        squares = problem.band_squares, problem.weight_squares, problem.correction_squares
+        progress = Progress(*squares, self._earlier)
+        return replace(
+            self._shared,
+            tokens=problem.weights,
+            corrections=self._corrections.copy(),
+            progress=progress,
+        )
 
     def score(self, examples: Int64s, weights: Weights) -> tuple[Floats, Floats, Floats]:
         """Return some examples' summed log factors, their n and their total weight."""
@@ -238,22 +272,31 @@ class _Descent:
         balance = min(1, int(is_whole.sum()) / max(int((~is_whole).sum()), 1))
         importance = sample.importance[passages] * np.where(is_whole, 1, balance) / 2
         n_groups = len(np.unique(sample.groups[passages]))
-        labels, problem = sample.labels[passages], self._problem
-        return Cases(labels, importance, problem.log_priors[problem.leagues[labels]], n_groups)
+        labels = sample.labels[passages]
+        log_priors = self._by_league(sample.log_prior)[self._problem.leagues[labels]]
+        return Cases(labels, importance, log_priors, n_groups)
+
+    def _by_league(self, log_prior: Floats) -> Floats:
+        return np.where(self._sample.is_split == [[False], [True]], log_prior, _RULED_OUT)
 
     def _anchor(self, fit_offsets: bool) -> None:
         """Set the offsets, and the discount for the steps that follow."""
         examples = self.some(self.folds >= 0)
-        sums, n, total_weight = self.score(
-            examples, replace(self._shared, offsets=self._bases[0] * 0)
-        )
-        cases = self.cases(examples)
-        offsets = _centring(sums, total_weight, cases.labels)
-        shift = total_weight[:, None] * offsets
-        parts, blends = ([sums, shift], [_OFFSETS]) if fit_offsets else ([sums + shift], [])
+        cases, earlier = self.cases(examples), self._shared.progress.earlier
+        if self._start is None:
+            sums, n, total_weight = self.score(
+                examples, replace(self._shared, offsets=self._bases[0] * 0)
+            )
+            offsets = _centring(sums, total_weight, cases.labels)
+            shift = total_weight[:, None] * offsets
+            parts, blends = ([sums, shift], [_OFFSETS]) if fit_offsets else ([sums + shift], [])
+        else:  # the sample may lack classes, so the offsets stay as they were given
+            sums, n, _ = self.score(examples, self._shared)
+            offsets, parts, blends = self._shared.offsets, [sums], []
         (discount,), amounts, _ = calibrate(
-            _POWER_LAW, cases, np.array(parts)[:, None], n[None], blends
+            _POWER_LAW, cases, np.array(parts)[:, None], n[None], blends, earlier=earlier
         )
+        self._earlier = Earlier([discount], cases.n_groups + (earlier.n_texts if earlier else 0))
         assert isinstance(discount, PowerLaw)
         self._shared = replace(self._shared, offsets=offsets * amounts.prod())
         self._problem.scale, self._problem.exponent = discount.a, discount.b
@@ -287,9 +330,15 @@ class _Descent:
         problem = self._problem
         problem.band_weights, problem.weights = weights.bands.copy(), weights.tokens.copy()
         self._corrections[:] = weights.corrections
-        problem.has_corrections = weights.corrections is not self._shared.corrections
+        is_blank = self._start is None and weights.corrections is self._shared.corrections
+        problem.has_corrections = not is_blank
         bases = self._bases + weights.offsets * self._is_counted
         problem.bases = (bases - bases.mean(axis=1, keepdims=True)).astype(np.float32)
+
+
+def count_corrected(totals: Floats, n_classes: int) -> int:
+    """Return how many of the commonest tokens get corrections, given their totals in texts."""
+    return min(int((totals >= _CORRECTED_FROM).sum()), _MAX_CORRECTIONS // n_classes)
 
 
 def bands_of(sizes: Bytes, totals: Floats) -> Bytes:
