@@ -175,7 +175,7 @@ class _Descent:
             bags.sift(self.folds, counts.known_outside())
             n_corrected = count_corrected(counts.totals[bags.ids] / counts.unit, n_classes)
             start = Weights.blank(bags.ids, counts.keys[bags.ids], n_corrected, n_classes)
-        self._shared, ids = start, start.ids
+        self._shared, self._earlier, ids = start, start.progress.earlier, start.ids
         n_tokens, n_corrected = len(ids), len(start.corrections)
         lengths = np.diff(matrix.indptr)[ids]
         lengths[is_dense_row(lengths, n_classes)] = n_classes
