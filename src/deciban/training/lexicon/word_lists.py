@@ -37,6 +37,11 @@ class WordLists:
     @classmethod
     def of(cls, counts: Counts, max_words: int) -> "WordLists":
         """Keep the commonest words of each class. All classes matter alike."""
+        if not counts.vocabulary.is_spelled:
+            raise ValueError(
+                "a lexicon learns from the spelling of every word, and these counts were saved "
+                "without the rare ones; count again, and save with keep_spellings='all'"
+            )
         frequencies, commonest = counts.matrix.tocsc(), []
         for column, label in enumerate(counts.labels.tolist()):
             own = slice(*frequencies.indptr[column : column + 2])
