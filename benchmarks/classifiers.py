@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from timing import timed
 
 from deciban import TextClassifier
-from deciban.training.folds import assign_folds
+from deciban.training.held_out.folds import assign_folds
 
 SETS = ["c50", "novels_en", "20news", "movie_reviews", "sms", "dslcc"]
 AUTHOR_SETS = ["c50", "novels_en"]

@@ -25,8 +25,8 @@ from tables import print_header, print_row
 from threadpoolctl import threadpool_limits
 
 import deciban
-from deciban.estimators.verification.problems import from_problems
 from deciban.evidence import DECIBANS_PER_NAT, cllr, minimum_cllr
+from deciban.verify.problems import from_problems
 
 
 class Baseline:

@@ -13,7 +13,7 @@ import unicodedata
 import numpy as np
 import regex
 
-from deciban.text.alphabet import CODE_POINTS, MAX_EXPANSION, TABLES, Kind, entity_key
+from deciban.text.scanning.alphabet import CODE_POINTS, MAX_EXPANSION, TABLES, Kind, entity_key
 
 UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\p{Yi}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"

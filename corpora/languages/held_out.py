@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import logsumexp
 
 from corpora.languages.sources import Document, Floats
+from deciban.arrays import Flags, Int64s
 from deciban.evidence import Discount, PowerLaw, fit_discount
 from deciban.model import Model, Typicality
-from deciban.model.table import FIT, READ, WEIGHTED, N
+from deciban.tables.table import FIT, READ, WEIGHTED, N
 from deciban.text import Texts
-from deciban.text.compiled import Flags, Int64s
 from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
-from deciban.training.boundary import fit_boundaries
+from deciban.training.calibration.boundaries import fit_boundaries
 
 # Other lines of the same page flatter a held-out line. So where a language has web text, these
 # sources are held out whole. Where it has none, the smallest is, if two others remain.

@@ -12,7 +12,7 @@ from corpora.languages.loans import Loan, add_loans, fit_loans
 from corpora.languages.mixing import as_columns, as_matrix, mix_sources
 from corpora.languages.sources import MANIFEST, Document, Floats, Ids, Sample, depths
 from deciban.model import Lexicon
-from deciban.model.kernels.spelling import MAX_SPELLED
+from deciban.tables.lexicon.spelling import MAX_SPELLED
 from deciban.training import LexiconSettings, Vocabulary
 from deciban.training.lexicon import Budget, WordLists, compile_lexicon, compile_spelling
 from deciban.training.lexicon.entries import spelled

@@ -19,9 +19,9 @@ except ImportError as error:
 
 from deciban.estimators.classifier import TextClassifier
 from deciban.model import Model, load
-from deciban.model.ngrams import Repeats
+from deciban.tables.ngrams.table import Repeats
 from deciban.text import Tokenizer
-from deciban.training.counts import MAX_TOKENS, Counts
+from deciban.training.counting.counts import MAX_TOKENS, Counts
 from deciban.training.digest import Digest, batches
 from deciban.training.settings import Settings
 

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from deciban.evidence import DECIBANS_PER_NAT, Root
-from deciban.model.comparison import corrections
+from deciban.explain.comparison import corrections
 from deciban.report import RunningOddsDisplay, explanation_html, to_html, wording
 from deciban.report.escaping import printable, prose
 from deciban.report.pieces import Pieces

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from deciban.model.segmentation import Segmentation, Span
 from deciban.report import to_html
 from deciban.report.escaping import printable, prose
+from deciban.segment.segmentation import Segmentation, Span
 
 
 def test_spans_are_labelled_and_stay_text(visit, hostile):

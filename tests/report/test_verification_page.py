@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import deciban
-from deciban.model.verification import BackgroundSummary, Highlights, TokenShare, Verification
 from deciban.report import to_html
 from deciban.report.verification import verification_text
+from deciban.verify.results import BackgroundSummary, Highlights, TokenShare, Verification
 
 RESULT = Verification(
     log_ratio=math.log(40),

@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 
 import deciban
-from deciban.model import container
+from deciban.storage import container
 from deciban.training import Counts, compile_model
 
 from . import samples

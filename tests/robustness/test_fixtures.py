@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import deciban
-from deciban.model.container import FORMAT_VERSION
+from deciban.storage.container import FORMAT_VERSION
 from deciban.training import Counts, compile_model
 
 from . import samples

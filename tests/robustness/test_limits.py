@@ -7,12 +7,13 @@ import pytest
 
 import deciban
 from deciban import TextClassifier, Tokenizer
-from deciban.model import explanation, ngrams
+from deciban.explain import explanation
+from deciban.tables.ngrams import table as ngrams
 from deciban.text import tokenizer
 from deciban.text.index import KeyIndex
-from deciban.text.scanner import PIECE
+from deciban.text.scanning.scanner import PIECE
 from deciban.training import Counts, compile_model
-from deciban.training.lots import MAX_CLASSES
+from deciban.training.counting.lots import MAX_CLASSES
 
 from . import giants, samples
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import deciban
-from deciban.model import container
+from deciban.storage import container
 from deciban.training import Counts
 
 from . import samples

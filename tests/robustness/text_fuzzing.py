@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from deciban.text import Texts, Tokenizer, Tokens, TokenStream
-from deciban.text.scanner import PIECE
+from deciban.text.scanning.scanner import PIECE
 
 # The most that one code point expands, marks that reorder or compose, and the ends of the tables.
 AWKWARD = (

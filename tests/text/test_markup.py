@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import deciban
 from deciban.text import Texts, Tokenizer, Tokens, TokenStream
-from deciban.text.markup import MAX_UNCLOSED
-from deciban.text.scanner import PIECE
+from deciban.text.scanning.markup import MAX_UNCLOSED
+from deciban.text.scanning.scanner import PIECE
 from deciban.text.visible import offsets_in, visible_text
 from deciban.training import LANGUAGE_TOKENIZER
 

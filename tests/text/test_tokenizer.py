@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from deciban.text import Texts, Tokenizer, Tokens, TokenStream
 from deciban.text.keys import MAX_TOKEN
-from deciban.text.scanner import PIECE
+from deciban.text.scanning.scanner import PIECE
 from deciban.training import LANGUAGE_TOKENIZER
 
 words = LANGUAGE_TOKENIZER.split

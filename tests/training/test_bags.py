@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from deciban.model.ngrams import discount_repeats
+from deciban.tables.ngrams.table import discount_repeats
 from deciban.text import Tokenizer
 from deciban.training import Counts, Vocabulary
-from deciban.training.bags import Bags, unpack
+from deciban.training.held_out.bags import Bags, unpack
 
 N_WORDS = 150_000  # enough for gaps that take two cells
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import deciban
-from deciban.model.packed import MAX_CLASSES, STEP
+from deciban.tables.packed.rows import MAX_CLASSES, STEP
 from deciban.training import (
     LANGUAGE_TOKENIZER,
     Budget,

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from deciban.evidence import Equicorrelated, PowerLaw, Root, StoppingRule
-from deciban.model.table import WEIGHTED, tally_texts
+from deciban.tables.table import WEIGHTED, tally_texts
 from deciban.text import Texts, Tokenizer
 from deciban.training import Additive, CorpusCounts, Recipe, Reservoir, tune
-from deciban.training.boundary import _stops, fit_boundaries, running_odds
-from deciban.training.calibration import FAMILIES, USUAL, Cases, Prior, calibrate
-from deciban.training.folds import NEVER_HELD_OUT, assign_folds
-from deciban.training.held_out import FoldCounts
-from deciban.training.snippets import PASSAGE, excerpts, passages, tiles
-from deciban.training.weights import _Descent, bands_of
+from deciban.training.calibration.boundaries import _stops, fit_boundaries, running_odds
+from deciban.training.calibration.discounts import FAMILIES, USUAL, Cases, Prior, calibrate
+from deciban.training.counting.passages import PASSAGE, excerpts, passages, tiles
+from deciban.training.held_out.fold_counts import FoldCounts
+from deciban.training.held_out.folds import NEVER_HELD_OUT, assign_folds
+from deciban.training.weights.fitting import _Descent, bands_of
 
 
 def invent(n_classes=3, n_texts=90):

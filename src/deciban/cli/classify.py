@@ -17,7 +17,7 @@ from deciban.cli.reader import read
 from deciban.cli.sources import Block, Reading
 from deciban.cli.writer import Answers, Fields, write
 from deciban.model import Model
-from deciban.model.verdict import UNDETERMINED
+from deciban.scoring.verdict import UNDETERMINED
 from deciban.text import Texts
 
 _T = TypeVar("_T")

@@ -9,8 +9,8 @@ from deciban import evidence
 from deciban.cli import options, output, sources
 from deciban.cli.console import note, print_json
 from deciban.evidence.discounts import KINDS
-from deciban.model.comparison import compare
-from deciban.model.explanation import Explanation
+from deciban.explain.comparison import compare
+from deciban.explain.explanation import Explanation
 
 _KINDS = {name.lower(): kind for name, kind in KINDS.items()}
 

@@ -11,10 +11,10 @@ from deciban.cli.labelled import Example
 from deciban.cli.output import check_page, write_text
 from deciban.cli.places import shortener
 from deciban.model import Model
-from deciban.model.labels import candidates_named
 from deciban.report import terminal
 from deciban.report.evaluation import SURE, Evaluation, Measures
 from deciban.report.wording import counted, percent
+from deciban.scoring.labels import candidates_named
 
 _TEXTS_AT_ONCE = 2000
 _CONFUSIONS = 10

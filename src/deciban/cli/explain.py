@@ -5,7 +5,7 @@ import argparse
 from deciban.cli import compare as shared
 from deciban.cli.console import print_json
 from deciban.cli.options import positive
-from deciban.model.comparison import compare
+from deciban.explain.comparison import compare
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from deciban.cli.batch import Batch, cells, missing_column
 from deciban.cli.console import note
 from deciban.cli.reader import read
 from deciban.cli.sources import STDIN, Reading
-from deciban.model.labels import is_missing
+from deciban.scoring.labels import is_missing
 
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|sources)(\..*)?", re.IGNORECASE)
 

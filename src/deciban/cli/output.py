@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from deciban.cli.sources import SUFFIXES
-from deciban.model.container import atomic_write, kind_of
+from deciban.storage.container import atomic_write, kind_of
 
 _STANDARD_OUTPUT = (None, "-", "/dev/stdout")
 _COMPRESSION: dict[str, tuple[Literal["gz", "xz", "bz2", "zst"], int]] = {

@@ -13,8 +13,8 @@ from deciban.cli.output import check_destination
 from deciban.report.escaping import printable
 from deciban.report.wording import counted
 from deciban.text import Tokenizer
-from deciban.training.corpus import DEFAULT_RECIPES
 from deciban.training.digest import Digest
+from deciban.training.recipes import DEFAULT_RECIPES
 
 _CLASSES_SHOWN = 12
 

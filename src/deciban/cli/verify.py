@@ -11,9 +11,9 @@ from deciban.cli.console import print_json
 from deciban.cli.output import check_destination, check_page, write_text
 from deciban.cli.places import shortener
 from deciban.cli.reader import read
-from deciban.estimators.verification.problems import checked
 from deciban.estimators.verifier import Verifier
 from deciban.report.verification import verification_html, verification_text
+from deciban.verify.problems import checked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

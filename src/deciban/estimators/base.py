@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from deciban.arrays import Floats
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.evidence import minimum_risk, normalize_log
 from deciban.model import UNDETERMINED, Model
-from deciban.model.kernels.judge import LABEL
+from deciban.scoring.posterior import LABEL
 from deciban.text import Texts
-from deciban.text.compiled import Floats
-from deciban.training.columns import read_labels, read_weights
+from deciban.training.examples import read_labels, read_weights
 
 # Stands in for the log of 0, which scikit-learn's metrics and calibrators refuse.
 _NEVER = -1e30

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from deciban.estimators.base import ModelBacked, with_prior
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.model import Model
-from deciban.training.columns import read_groups, read_labels, read_weights
-from deciban.training.counts import MAX_TOKENS
+from deciban.training.counting.counts import MAX_TOKENS
+from deciban.training.counting.lots import check_classes
+from deciban.training.counting.spread import KeepSpellings
 from deciban.training.digest import Digest
-from deciban.training.lots import check_classes
-from deciban.training.sample import SAMPLE_SIZE
+from deciban.training.examples import read_groups, read_labels, read_weights
+from deciban.training.held_out.sample import SAMPLE_SIZE
 from deciban.training.settings import Settings
-from deciban.training.spread import KeepSpellings
 
 
 class TextClassifier(ModelBacked):

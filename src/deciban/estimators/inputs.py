@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import check_array
 
-from deciban.model.count_rows import CountRows
+from deciban.tables.ngrams.count_rows import CountRows
 from deciban.text import Texts
 
 

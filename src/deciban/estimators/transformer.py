@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from deciban.arrays import Floats, Int64s
 from deciban.estimators.base import ModelBacked, TakesTexts
 from deciban.estimators.classifier import TextClassifier
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.text import Texts
-from deciban.text.compiled import Floats, Int64s
-from deciban.training.columns import read_groups, read_labels, read_weights
-from deciban.training.folds import assign_folds, groups_per_class
+from deciban.training.examples import read_groups, read_labels, read_weights
+from deciban.training.held_out.folds import assign_folds, groups_per_class
 
 
 class EvidenceTransformer(TransformerMixin, TakesTexts):

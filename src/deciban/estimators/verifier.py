@@ -14,12 +14,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from deciban.estimators.base import TakesTexts
-from deciban.estimators.verification import fitting, problems, storage, weighing
-from deciban.estimators.verification.reading import ALL_EVIDENCE, STYLE_EVIDENCE
 from deciban.evidence import log_odds_to_probability
 from deciban.evidence.checks import Floats
-from deciban.model.container import as_damage
-from deciban.model.verification import Verification
+from deciban.storage.container import as_damage
+from deciban.verify import fitting, problems, storage, weighing
+from deciban.verify.reading import ALL_EVIDENCE, STYLE_EVIDENCE
+from deciban.verify.results import Verification
 
 _BACKGROUND_LIMITS = (16, 5000)
 

@@ -1,12 +1,12 @@
 """The model, its scorer, its results and its file."""
 
-from deciban.model.container import ModelFileError
-from deciban.model.lexicon import Lexicon
+from deciban.model.files import load
 from deciban.model.model import Model
-from deciban.model.ngrams import NgramTable
-from deciban.model.storage import load
-from deciban.model.typicality import Typicality
-from deciban.model.verdict import UNDETERMINED, Candidate, Verdict, Verdicts
+from deciban.scoring.typicality import Typicality
+from deciban.scoring.verdict import UNDETERMINED, Candidate, Verdict, Verdicts
+from deciban.storage.container import ModelFileError
+from deciban.tables.lexicon.table import Lexicon
+from deciban.tables.ngrams.table import NgramTable
 
 __all__ = [
     "UNDETERMINED",

@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.arrays import Flags, Floats, check_range, checked
 from deciban.evidence import Discount, StoppingRule, as_discount
-from deciban.model.kernels.judge import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT
-from deciban.model.labels import as_labels, candidates_named, shared_weights
-from deciban.model.scorer import Scorer
-from deciban.model.table import Table, check_range, checked, fields_of
-from deciban.model.typicality import Typicality
-from deciban.model.verdict import Verdict, Verdicts, labels_at
+from deciban.scoring.labels import as_labels, candidates_named, shared_weights
+from deciban.scoring.posterior import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT
+from deciban.scoring.scorer import Scorer
+from deciban.scoring.typicality import Typicality
+from deciban.scoring.verdict import Verdict, Verdicts, labels_at
+from deciban.tables.table import Table, fields_of
 from deciban.text import Texts
-from deciban.text.compiled import Flags, Floats
 
 if TYPE_CHECKING:
-    from deciban.model.comparison import Comparison
-    from deciban.model.explanation import Explanation
-    from deciban.model.segmentation import Segmentation
-    from deciban.model.segmenter import Segmenter
-    from deciban.model.stream import Stream
-    from deciban.model.telling import TellingToken
+    from deciban.explain.comparison import Comparison
+    from deciban.explain.explanation import Explanation
+    from deciban.explain.telling import TellingToken
+    from deciban.scoring.stream import Stream
+    from deciban.segment.segmentation import Segmentation
+    from deciban.segment.segmenter import Segmenter
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -188,7 +188,7 @@ class Model:
 
     def explain(self, text: str, label: Any = None, against: Any = None) -> "Explanation":
         """Take a text apart into Bayes factors between two classes, by default the two leaders."""
-        from deciban.model.explanation import explain
+        from deciban.explain.explanation import explain
 
         return explain(self, text).between(label, against)
 
@@ -197,7 +197,7 @@ class Model:
 
         `discounts` is a list, or a mapping from names; by default there is one of each kind.
         """
-        from deciban.model.comparison import compare
+        from deciban.explain.comparison import compare
 
         return compare(self.explain(text), discounts, level)
 
@@ -213,19 +213,19 @@ class Model:
 
     @cached_property
     def _segmenter(self) -> "Segmenter":
-        from deciban.model.segmenter import Segmenter
+        from deciban.segment.segmenter import Segmenter
 
         return Segmenter(self)
 
     def telling_tokens(self, label: Any, against: Any, n: int = 20) -> "list[TellingToken]":
         """Return the `n` tokens expected to give most evidence for `label` over `against`."""
-        from deciban.model.telling import telling_tokens
+        from deciban.explain.telling import telling_tokens
 
         return telling_tokens(self, label, against, n)
 
     def stream(self, error: float | StoppingRule | None = 0.01) -> "Stream":
         """Start to read one text in chunks, and decide once the chance of error is that small."""
-        from deciban.model.stream import Stream
+        from deciban.scoring.stream import Stream
 
         is_rate = not (error is None or isinstance(error, StoppingRule))
         return Stream(self, self.stopping_rule(error) if is_rate else error)  # type: ignore[arg-type]
@@ -283,7 +283,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically. The same model always gives the same bytes."""
-        from deciban.model.storage import save
+        from deciban.model.files import save
 
         save(self, path)
 
@@ -308,7 +308,7 @@ class Model:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from deciban.model.storage import portable, restore
+        from deciban.model.files import portable, restore
 
         fields = fields_of(self)
         return restore, (fields | {"tables": portable(self.tables), "about": dict(self.about)},)

@@ -10,8 +10,8 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from deciban.evidence import ReliabilityCurve, log_odds_to_decibans
-from deciban.model.comparison import is_what_if, title_of
-from deciban.model.explanation import Correction
+from deciban.explain.comparison import is_what_if, title_of
+from deciban.explain.explanation import Correction
 from deciban.report.escaping import printable
 from deciban.report.wording import counted, likelihood, percent
 

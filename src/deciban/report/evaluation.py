@@ -200,7 +200,7 @@ class Evaluation:
         cls, model: "Model", texts: Iterable[str], labels: Iterable[Any]
     ) -> "Evaluation":
         """Measure a model on texts that it was not trained on. Each label must be a candidate."""
-        from deciban.model.labels import column_named
+        from deciban.scoring.labels import column_named
 
         texts, labels = list(texts), list(labels)
         columns = {label: column_named(label, model) for label in dict.fromkeys(labels)}

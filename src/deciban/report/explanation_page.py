@@ -21,15 +21,15 @@ from deciban.evidence import (
     log_odds_against_rest,
 )
 from deciban.evidence.checks import Floats
-from deciban.model.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
-from deciban.model.explanation import Correction, Explanation
-from deciban.model.labels import column_of
+from deciban.explain.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
+from deciban.explain.explanation import Correction, Explanation
 from deciban.report.charts import curve_name, rounded, running_odds
 from deciban.report.highlight import blocks
 from deciban.report.page import macros, render
 from deciban.report.pieces import Pieces, shade_steps, shades
 from deciban.report.summary import TOP, Finding, Strong, Voice, WeighedTokens
 from deciban.report.wording import visible
+from deciban.scoring.labels import column_of
 
 _LEADERS = 5
 _CURVE_POINTS = 400

@@ -2,16 +2,16 @@
 
 from functools import singledispatch
 
-from deciban.model.comparison import Comparison
-from deciban.model.explanation import Explanation
-from deciban.model.segmentation import Segmentation
-from deciban.model.verification import Verification
+from deciban.explain.comparison import Comparison
+from deciban.explain.explanation import Explanation
 from deciban.report.evaluation import Evaluation
 from deciban.report.evaluation_page import evaluation_html
 from deciban.report.explanation_page import comparison_html, explanation_html
 from deciban.report.page import framed
 from deciban.report.segmentation_page import segmentation_html
 from deciban.report.verification import verification_html
+from deciban.segment.segmentation import Segmentation
+from deciban.verify.results import Verification
 
 
 @singledispatch

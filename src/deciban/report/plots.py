@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from deciban import evidence
 from deciban.evidence import Discount, DiscountFunction, log_odds_to_decibans
 from deciban.evidence.checks import Floats
+from deciban.explain.explanation import Correction, Explanation
 from deciban.model import Model
-from deciban.model.explanation import Correction, Explanation
 from deciban.report import charts
 from deciban.report.charts import DISCOUNTED, NAIVE, Axis, Chart
 from deciban.report.escaping import printable

@@ -1,8 +1,8 @@
 """The page of ``deciban segment --html``."""
 
-from deciban.model.segmentation import Segmentation
 from deciban.report.page import render
 from deciban.report.summary import Voice
+from deciban.segment.segmentation import Segmentation
 
 
 def segmentation_html(segmentation: Segmentation, *, title: str = "Segmentation") -> str:

@@ -3,14 +3,14 @@
 from itertools import zip_longest
 
 from deciban.evidence import log_odds_against_rest
-from deciban.model.comparison import WHAT_IF, Comparison
-from deciban.model.explanation import Correction, Explanation
-from deciban.model.labels import column_of
-from deciban.model.segmentation import Segmentation
+from deciban.explain.comparison import WHAT_IF, Comparison
+from deciban.explain.explanation import Correction, Explanation
 from deciban.report import terminal, wording
 from deciban.report.escaping import printable, prose
 from deciban.report.summary import NAMED_SHARES, TOP, Finding, Strong, Voice, WeighedTokens
 from deciban.report.wording import visible
+from deciban.scoring.labels import column_of
+from deciban.segment.segmentation import Segmentation
 
 # A text of up to this many tokens has them all listed, in order.
 _LISTED = 40

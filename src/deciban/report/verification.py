@@ -5,13 +5,13 @@ from importlib.metadata import version
 import numpy as np
 
 from deciban.evidence import log_odds_to_decibans, probability_to_log_odds
-from deciban.model.verification import BackgroundSummary, Verification
 from deciban.report.charts import Axis, Chart, Rule, Series
 from deciban.report.escaping import printable
 from deciban.report.highlight import highlighted
 from deciban.report.page import render
 from deciban.report.terminal import table
 from deciban.report.wording import chance, counted, decibans, factor, odds
+from deciban.verify.results import BackgroundSummary, Verification
 
 _SIDES = ("the same author", "different authors")
 _EXAMPLE_PRIORS = (0.01, 0.1, 0.5, 0.9)

@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 
-from deciban.text.compiled import Int32s, Int64s, Keys, Struct, inline, kernel
-from deciban.text.intrinsics import address, pointer, prefetch
+from deciban._jit import Struct, address, inline, kernel, pointer, prefetch
+from deciban.arrays import Int32s, Int64s, Keys
 
 #: The id of a key that is not in the index.
 UNKNOWN = -1

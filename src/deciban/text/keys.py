@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from deciban.text.compiled import Keys, routine
-from deciban.text.vectors import X8, load, store
+from deciban._jit import generic, routine
+from deciban._jit.vectors import X8, load, store
+from deciban.arrays import Keys
 
 #: A longer run of letters is not a word, and yields no token.
 MAX_TOKEN = 256
@@ -15,7 +15,7 @@ _GOLDEN, _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD9
 _HALF_BITS = np.uint64(32)
 
 
-@register_jitable(inline="always")
+@generic
 def extend(key: Any, unit: Any) -> Any:
     """Return the key of an n-gram with one more unit on its *left*. The empty n-gram is 0.
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from deciban.text.compiled import Int32s, Int64s, address_of, kernel
-from deciban.text.intrinsics import list_item, pointer, str_layout
+from deciban._jit import NOT_STR, address_of, locate_strings
+from deciban.arrays import Int32s, Int64s
 
 #: The width that marks a text as UTF-8, whose length is in bytes.
 UTF8 = 0
@@ -21,8 +21,6 @@ TOKEN_BREAK = "\uffff"
 BATCH = 16_384
 
 _BATCH_BYTES = 1 << 24
-_NOT_STR = -1
-_TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,13 +212,12 @@ def _utf8_layout(addresses: Int64s, lengths: Int64s) -> Int64s:
 def _from_items(items: list[Any], first: int | None = 0, token_lists: bool = False) -> Texts:
     """Wrap a list that nobody else holds. `first` numbers its items in error messages."""
     layout = np.empty((len(items), 3), np.int64)
-    arguments = id(items), len(items), id(str), layout
-    if _locate_strings(*arguments):
-        for row in np.flatnonzero(layout[:, 2] == _NOT_STR).tolist():
+    if locate_strings(items, layout):
+        for row in np.flatnonzero(layout[:, 2] == NOT_STR).tolist():
             item = plain_text(items[row])
             token_lists |= isinstance(item, list | tuple)
             items[row] = _as_str(item, "the text" if first is None else f"text {first + row}")
-        _locate_strings(*arguments)
+        locate_strings(items, layout)
     return Texts(layout, items, token_lists)
 
 
@@ -245,17 +242,3 @@ def _as_str(item: Any, name: str) -> str:
     if item is None or is_nan or type(item).__name__ == "NAType":
         return ""
     raise TypeError(f"{name} is {type(item).__name__} ({item!r:.30}), not str")
-
-
-@kernel
-def _locate_strings(items: int, count: int, str_type: int, layout: Int64s) -> int:
-    """Fill in the layout of every exact str in a list, and count the other items."""
-    others = 0
-    for row in range(count):
-        item = list_item(items, row)
-        if pointer(item + _TYPE_OFFSET, np.int64)[0] == str_type:
-            layout[3 * row], layout[3 * row + 1], layout[3 * row + 2] = str_layout(item)
-        else:
-            layout[3 * row + 2] = _NOT_STR
-            others += 1
-    return others

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deciban.text.alphabet import Alphabet, alphabet
-from deciban.text.compiled import Int64s
+from deciban.arrays import Int64s
 from deciban.text.keys import MAX_TOKEN
-from deciban.text.scanner import (
+from deciban.text.scanning.alphabet import Alphabet, alphabet
+from deciban.text.scanning.scanner import (
     CHARACTERS,
     CHARACTERS_WITHOUT_SPACES,
     PIECE,

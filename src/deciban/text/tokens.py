@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deciban.text.alphabet import SHIFT
-from deciban.text.compiled import Bytes, Flags, Int32s, Int64s, Keys, kernel
-from deciban.text.intrinsics import address, tail
+from deciban._jit import address, kernel, tail
+from deciban.arrays import Bytes, Flags, Int32s, Int64s, Keys, ranges
 from deciban.text.keys import MULTIPLIERS, extend
+from deciban.text.scanning.alphabet import SHIFT
 from deciban.text.texts import TOKEN_BREAK, from_code_points
 
 #: The unit that stands before a text's first. No character or word has this key.
@@ -208,15 +208,6 @@ class Tokens:
     def windows(self, order: int) -> Keys:
         """Return each token's units from last to first, then `START` and zeros if it is short."""
         return windows_of(self.units.keys, self.last, self.size, order)
-
-
-def ranges(firsts: Int64s | int, lengths: Int64s) -> Int64s:
-    """Concatenate ``range(first, first + length)`` for each pair.
-
-    >>> ranges(np.array([5, 0]), np.array([2, 3])).tolist()
-    [5, 6, 0, 1, 2]
-    """
-    return np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
 
 
 def windows_of(keys: Keys, last: Int32s | Int64s, size: Bytes | Int64s, order: int) -> Keys:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from deciban.text.alphabet import FILLER
-from deciban.text.compiled import Int32s, Int64s, kernel
-from deciban.text.markup import OFFSETS, STATE_SIZE, hide_markup, is_idle
-from deciban.text.scanner import PIECE
+from deciban._jit import kernel
+from deciban._jit.vectors import X32
+from deciban.arrays import Int32s, Int64s
+from deciban.text.scanning.alphabet import FILLER
+from deciban.text.scanning.markup import OFFSETS, STATE_SIZE, hide_markup, is_idle
+from deciban.text.scanning.scanner import PIECE
 from deciban.text.texts import from_code_points, to_code_points
-from deciban.text.vectors import X32
 
 
 class MarkupFilter:

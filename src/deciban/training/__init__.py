@@ -1,14 +1,14 @@
 """Counting, smoothing, and compiling counts into models."""
 
-from deciban.model.lexicon import LANGUAGE_TOKENIZER
-from deciban.training.corpus import CorpusCounts, Recipe
-from deciban.training.counts import Counts
+from deciban.tables.lexicon.table import LANGUAGE_TOKENIZER
+from deciban.training.counting.counts import Counts
+from deciban.training.counting.vocabulary import Vocabulary
+from deciban.training.fit import tune
+from deciban.training.held_out.sample import Reservoir
 from deciban.training.lexicon import Budget, LexiconSettings, add_languages, train_lexicon
-from deciban.training.sample import Reservoir
-from deciban.training.smoothing import Additive, Interpolated, KneserNey
-from deciban.training.trainer import compile_model, compile_table
-from deciban.training.tuning import tune
-from deciban.training.vocabulary import Vocabulary
+from deciban.training.recipes import CorpusCounts, Recipe
+from deciban.training.smoothing.compiling import compile_model, compile_table
+from deciban.training.smoothing.methods import Additive, Interpolated, KneserNey
 
 __all__ = [
     "LANGUAGE_TOKENIZER",

@@ -7,13 +7,13 @@ from typing import Any, Self
 from deciban.model import Model
 from deciban.text import Texts
 from deciban.text.texts import plain_text
-from deciban.training.columns import read_groups, read_labels, read_weights
-from deciban.training.corpus import CorpusCounts
-from deciban.training.lots import check_classes, rows_by_label
-from deciban.training.sample import Reservoir
+from deciban.training.counting.lots import check_classes, rows_by_label
+from deciban.training.counting.passages import ready_to_cut
+from deciban.training.examples import read_groups, read_labels, read_weights
+from deciban.training.fit import Legacy, Tuning, tune
+from deciban.training.held_out.sample import Reservoir
+from deciban.training.recipes import CorpusCounts
 from deciban.training.settings import Settings
-from deciban.training.snippets import ready_to_cut
-from deciban.training.tuning import Legacy, Tuning, tune
 
 # Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely
 # to a class. Less is allowed in all, since weights also gain from more texts to learn from.
@@ -65,7 +65,7 @@ class Digest:
     def add_checked(
         self, texts: Texts, labels: Any, groups: Any, weights: Any, n_jobs: int | None = 1
     ) -> Self:
-        """Take in columns as `deciban.training.columns` gives them, in place."""
+        """Take in columns as `deciban.training.examples` gives them, in place."""
         self.counts.update(texts, labels, weights, n_jobs)
         if self.settings.needs_sample:
             tokenizers = [recipe.tokenizer for recipe in self.settings.recipes]

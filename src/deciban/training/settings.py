@@ -9,11 +9,11 @@ import numpy as np
 
 from deciban.evidence import Discount, as_discount
 from deciban.text import Tokenizer
-from deciban.training.calibration import FAMILIES
-from deciban.training.corpus import DEFAULT_RECIPES, Recipe
-from deciban.training.sample import SAMPLE_SIZE
-from deciban.training.smoothing import Additive
-from deciban.training.spread import check_keep_spellings
+from deciban.training.calibration.discounts import FAMILIES
+from deciban.training.counting.spread import check_keep_spellings
+from deciban.training.held_out.sample import SAMPLE_SIZE
+from deciban.training.recipes import DEFAULT_RECIPES, Recipe
+from deciban.training.smoothing.methods import Additive
 
 _PER_TABLE = "repeats", "smoothing", "min_count", "thinning", "thinning_seed"
 _FOR_ALL_TABLES = "max_tokens", "keep_spellings"

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from deciban.arrays import Floats
 from deciban.model import Lexicon, Model, Typicality
-from deciban.model.labels import as_labels, check_new
-from deciban.model.packed import Entries, quantize
-from deciban.text.compiled import Floats
-from deciban.training.counts import Counts
+from deciban.scoring.labels import as_labels, check_new
+from deciban.tables.packed.rows import Entries, quantize
+from deciban.training.counting.counts import Counts
+from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.lexicon.entries import floor_drops, spelled, word_entries
 from deciban.training.lexicon.settings import LexiconSettings
 from deciban.training.lexicon.trainer import check_width, train_spellers
 from deciban.training.lexicon.word_lists import WordLists
-from deciban.training.vocabulary import Vocabulary
 
 
 def add_languages(model: Model, counts: Counts, prior_weight: float | None = None) -> Model:

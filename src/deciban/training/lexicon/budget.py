@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from deciban.model.kernels.packed import LANES
-from deciban.model.packed import PackedRows, dense_rows
-from deciban.text.compiled import Floats, Keys
+from deciban.arrays import Floats, Keys
+from deciban.tables.packed.kernels import LANES
+from deciban.tables.packed.rows import PackedRows, dense_rows
 from deciban.training.lexicon.entries import word_entries
 
 # Adding a dense row takes as long as adding so many entries.

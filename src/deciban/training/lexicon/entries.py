@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
+from deciban.arrays import Float32s, Floats, Int64s, Keys
 from deciban.model import Lexicon
-from deciban.model.packed import STEP, Entries, quantize
-from deciban.text.compiled import Float32s, Floats, Int64s, Keys
+from deciban.tables.packed.rows import STEP, Entries, quantize
+from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.lexicon.settings import LexiconSettings
-from deciban.training.vocabulary import Vocabulary
 
 _CHUNK = 20_000
 _HIGHEST_ENTRY = 127 * STEP

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.text.compiled import Floats
+from deciban.arrays import Floats
 from deciban.training.lexicon.speller import Speller
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_array
 
-from deciban.model.kernels.spelling import END, MAX_SPELLED
-from deciban.model.ngrams import markov_keys
-from deciban.model.packed import STEP, Entries, PackedRows, dense_rows, quantize
+from deciban.arrays import Floats, Keys, ranges
+from deciban.tables.lexicon.spelling import END, MAX_SPELLED
+from deciban.tables.ngrams.table import markov_keys
+from deciban.tables.packed.rows import STEP, Entries, PackedRows, dense_rows, quantize
 from deciban.text import Spellings
-from deciban.text.compiled import Floats, Keys
 from deciban.text.index import KeyIndex
-from deciban.text.tokens import ranges, windows_of
-from deciban.training.chain import Chain, kneser_ney
+from deciban.text.tokens import windows_of
+from deciban.training.smoothing.kneser_ney import Chain, kneser_ney
 
 # The probability that smoothing leaves for a letter is spread as if there were this many.
 _LETTERS = 100_000

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array, vstack
 
 from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model
-from deciban.model.packed import MAX_CLASSES, PackedRows
+from deciban.tables.packed.rows import MAX_CLASSES, PackedRows
 from deciban.text import Tokenizer
-from deciban.training.counts import Counts
+from deciban.training.counting.counts import Counts
 from deciban.training.lexicon.budget import UNLIMITED, Budget
 from deciban.training.lexicon.entries import log_factors, spelled, usefulness, word_entries
 from deciban.training.lexicon.settings import LexiconSettings

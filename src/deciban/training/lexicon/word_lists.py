@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from deciban.text.compiled import Floats, Int64s
-from deciban.training.counts import Counts
-from deciban.training.vocabulary import Vocabulary
+from deciban.arrays import Floats, Int64s
+from deciban.training.counting.counts import Counts
+from deciban.training.counting.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)

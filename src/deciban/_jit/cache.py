@@ -1,0 +1,97 @@
+"""Machine code on disk, filed under a digest of everything that went into it.
+
+Numba's own cache would miss an edit to a callee or a constant in another file, ignore a folder that
+it cannot write to, and fail for good on a damaged entry.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import sys
+import types
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_PACKAGE = Path(__file__).parent.parent
+_CHECKSUM_BYTES = 16
+
+
+def entry_name(function: Callable[..., Any], target: object) -> str:
+    """Name a kernel's machine code. Any change to what the kernel uses changes the name."""
+    parts = [_compiler_digest(), sys.version, target, *_ingredients(function, set())]
+    return f"{function.__name__}-{_digest(repr(parts).encode()).hex()}.kernel"
+
+
+def read_entry(name: str) -> bytes | None:
+    """Return an entry from the first folder that has it whole."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            stored = (folder / name).read_bytes()
+            if stored[:_CHECKSUM_BYTES] == _digest(stored[_CHECKSUM_BYTES:]):
+                return stored[_CHECKSUM_BYTES:]
+    return None
+
+
+def write_entry(name: str, content: bytes) -> bool:
+    """Keep an entry in the first folder that takes it, and say whether one did."""
+    for folder in _folders():
+        draft = folder / f"{name}.{os.urandom(4).hex()}.tmp"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(_digest(content) + content)
+            draft.replace(folder / name)
+            return True
+        except OSError:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+    return False
+
+
+def _folders() -> Iterator[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen, "deciban")
+    yield _PACKAGE / "__pycache__"
+    import platformdirs
+
+    yield platformdirs.user_cache_path("deciban", appauthor=False)
+
+
+def _ingredients(value: Any, seen: set[Any]) -> Iterator[object]:
+    """Describe a function's code and signature, and then each global that it reads, in depth."""
+    if isinstance(value, types.FunctionType):
+        yield value.__module__, value.__name__
+        if value not in seen:
+            seen.add(value)
+            yield repr(vars(value).get("compiled_as"))
+            yield from _code(value.__code__, value.__globals__, seen)
+    elif isinstance(value, np.ndarray):
+        yield value.dtype.str, value.shape, _digest(value.tobytes())
+    elif isinstance(value, int | float | str | bytes | tuple | np.generic):
+        yield repr(value)
+    else:  # a module, or an operation that the compiler's own sources define
+        yield getattr(value, "__name__", type(value).__name__)
+
+
+def _code(code: types.CodeType, namespace: dict[str, Any], seen: set[Any]) -> Iterator[object]:
+    yield code.co_code, code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _code(constant, namespace, seen)
+        elif not isinstance(constant, str):  # Kernels have no strings but their docstrings.
+            yield constant
+    for name in filter(namespace.__contains__, code.co_names):
+        yield from _ingredients(namespace[name], seen)
+
+
+@functools.cache
+def _compiler_digest() -> bytes:
+    """This package says how any kernel is compiled, and what its operators mean."""
+    return _digest(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:_CHECKSUM_BYTES]

@@ -1,1 +1,0 @@
-"""The parts of :class:`deciban.Verifier`: profiles, comparison, calibration and results."""

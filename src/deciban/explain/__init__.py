@@ -1,0 +1,1 @@
+"""A verdict taken apart into the Bayes factors of its tokens."""

@@ -1,0 +1,362 @@
+"""A verdict taken apart into the Bayes factors of its tokens. All logarithms are natural."""
+
+import importlib
+import itertools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.arrays import Flags, Floats, Int64s
+from deciban.evidence import (
+    Discount,
+    Interval,
+    NoDiscount,
+    dependent_interval,
+    log_odds_to_decibans,
+    normalize_log,
+)
+from deciban.scoring.labels import column_named, column_of
+from deciban.scoring.verdict import Verdict
+from deciban.tables.table import NAIVE, WEIGHT, WEIGHTED, Factors, N, Table
+from deciban.text import Texts, Tokenizer, Tokens
+from deciban.text.scanning.alphabet import MAX_EXPANSION
+from deciban.text.texts import plain_text
+
+if TYPE_CHECKING:
+    from deciban.model.model import Model
+
+#: An explanation holds a row for every token, so it takes only so many characters and tokens.
+MAX_EXPLAINED, MAX_TOKENS = 10_000_000, 10_000_000
+#: The most tokens times classes that one of its methods returns.
+MAX_FACTORS = 50_000_000
+# The factors of more tokens are looked up again, which is kinder than keeping them.
+_KEPT_TOKENS = 1_000_000
+
+
+class _Reading:
+    """One table's tokens of a text. Their factors are looked up for a few classes at a time."""
+
+    def __init__(self, table: Table, tokens: Tokens) -> None:
+        self.tokens, self.tally, self._table = tokens, table.tally(tokens), table
+        self._last: tuple[list[int], Factors] | None = None
+
+    def factors(self, columns: Int64s | None = None) -> Factors:
+        """Return the factors for some columns or, where only counts and weights matter, for any."""
+        last = self._last
+        if last is not None and (columns is None or last[0] == columns.tolist()):
+            return last[1]
+        columns = np.empty(0, np.int64) if columns is None else columns
+        factors = self._table.factors(self.tokens, columns=columns)
+        self._last = (columns.tolist(), factors) if len(self.tokens) < _KEPT_TOKENS else None
+        return factors
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A way to add up the factors: a discount for each table, with or without fitted weights."""
+
+    name: str
+    discounts: tuple[Discount, ...]
+    weighted: bool = True
+
+    @classmethod
+    def naive(cls, model: "Model") -> "Correction":
+        """Return the lack of any correction."""
+        return cls("naive", (NoDiscount(),) * len(model.tables), weighted=False)
+
+    @classmethod
+    def of(cls, model: "Model") -> "Correction":
+        """Return the model's own correction."""
+        return cls("model", model.discounts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The evidence of each token for `label` against one other class, `against`.
+
+    Arrays have a row for each token of every table, in order of where the tokens end.
+    ``prior_log_odds + share.sum()`` is `log_odds`, for any two classes.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        What `Model.classify` answers.
+    start, end : ndarray of shape (n_tokens,)
+        Offsets into `text`.
+    table : ndarray of shape (n_tokens,)
+        Which of the model's tables the token belongs to.
+    """
+
+    model: "Model"
+    text: str
+    verdict: Verdict
+    correction: Correction
+    label: Any
+    against: Any
+    start: Int64s
+    end: Int64s
+    table: Int64s
+    _readings: tuple[_Reading, ...]
+    _order: Int64s
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The model's candidates."""
+        return self.model.classes
+
+    def between(self, label: Any = None, against: Any = None) -> "Explanation":
+        """Return the explanation for two other classes. One left out is the likeliest left."""
+        chosen = [
+            None if name is None else column_named(name, self.model) for name in (label, against)
+        ]
+        if label is not None and chosen[0] == chosen[1]:
+            raise ValueError(f"a Bayes factor needs two different classes, got {label!r} twice")
+        ranking = np.argsort(-self.log_scores, kind="stable")[:3].tolist()
+        spare = [column for column in ranking if column not in chosen]
+        # With one candidate there is no rival, and it is compared with itself.
+        columns = [(spare or [0]).pop(0) if column is None else column for column in chosen]
+        return replace(
+            self, label=self.classes.item(columns[0]), against=self.classes.item(columns[1])
+        )
+
+    def under(self, correction: Correction) -> "Explanation":
+        """Return the explanation of the same two classes under another correction."""
+        return replace(self, correction=correction)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """Each token as the model sees it, normalised. A conditioned one shows its context too."""
+        spelled = [spelling for own in self._readings for spelling in own.tokens.spellings()]
+        return [spelled[row] for row in self._order.tolist()]
+
+    @cached_property
+    def count(self) -> Floats:
+        """What each token adds to its table's n: 1, less for a damped repeat, or 0."""
+        return self._merged([own.factors().count for own in self._readings])
+
+    @property
+    def weighed(self) -> Flags:
+        """False for tokens that are unknown, repeated, thinned out, or not worth spelling out."""
+        return self.count > 0
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Each token's weight: its `count` times any fitted weight."""
+        if not self.correction.weighted:
+            return self.count
+        return self._merged([own.factors().weight for own in self._readings])
+
+    @cached_property
+    def discounts(self) -> Floats:
+        """The discount d of each table."""
+        weight = WEIGHT if self.correction.weighted else N
+        tables = zip(self.correction.discounts, self._readings, strict=True)
+        return np.array([discount(*own.tally.counts[0, [N, weight]]) for discount, own in tables])
+
+    def log_factors(self, classes: Sequence[Any] | None = None) -> Floats:
+        """Return each token's log factor for some classes. Only differences between them matter."""
+        is_fitted = self.correction.weighted
+        return self._merged([f.fitted if is_fitted else f.naive for f in self._factors(classes)])
+
+    def log_probabilities(self, classes: Sequence[Any] | None = None) -> Floats:
+        """Return log P(token | class), or NaN where the model defines none."""
+        return self._merged([f.naive + f.log_background[:, None] for f in self._factors(classes)])
+
+    @cached_property
+    def log_bayes_factor(self) -> Floats:
+        """Each token's log Bayes factor for `label` against `against`."""
+        return _contrast(self.log_factors([self.label, self.against]))
+
+    @property
+    def bayes_factor(self) -> Floats:
+        """Each token's Bayes factor for `label` against `against`."""
+        return np.exp(self.log_bayes_factor)
+
+    @cached_property
+    def share(self) -> Floats:
+        """Each token's part of `log_odds`: discount times weight times log Bayes factor."""
+        return self.log_bayes_factor * (self.discounts[self.table] * self.weight) + 0.0
+
+    @property
+    def prior_log_odds(self) -> float:
+        """The log odds of `label` against `against` before any token."""
+        return self._between(self.model.log_prior)
+
+    @cached_property
+    def log_scores(self) -> Floats:
+        """The log posterior of each of `classes`, up to a constant."""
+        row = WEIGHTED if self.correction.weighted else NAIVE
+        evidence = self.discounts @ [own.tally.sums[0, row] for own in self._readings]
+        return self.model.log_prior + evidence[self.model.candidates]
+
+    @property
+    def probabilities(self) -> Floats:
+        """The posterior of each of `classes`."""
+        return np.exp(normalize_log(self.log_scores))
+
+    @property
+    def log_odds(self) -> float:
+        """The posterior log odds of `label` against `against`."""
+        return self._between(self.log_scores)
+
+    @property
+    def decibans(self) -> float:
+        """`log_odds` in decibans."""
+        return float(log_odds_to_decibans(self.log_odds))
+
+    def running_log_scores(self, classes: Sequence[Any] | None = None) -> Floats:
+        """Return `log_scores` after each token, each time with the discount for that many tokens.
+
+        So this is not the running sum of the final shares, though it ends at the same value.
+        """
+        weighted = self.log_factors(classes)
+        weighted *= self.weight[:, None]
+        prior = np.zeros(len(self.model.labels))
+        prior[self.model.candidates] = self.model.log_prior
+        scores = np.tile(prior[self._columns(classes)], (len(self), 1))
+        for table, discount in enumerate(self.correction.discounts):
+            own = self.table == table
+            so_far = discount(np.cumsum(self.count * own), np.cumsum(self.weight * own))
+            for column in range(scores.shape[1]):
+                scores[:, column] += so_far * np.cumsum(weighted[:, column] * own)
+        return scores
+
+    @cached_property
+    def running_log_odds(self) -> Floats:
+        """`log_odds` after each token."""
+        return _contrast(self.running_log_scores([self.label, self.against]))
+
+    def interval(self, level: float = 0.95) -> Interval:
+        """Return an interval around `log_odds`, widened for the dependence between the shares."""
+        return dependent_interval(self.share[self.weighed], self.log_odds, level=level)
+
+    def to_columns(self) -> dict[str, Any]:
+        """Return the per-token arrays by name."""
+        probabilities = np.exp(self.log_probabilities([self.label, self.against]))
+        names = ("start", "end", "table", "weighed", "bayes_factor", "log_bayes_factor", "weight")
+        return {
+            "token": self.tokens,
+            **{name: getattr(self, name) for name in (*names, "share", "running_log_odds")},
+            "probability_label": probabilities[:, 0],
+            "probability_against": probabilities[:, 1],
+        }
+
+    def to_frame(self) -> Any:
+        """Return a pandas data frame with a row for each token."""
+        try:
+            import pandas as pd
+        except ImportError as error:
+            raise ImportError("to_frame needs pandas: install deciban's 'frames' extra") from error
+        return pd.DataFrame(self.to_columns())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return values that can be written as JSON. None stands for NaN and infinity."""
+        columns = {name: json_ready(values) for name, values in self.to_columns().items()}
+        return {
+            "verdict": {
+                key: value for key, value in self.verdict._asdict().items() if key != "top"
+            },
+            "correction": self.correction.name,
+            "label": self.label,
+            "against": self.against,
+            "prior_log_odds": json_ready(self.prior_log_odds),
+            "log_odds": json_ready(self.log_odds),
+            "discounts": self.discounts.tolist(),
+            "tokens": [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ],
+        }
+
+    def to_json(self) -> str:
+        """Return `to_dict` as JSON."""
+        return json.dumps(self.to_dict())
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Explanation: {self.decibans:+.1f} decibans for {self.label!r} against "
+            f"{self.against!r}, from {self.weighed.sum()} of {len(self)} tokens>"
+        )
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
+
+    def _factors(self, classes: Sequence[Any] | None) -> list[Factors]:
+        columns = self._columns(classes)
+        if len(self) * len(columns) > MAX_FACTORS:
+            raise ValueError(
+                f"{len(self):,} tokens times {len(columns):,} classes is over {MAX_FACTORS:,} "
+                "factors: ask for a few classes at a time"
+            )
+        return [own.factors(columns) for own in self._readings]
+
+    def _columns(self, classes: Sequence[Any] | None) -> Int64s:
+        columns = np.flatnonzero(self.model.candidates)
+        return (
+            columns if classes is None else columns[[column_named(c, self.model) for c in classes]]
+        )
+
+    def _merged(self, by_table: list[NDArray[Any]]) -> Floats:
+        return np.concatenate(by_table, dtype=np.float64)[self._order]
+
+    def _between(self, values: Floats) -> float:
+        label, against = (column_of(name, self.classes) for name in (self.label, self.against))
+        return float(values[label]) - float(values[against])
+
+
+def explain(model: "Model", text: Any) -> Explanation:
+    """Weigh each token of a text. The result has yet to be given its two classes."""
+    text = plain_text(text)
+    remedy = "explain a part of it; classify, segment and stream take any length"
+    texts = Texts.one(text)
+    if (length := texts.layout[0, 1]) > MAX_EXPLAINED:
+        raise ValueError(f"the text has {length:,} characters, over {MAX_EXPLAINED:,}: {remedy}")
+    tables = model.scorer.tables
+    _check_size([table.tokenizer for table in tables], texts, remedy)
+    verdict = model.classify(text)
+    readings = tuple(_Reading(table, table.tokenizer.tokenize(text)) for table in tables)
+    start = np.concatenate([own.tokens.start for own in readings])
+    end = np.concatenate([own.tokens.end for own in readings])
+    owner = np.repeat(np.arange(len(readings)), [len(own.tokens) for own in readings])
+    order = np.argsort(end, kind="stable")
+    shown = (
+        " ".join(text) if isinstance(text, list | tuple) else text if isinstance(text, str) else ""
+    )
+    places = start[order], end[order], owner[order]
+    return Explanation(
+        model, shown, verdict, Correction.of(model), None, None, *places, readings, order
+    )
+
+
+def _check_size(tokenizers: list[Tokenizer], texts: Texts, remedy: str) -> None:
+    """Refuse a text of too many tokens, without ever holding them."""
+    orders = sum(tokenizer.ngram_range[1] for tokenizer in tokenizers)
+    if texts.layout[0, 1] * MAX_EXPANSION * orders > MAX_TOKENS:
+        pieces = (piece for tokenizer in tokenizers for piece in tokenizer.pieces(texts, 0))
+        if any(total > MAX_TOKENS for total in itertools.accumulate(map(len, pieces))):
+            raise ValueError(f"the text has over {MAX_TOKENS:,} tokens: {remedy}")
+
+
+def json_ready(values: Any) -> Any:
+    """Turn a number or array into plain values, with None for NaN and infinity."""
+    if isinstance(values, list):
+        return values
+    array = np.asarray(values)
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
+
+
+def notebook_html(result: Any) -> str:
+    """Draw a result for a notebook. The report layer is loaded only when a notebook asks."""
+    return importlib.import_module("deciban.report").notebook_html(result)
+
+
+def _contrast(pair: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):  # two classes that both have a prior of 0
+        return pair[:, 0] - pair[:, 1]

@@ -1,0 +1,59 @@
+"""The tokens that tell two classes apart most."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from deciban.scoring.labels import column_named
+from deciban.tables.ngrams.table import NgramTable
+
+if TYPE_CHECKING:
+    from deciban.model.model import Model
+
+_CELLS = 1 << 20
+# Tables are put on one scale by their discounts for a text of this many tokens.
+_TYPICAL_TOKENS = 1000
+
+
+class TellingToken(NamedTuple):
+    """A token's evidence for one class against another, in nats.
+
+    `importance` ranks them: the weighted log Bayes factor, times how much more often the one class
+    uses the token, times the table's discount. A token seen once thus does not lead the list.
+    """
+
+    token: str
+    log_bayes_factor: float
+    weight: float
+    importance: float
+    table: int
+
+
+def telling_tokens(model: "Model", label: Any, against: Any, n: int) -> list[TellingToken]:
+    """Return the `n` tokens with the highest importance for `label` against `against`."""
+    pair = np.flatnonzero(model.candidates)[[column_named(c, model) for c in (label, against)]]
+    if pair[0] == pair[1] or n < 1:
+        raise ValueError(f"expected two classes and n >= 1, got {label!r}, {against!r} and {n}")
+    found: list[TellingToken] = []
+    for place, (table, discount) in enumerate(zip(model.tables, model.discounts, strict=True)):
+        if not isinstance(table, NgramTable) or table.spellings is None:
+            continue
+        spelled = np.flatnonzero(np.diff(table.spellings.bounds))
+        step = max(1, _CELLS // table.n_classes)
+        for first in range(0, len(spelled), step):
+            rows = spelled[first : first + step]
+            factors = table.factors_of_rows(rows)
+            evidence = factors.fitted[:, pair[0]] - factors.fitted[:, pair[1]]
+            rates = np.exp(factors.naive[:, pair] + factors.log_background[:, None])
+            excess = np.abs(rates[:, 0] - rates[:, 1]) * table.context_rates(rows)
+            importance = discount(_TYPICAL_TOKENS) * factors.weight * evidence * excess
+            best = np.argsort(-importance, kind="stable")[:n]
+            columns = (values[best].tolist() for values in (evidence, factors.weight, importance))
+            found += map(TellingToken, table.spellings[rows[best]], *columns, [place] * n)
+    if not any(getattr(table, "spellings", None) is not None for table in model.tables):
+        raise ValueError(
+            "this model keeps only hashes of its tokens, so it cannot list them; "
+            "explain(text) shows the tokens of any text that you give it"
+        )
+    found.sort(key=lambda token: -token.importance)
+    return [token for token in found[:n] if token.importance > 0]

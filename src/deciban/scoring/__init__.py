@@ -1,0 +1,1 @@
+"""From a table's tally to a verdict: the discount, the decision and the posterior."""

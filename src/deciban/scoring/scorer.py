@@ -1,0 +1,231 @@
+"""The one scorer: tally, discount, prior, verdict."""
+
+import functools
+import itertools
+import operator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deciban._jit import unchecked
+from deciban._jit.vectors import X8
+from deciban.arrays import Bytes, Floats, Int32s
+from deciban.scoring.decision import rules_of, shortcuts_of
+from deciban.scoring.fused import Detector, Shortcuts, detect_texts
+from deciban.scoring.posterior import PROBABILITIES, VERDICT, Results, judge_tallies
+from deciban.scoring.verdict import UNDETERMINED, Verdict, Verdicts
+from deciban.tables.lexicon.table import Lexicon
+from deciban.tables.lexicon.workspace import scanner_work
+from deciban.tables.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
+from deciban.text import Texts
+from deciban.text.scanning.scanner import thread_scanner
+from deciban.text.texts import BATCH
+
+if TYPE_CHECKING:
+    from deciban.model.model import Model
+
+# Texts are tallied so many at a time that texts times classes stays under this.
+_CELLS = 1 << 18
+# Joining batches would double the memory of a matrix, so its batches are large.
+_MATRIX_BATCH = 1 << 20
+_new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
+_SHARE_CHARACTERS, _WAVE = 1 << 21, 32
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """What kernels write about some texts. `Results` says what each column holds."""
+
+    ranking: Int32s
+    is_rejected: Bytes
+    figures: Floats
+    matrix: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Columns"]) -> "Columns":
+        """Put the rows of several in one."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, rows: slice) -> "Columns":
+        return Columns(*[column[rows] for column in vars(self).values()])
+
+    def into(self, results: Results, detail: int) -> Results:
+        """Have a kernel write here. `results` does not keep the columns alive."""
+        results.detail, results.top = detail, self.ranking.shape[1]
+        results.lend(**vars(self))
+        return results
+
+
+class Scorer:
+    """Scores texts for a model. Any number of threads may share one."""
+
+    def __init__(self, model: "Model") -> None:
+        self._classes, self._discounts = model.classes, model.discounts
+        self._labels = model.classes.tolist()
+        self._candidates = np.flatnonzero(model.candidates)
+        self.tables = [table.among(model.candidates) for table in model.tables]
+        self._rules = rules_of(model)
+        self._local = threading.local()
+        first = self.tables[0]
+        is_lexicon = len(self.tables) == 1 and isinstance(first, Lexicon)
+        #: Whether one kernel can take a text all the way.
+        self.is_fused = is_lexicon and not first.tokenizer.is_verbatim
+        self._step = max(1, _CELLS // len(model.labels))
+
+    def tally(self, texts: Texts) -> list[Tally]:
+        """Return each table's tally of some texts."""
+        return [tally_texts(table, texts) for table in self.tables]
+
+    def evidence(self, tallies: Sequence[Tally]) -> Floats:
+        """Discount each table's sums and add them, for every class that the tables hold."""
+        return sum(  # type: ignore[return-value]
+            discount(tally.counts[:, N], tally.counts[:, WEIGHT])[:, None] * tally.sums[:, WEIGHTED]
+            for discount, tally in zip(self._discounts, tallies, strict=True)
+        )
+
+    def evidence_of(self, texts: Texts) -> Floats:
+        """Return the candidates' discounted evidence in each text, up to a constant."""
+        firsts = range(0, max(len(texts), 1), self._step)
+        parts = [self.evidence(self.tally(texts[first : first + self._step])) for first in firsts]
+        return np.vstack(parts)[:, self._candidates]
+
+    def log_scores(self, tallies: Sequence[Tally]) -> Floats:
+        """Return the candidates' log posteriors, up to a constant for each text."""
+        return self.evidence(tallies)[:, self._candidates] + self._rules.log_prior[self._candidates]
+
+    def judge(self, tallies: Sequence[Tally]) -> Verdicts:
+        """Return the verdicts on texts that have been tallied."""
+        columns = self._new_columns(len(tallies[0]), VERDICT, 1)
+        self._judge(tallies, VERDICT, columns)
+        return self.verdicts(columns)
+
+    def score(self, texts: Any, detail: int, top: int = 1, n_jobs: int | None = 1) -> Columns:
+        """Judge any collection of texts in as much `detail` as is wanted."""
+        score = functools.partial(self._score, detail=detail, top=top)
+        if n_jobs in (1, None):
+            size = _MATRIX_BATCH if detail >= PROBABILITIES else BATCH
+            parts = list(map(score, Texts.batches(texts, size)))
+        else:
+            parts = _in_threads(score, texts, n_jobs)
+        return Columns.joined(parts or [self._new_columns(0, detail, top)])
+
+    def classify(self, text: Any) -> Verdict:
+        """Return the verdict on one text. A short str takes a single call into compiled code."""
+        if self.is_fused and type(text) is str:
+            try:
+                detect, detector, ranking, is_rejected, figures = self._local.single
+            except AttributeError:
+                self._local.single = self._new_single()
+                return self.classify(text)
+            if detect(detector, text, 0, 1):
+                typicality, share, probability, naive = figures.tolist()
+                if is_rejected[0]:
+                    return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)
+                fields = self._labels[ranking[0]], probability, naive, typicality, share, ()
+                return _new_tuple(Verdict, fields)
+        return self.verdicts(self.score(Texts.one(text), VERDICT))[0]
+
+    def verdicts(self, columns: Columns, ranked: bool = False) -> Verdicts:
+        """Name the columns of texts that were scored in `VERDICT` detail."""
+        figures = columns.figures
+        return Verdicts(
+            self._classes,
+            top_index=columns.ranking,
+            top_probability=figures[:, 2::2],
+            top_naive_probability=figures[:, 3::2],
+            is_rejected=columns.is_rejected.view(bool),
+            typicality=figures[:, 0],
+            share=figures[:, 1],
+            ranked=ranked,
+        )
+
+    def _score(self, texts: Texts, detail: int, top: int) -> Columns:
+        columns = self._new_columns(len(texts), detail, top)
+        if self.is_fused:
+            self._score_fused(self.tables[0].tokenizer.accept(texts), detail, columns)
+        else:
+            for first in range(0, len(texts), self._step):
+                rows = slice(first, first + self._step)
+                self._judge(self.tally(texts[rows]), detail, columns[rows])
+        return columns
+
+    def _score_fused(self, texts: Texts, detail: int, columns: Columns) -> None:
+        # It is taken out while in use, or a nested call would point it at other columns.
+        detector = vars(self._local).pop("detector", None) or self._new_detector()
+        columns.into(detector.results, detail)
+        row = detect_texts(detector, texts.layout, 0, len(texts))
+        while row < len(texts):  # one that is too long for the kernel
+            self._judge(self.tally(texts[row : row + 1]), detail, columns[row : row + 1])
+            row = detect_texts(detector, texts.layout, row + 1, len(texts))
+        self._local.detector = detector
+
+    def _judge(self, tallies: Sequence[Tally], detail: int, columns: Columns) -> None:
+        evidence = np.ascontiguousarray(self.evidence(tallies))
+        total = functools.reduce(operator.add, tallies)
+        sums, counts = np.ascontiguousarray(total.sums), np.ascontiguousarray(total.counts)
+        results = columns.into(self._new_results(), detail)
+        judge_tallies(self._rules, results, evidence, sums, counts, len(total))
+
+    def _new_columns(self, n_texts: int, detail: int, top: int) -> Columns:
+        return Columns(
+            np.empty((n_texts, top), np.int32),
+            np.empty(n_texts, np.uint8),
+            np.empty((n_texts, 2 * (top + 1) * (detail == VERDICT))),
+            np.empty((n_texts, len(self._classes) * (detail >= PROBABILITIES))),
+        )
+
+    def _new_results(self) -> Results:
+        rows = np.zeros((4, len(self._classes) + X8))
+        return Results(
+            listed=np.empty(len(self._classes), np.int32),
+            **dict(zip(("log_prior", "evidence", "naive", "scores"), rows, strict=True)),
+        )
+
+    @functools.cached_property
+    def _shortcuts(self) -> Shortcuts:
+        return shortcuts_of(self._rules, self._discounts[0])
+
+    def _new_detector(self) -> Detector:
+        lexicon = self.tables[0]
+        assert isinstance(lexicon, Lexicon)
+        return Detector(
+            alphabet=lexicon.tokenizer.alphabet,
+            lexicon=lexicon.struct,
+            rules=self._rules,
+            shortcuts=self._shortcuts,
+            scanner=thread_scanner(),
+            work=scanner_work(),
+            results=self._new_results(),
+        )
+
+    def _new_single(self) -> tuple[Any, ...]:
+        detector, columns = self._new_detector(), self._new_columns(1, VERDICT, 1)
+        columns.into(detector.results, VERDICT)
+        views = columns.ranking[0].data, columns.is_rejected.data, columns.figures[0].data
+        # The views keep the columns alive.
+        return unchecked(detect_texts), detector, *views
+
+
+def _in_threads(score: Callable[[Texts], Columns], texts: Any, n_jobs: int | None) -> list[Columns]:
+    from joblib import Parallel, delayed
+
+    tasks = (delayed(score)(share) for share in _shares(texts))
+    with Parallel(n_jobs, require="sharedmem") as run:
+        # joblib draws tasks in its own threads, which a database cursor would not allow.
+        parts = run(tasks) if hasattr(texts, "__len__") else []
+        while wave := list(itertools.islice(tasks, _WAVE)):
+            parts += run(wave)
+    return parts
+
+
+def _shares(texts: Any) -> Iterator[Texts]:
+    """Cut texts into work for threads, by their length too, so that a few long ones are shared."""
+    for batch in Texts.batches(texts):
+        turn = np.cumsum(batch.layout[:, 1]) // _SHARE_CHARACTERS
+        cuts = np.flatnonzero(np.diff(turn, prepend=-1, append=-1)).tolist()
+        yield from (batch[first:end] for first, end in itertools.pairwise(cuts))

@@ -1,0 +1,138 @@
+"""What a model concludes about texts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.arrays import Flags, Floats, Int32s
+
+#: The label of a text that belongs to none of the classes. It is BCP 47's "undetermined".
+UNDETERMINED = "und"
+#: A text is mixed if less than this share of it goes with its label.
+MIXED_BELOW = 0.8
+
+_ROWS = 1024  # that become Python objects at a time
+
+
+class Candidate(NamedTuple):
+    """A class and its posterior, given that the text belongs to one of the candidates."""
+
+    label: Any
+    probability: float
+    naive_probability: float
+
+
+class Verdict(NamedTuple):
+    """The answer for one text.
+
+    Attributes
+    ----------
+    label : object
+        The likeliest class, or "und" for none of them.
+    probability, naive_probability : float
+        The label's posterior, with and without the fitted weights and discount. 0 for "und".
+    typicality : float
+        The estimated share of the likeliest class's own texts that fit it worse than this one.
+        Near 0, the text may belong to none of the classes. It is 1 if the model has not fitted it.
+    share : float
+        The share of the words that are not in a stretch plainly of another language. It is 1
+        for models that are not lexicons. `Model.segment` finds the stretches.
+    top : tuple of Candidate
+        The leading classes, if they were asked for.
+    """
+
+    label: Any
+    probability: float
+    naive_probability: float
+    typicality: float
+    share: float
+    top: tuple[Candidate, ...] = ()
+
+    @property
+    def mixed(self) -> bool:
+        """Whether a good part of the text is in another language."""
+        return self.share < MIXED_BELOW
+
+    def __repr__(self) -> str:
+        shown = f"label={self.label!r}, probability={self.probability:.4g}"
+        shown += f", naive_probability={self.naive_probability:.4g}"
+        shown += f", typicality={self.typicality:.2g}"
+        shown += f", share={self.share:.2g}" if self.share < 1 else ""
+        return f"Verdict({shown}, top={self.top})" if self.top else f"Verdict({shown})"
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """The answers for many texts, as columns. Indexing or iterating gives each `Verdict`.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+    top_index, top_probability, top_naive_probability : ndarray of shape (n_texts, top)
+        The leading classes, as places in `classes`, and their posteriors.
+    is_rejected, typicality, share : ndarray of shape (n_texts,)
+    """
+
+    classes: NDArray[Any]
+    top_index: Int32s
+    top_probability: Floats
+    top_naive_probability: Floats
+    is_rejected: Flags
+    typicality: Floats
+    share: Floats
+    ranked: bool = False
+
+    @cached_property
+    def index(self) -> Int32s:
+        """The place of each label in `classes`, or -1 for "und"."""
+        return np.where(self.is_rejected, np.int32(-1), self.top_index[:, 0])
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        """The label of each text."""
+        return labels_at(self.classes, self.index)
+
+    @cached_property
+    def probability(self) -> Floats:
+        """The posterior of each label, or 0 for "und"."""
+        return self.top_probability[:, 0] * ~self.is_rejected
+
+    @cached_property
+    def naive_probability(self) -> Floats:
+        """The naive posterior of each label, or 0 for "und"."""
+        return self.top_naive_probability[:, 0] * ~self.is_rejected
+
+    def __repr__(self) -> str:
+        labels = [repr(self[row].label) for row in range(min(len(self), 5))]
+        return f"<{len(self)} Verdicts: {', '.join(labels + ['...'] * (len(self) > 5))}>"
+
+    def __len__(self) -> int:
+        return len(self.is_rejected)
+
+    def __iter__(self) -> Iterator[Verdict]:
+        for first in range(0, len(self), _ROWS):
+            yield from self._rows(slice(first, first + _ROWS))
+
+    def __getitem__(self, row: int) -> Verdict:
+        first = range(len(self))[row]
+        return next(self._rows(slice(first, first + 1)))
+
+    def _rows(self, rows: slice) -> Iterator[Verdict]:
+        columns = self.labels, self.probability, self.naive_probability, self.typicality, self.share
+        fields = [column[rows].tolist() for column in columns]
+        if self.ranked:
+            ranks = self.classes[self.top_index[rows]], self.top_probability[rows]
+            each = (column.tolist() for column in (*ranks, self.top_naive_probability[rows]))
+            fields.append([tuple(map(Candidate, *row)) for row in zip(*each, strict=True)])
+        return map(Verdict, *fields)
+
+
+def labels_at(classes: NDArray[Any], index: Int32s) -> NDArray[Any]:
+    """Look up labels, with "und" for -1. They keep their type unless some are "und"."""
+    if (index < 0).any():
+        classes = np.concatenate([classes, [UNDETERMINED]], dtype=object)
+    return classes.take(index)

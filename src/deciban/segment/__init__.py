@@ -1,0 +1,1 @@
+"""Cutting a text into spans of one class each."""

@@ -1,0 +1,177 @@
+"""Kernels that read a text into a `Lattice`: its words, their factors, and the breaks between."""
+
+import numpy as np
+
+from deciban._jit import Struct, inline, kernel, routine, tail
+from deciban.arrays import Bytes, Int16s, Int32s, Int64s
+from deciban.segment.lattice import LINE, NOTHING, SENTENCE, SPACE, Lattice, label_words
+from deciban.tables.lexicon.argmax import top_of
+from deciban.tables.lexicon.blocks import weigh_each
+from deciban.tables.lexicon.words import BLOCK, Words, Work
+from deciban.tables.packed.kernels import LANES
+from deciban.tables.packed.rows import STEP
+from deciban.text.scanning.alphabet import CLOSING, FILLER, OPENING, Alphabet
+from deciban.text.scanning.scanner import Scanner, read_texts, split_words
+
+#: Roles of code points, besides the kinds of break. Those from `ROLES` up have none.
+CLOSER, OPENER, JOINER, MARK, CAPITAL, PLAIN = range(5, 11)
+ROLES = 0x20000
+
+_TAGS, _LAST_ASCII = (OPENING, CLOSING), 127
+
+
+class Cutter(Struct):
+    """A `Lexicon`, and one thread's scratch space to segment with it."""
+
+    alphabet: Alphabet
+    lexicon: Words
+    scanner: Scanner
+    work: Work
+    lattice: Lattice
+    roles: Bytes
+    candidates: Int32s
+    outsiders: Int16s  # handicaps that leave only the classes that were ruled out
+    name_weight: float
+    outsider_margin: int
+
+
+@inline
+def _role(roles: Bytes, code: int) -> int:
+    return roles[min(code, ROLES - 1)]
+
+
+@inline
+def _skip(roles: Bytes, codes: Int32s, place: int, end: int, lowest: int, highest: int) -> int:
+    """Return the first place whose role is outside a range, or `end`."""
+    while place < end and lowest <= _role(roles, codes[place]) <= highest:
+        place += 1
+    return place
+
+
+@inline
+def _read_break(
+    lattice: Lattice, word: int, roles: Bytes, codes: Int32s, first: int, end: int
+) -> bool:
+    """Note the break in the gap before a word, or return False if it continues the last word."""
+    alone = _role(roles, codes[first]) if first + 1 == end else PLAIN
+    if alone == JOINER or _role(roles, codes[end]) == MARK or first > end:
+        return False
+    if alone == SPACE:
+        lattice.breaks[word], lattice.cuts[word] = SPACE, end
+    else:
+        _read_gap(lattice, word, roles, codes, first, end)
+    return True
+
+
+@routine
+def _read_gap(
+    lattice: Lattice, word: int, roles: Bytes, codes: Int32s, first: int, end: int
+) -> None:
+    """Note the strongest break in the gap before a word, and where to cut it.
+
+    The cut follows the break, its closing quotes and its spaces, so an opening quote or a number
+    goes with the words after it. It never falls inside a tag.
+    """
+    kind, cut, place = NOTHING, end, first
+    while place < end:
+        code, role, stop = codes[place], _role(roles, codes[place]), place + 1
+        if code in _TAGS:
+            while stop < end and codes[stop] == FILLER:
+                stop += 1
+            stop = _skip(roles, codes, stop, end, SPACE, SPACE)
+            is_closing = code == CLOSING and _role(roles, codes[stop]) != MARK
+            cut = stop if is_closing else place if kind == NOTHING else cut
+            kind = max(kind, SPACE)
+        elif role == CLOSER and place == cut and code > _LAST_ASCII:  # French spaces its quotes.
+            stop = _skip(roles, codes, stop, end, SPACE, SPACE)
+            cut = stop if stop > place + 1 else cut
+        elif role <= LINE:
+            is_break = role in (SPACE, LINE)
+            if not is_break:
+                quoted = _skip(roles, codes, stop, end, CLOSER, JOINER)
+                is_spaced = _role(roles, codes[quoted]) == SPACE or codes[quoted] in _TAGS
+                stop = quoted if is_spaced else _skip(roles, codes, stop, end, CLOSER, CLOSER)
+                is_break = is_spaced or code > _LAST_ASCII  # not so in 3.5
+            stop = _skip(roles, codes, stop, end, SPACE, SPACE)
+            is_whole = _role(roles, codes[stop]) != MARK or _role(roles, codes[stop - 1]) == LINE
+            if is_break and is_whole and role >= kind:
+                kind, cut = role, stop
+        place = stop
+    while kind == NOTHING and cut > first and _role(roles, codes[cut - 1]) == OPENER:
+        cut -= 1
+    lattice.breaks[word], lattice.cuts[word] = max(kind, SPACE if first < end else NOTHING), cut
+
+
+@routine
+def _add_factors(cutter: Cutter, word: int, slot: int) -> None:
+    """Add a weighed word's factors, measured from its best candidate's, to a row of the lattice."""
+    lexicon, lattice, work = cutter.lexicon, cutter.lattice, cutter.work
+    factor, is_word = tail(work.factors, word % BLOCK * LANES), work.n_weighed[word % BLOCK]
+    top = top_of(factor, lexicon.handicaps)
+    row, n_classes, step = (
+        tail(lattice.factors, slot * lattice.width),
+        lattice.n_classes,
+        np.float32(STEP),
+    )
+    if lexicon.is_restricted:
+        for column in range(n_classes):
+            row[column] += np.float32(factor[cutter.candidates[column]] - top) * step
+    else:
+        for column in range(n_classes):
+            row[column] += np.float32(np.int16(factor[column] - top)) * step
+    if lattice.width > n_classes:
+        lead = top_of(factor, cutter.outsiders) - top - cutter.outsider_margin
+        row[n_classes] += (max(lead, -lexicon.cap) if is_word else lexicon.cap) * step
+    lattice.size[slot] += is_word
+
+
+@kernel
+def segment_text(cutter: Cutter, layout: Int64s | str) -> int:
+    """Write the spans of one text, and return their number.
+
+    The str must fit one `PIECE`. If the lattice lacks room, return minus the number of words.
+    """
+    scanner, lattice, roles = cutter.scanner, cutter.lattice, cutter.roles
+    split_words(scanner, read_texts(cutter.alphabet, scanner, layout, 1, 1, True))
+    n_words, codes, origin = scanner.n_units, scanner.codes, scanner.origin
+    if n_words > lattice.room:
+        return -n_words
+    slot, gap = -1, 0
+    for word in range(n_words):
+        if word % BLOCK == 0:
+            weigh_each(cutter.lexicon, cutter.work, word, min(word + BLOCK, n_words), True)
+        first = origin[scanner.begin[word]]
+        end = max(origin[scanner.stop[word]], first + 1)
+        if not word or _read_break(lattice, slot + 1, roles, codes, gap, first):
+            slot += 1
+            row = tail(lattice.factors, slot * lattice.width)
+            for column in range(lattice.width):
+                row[column] = 0
+            is_name = (
+                word > 0
+                and lattice.breaks[slot] < SENTENCE
+                and _role(roles, codes[first]) == CAPITAL
+                and _role(roles, codes[end - 1]) != CAPITAL
+            )
+            lattice.weight[slot] = cutter.name_weight if is_name else 1.0
+            lattice.size[slot] = 0
+        _add_factors(cutter, word, slot)
+        gap = end
+    return label_words(lattice, slot + 1, layout[1])
+
+
+@kernel
+def read_breaks(
+    lattice: Lattice, roles: Bytes, codes: Int32s, starts: Int64s, ends: Int64s, n_words: int
+) -> int:
+    """Note the breaks in an array of code points, and return the number of whole words."""
+    count = min(n_words, 1)
+    for word in range(1, n_words):
+        count += _read_break(lattice, count, roles, codes, ends[word - 1], starts[word])
+    return count
+
+
+@kernel
+def segment_words(lattice: Lattice, n_words: int, length: int) -> int:
+    """Write the spans of words that are already in the lattice, and return their number."""
+    return label_words(lattice, n_words, length)

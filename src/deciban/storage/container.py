@@ -1,0 +1,234 @@
+"""The file that holds a model: a JSON header and raw arrays, in the safetensors layout."""
+
+import contextlib
+import errno
+import json
+import math
+import os
+import re
+import stat
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban._jit import aligned
+
+FORMAT_VERSION = 1
+#: The most bytes of JSON in a file. Parsed, they can take thirty times as much memory.
+MAX_HEADER = 1 << 24
+
+_ALIGNMENT = 64
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_OPENING = b'{"__metadata__":{"format":"deciban"'
+_DTYPES = {
+    f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
+    for kind, sizes in (("i", (1, 2, 4, 8)), ("u", (1, 2, 4, 8)), ("f", (4, 8)))
+    for size in sizes
+} | {"BOOL": np.dtype(bool)}
+_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_drafts: set[Path] = set()
+
+
+class ModelFileError(ValueError):
+    """A file is not a model that this version of deciban can open."""
+
+
+@contextlib.contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Write a file that replaces `path` only once it is whole and on disk."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():
+        raise OSError(f"cannot write {path}: it is a folder or a device, not a file")
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
+    _drafts.add(draft)
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                os.chmod(draft, stat.S_IMODE(target.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.errno in _NO_ROOM or error.filename == str(draft):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        _discard(draft)
+
+
+def discard_drafts() -> None:
+    """Delete the unfinished files of `atomic_write`, for a process that is about to end."""
+    for draft in list(_drafts):
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    with contextlib.suppress(OSError):  # it is gone, or could never be made
+        draft.unlink()
+    _drafts.discard(draft)
+
+
+def kind_of(start: bytes) -> str | None:
+    """Tell from a file's first bytes what it holds, such as "model", if it is one of these."""
+    match = re.match(re.escape(_OPENING) + rb',"version":"\d+","kind":"(\w+)"', start[8:])
+    return match[1].decode() if match else None
+
+
+def write_container(
+    path: str | os.PathLike[str], kind: str, settings: Any, arrays: Mapping[str, NDArray[Any]]
+) -> None:
+    """Save JSON settings and named arrays. `kind` says what they make up, such as "model"."""
+    entries: dict[str, Any] = {}
+    blocks, size = [], 0
+    for name, array in sorted(arrays.items()):
+        # The layout allows no gaps, so arrays reach a cache line by way of padding arrays.
+        padding = np.zeros(-array.nbytes % _ALIGNMENT, np.uint8)
+        for key, block in [(name, array), (f"{name}:padding", padding)][: 1 + bool(padding.size)]:
+            entries[key] = {
+                "dtype": _DTYPE_NAMES[block.dtype],
+                "shape": block.shape,
+                "data_offsets": (size, size + block.nbytes),
+            }
+            blocks.append(np.ascontiguousarray(block).reshape(-1).view(np.uint8))
+            size += block.nbytes
+    encoded = _to_json(settings)
+    metadata = {
+        "format": "deciban",
+        "version": str(FORMAT_VERSION),
+        "kind": kind,
+        "checksum": _checksum(encoded, entries, blocks),
+        "settings": encoded,
+    }
+    header = _to_json({"__metadata__": metadata, **entries}).encode()
+    header += b" " * (-(8 + len(header)) % _ALIGNMENT)
+    if len(header) > MAX_HEADER:
+        raise ValueError(
+            f"cannot save {path}: its labels and notes take {len(header):,} bytes, and the limit "
+            f"is {MAX_HEADER:,}; use shorter labels"
+        )
+    with atomic_write(path) as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        for block in blocks:
+            file.write(block.data)
+
+
+def read_container(
+    path: str | os.PathLike[str], kind: str
+) -> tuple[Any, dict[str, NDArray[Any]], str]:
+    """Return the settings, arrays and checksum of a file, or raise `ModelFileError`.
+
+    The file is copied, not mapped, so that it can be replaced or deleted while in use, and so that
+    the tables can get the large pages that speed up random look-ups.
+    """
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise ModelFileError(f"{path} is a folder, a pipe or a device, not a model file")
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        start = file.read(8 + len(_OPENING))
+        if len(start) <= 8 or not _OPENING.startswith(start[8:]):
+            raise ModelFileError(f"{path} is {'not a deciban model' if start else 'empty'}")
+        header_size = int.from_bytes(start[:8], "little")
+        if 8 + header_size > size:
+            raise ModelFileError(f"{path} is truncated: it ends inside its header")
+        with as_damage(path):
+            file.seek(8)
+            if header_size > MAX_HEADER:
+                raise ValueError(f"its header claims {header_size:,} bytes")
+            entries = _from_json(file.read(header_size))
+            metadata = entries.pop("__metadata__")
+            _check_identity(path, metadata, kind)
+            expected = _extent(entries)
+            if expected > size - 8 - header_size:
+                raise ModelFileError(
+                    f"{path} is truncated: it has {size:,} of {8 + header_size + expected:,} bytes"
+                )
+            if expected < size - 8 - header_size:
+                raise ValueError(f"it goes on past its end, at byte {8 + header_size + expected:,}")
+            data = aligned((expected,), np.uint8)
+            file.readinto(data.data)
+            if metadata["checksum"] != _checksum(metadata["settings"], entries, [data]):
+                raise ValueError("its checksum does not match")
+            data.flags.writeable = False
+            arrays = {
+                name: _view(data, entry)
+                for name, entry in entries.items()
+                if not name.endswith(":padding")
+            }
+            return _from_json(metadata["settings"]), arrays, metadata["checksum"]
+
+
+@contextlib.contextmanager
+def as_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report any failure to make sense of a file's contents as a `ModelFileError`."""
+    try:
+        yield
+    except ModelFileError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError) as e:
+        reason = f"it lacks {e}" if isinstance(e, KeyError) else e
+        raise ModelFileError(f"{path} is damaged: {reason!s:.300}") from e
+
+
+def _check_identity(path: str | os.PathLike[str], metadata: dict[str, str], kind: str) -> None:
+    version = int(metadata["version"])
+    if version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} is in format {version}, which is newer than this deciban reads "
+            f"({FORMAT_VERSION}); upgrade deciban"
+        )
+    if version < 1:
+        raise ValueError(f"there is no format {version}")
+    if metadata["kind"] != kind:
+        raise ModelFileError(f"{path} holds a {metadata['kind']!r:.40}, not a {kind!r}")
+
+
+def _extent(entries: dict[str, Any]) -> int:
+    """Return the bytes that the arrays take. Arrays that shared bytes could multiply the memory."""
+    size = 0
+    for first, end in sorted(entry["data_offsets"] for entry in entries.values()):
+        if not size == first <= end:
+            raise ValueError(f"its arrays overlap or leave a gap at byte {size}")
+        size = end
+    return size
+
+
+def _view(data: NDArray[np.uint8], entry: dict[str, Any]) -> NDArray[Any]:
+    (first, end), dtype, shape = entry["data_offsets"], _DTYPES[entry["dtype"]], entry["shape"]
+    is_shape = len(shape) <= 8 and all(0 <= length < 2**31 for length in shape)
+    if not is_shape or first % _ALIGNMENT or end - first != math.prod(shape) * dtype.itemsize:
+        raise ValueError(f"an array of shape {shape!r:.60} cannot lie at bytes {first} to {end}")
+    return data[first:end].view(dtype).reshape(shape)
+
+
+def _to_json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False, default=_plain_number)
+
+
+def _from_json(text: str | bytes) -> Any:
+    return json.loads(text, parse_float=_finite_number, parse_constant=_finite_number)
+
+
+def _finite_number(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"it holds the number {text:.30}")
+    return number
+
+
+def _plain_number(value: Any) -> Any:
+    if isinstance(value, np.integer | np.floating | np.bool_):
+        return value.item()
+    raise ValueError(f"cannot save {value!r:.60} without code: a model file holds only data")
+
+
+def _checksum(settings: str, entries: dict[str, Any], blocks: list[NDArray[np.uint8]]) -> str:
+    checksum = zlib.crc32((settings + _to_json(entries)).encode())
+    for block in blocks:
+        checksum = zlib.crc32(block.data, checksum)
+    return f"{checksum:08x}"

@@ -1,0 +1,1 @@
+"""Tables of log factors: the `Table` protocol, and its two kinds."""

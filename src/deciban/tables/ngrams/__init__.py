@@ -1,0 +1,1 @@
+"""The exact table, of word or character n-grams."""

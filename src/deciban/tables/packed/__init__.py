@@ -1,0 +1,1 @@
+"""Quantised rows in a hash table, and the kernels that add them up."""

@@ -1,0 +1,303 @@
+"""Kernels that find and add up the rows of a `PackedRows`, which describes the layout.
+
+A located row is an int32 *handle*. Its lowest two bits give its kind, and are 0 for a key that is
+missing. Above them is where the row lies, or in the upper half its only (class, value) pair.
+"""
+
+import numpy as np
+
+from deciban._jit import (
+    CACHE_LINE,
+    Struct,
+    address,
+    compact,
+    inline,
+    pointer,
+    prefetch,
+    select,
+    tail,
+)
+from deciban._jit.vectors import (
+    X8,
+    X16,
+    X32,
+    append_places,
+    bits,
+    convert,
+    count_bits,
+    greatest,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    pick,
+    ramp,
+    reinterpret,
+    set_bits,
+    store,
+    where,
+)
+from deciban.arrays import Bytes, Int8s, Int16s, Int32s, Int64s, Keys, UInt16s
+
+#: The columns of a row. The last holds a dense row's highest value, and no class.
+LANES, LANE_BITS = 256, 8
+SLOTS = 16
+#: The most entries in a sparse row.
+MAX_SPARSE = 31
+FINGERPRINT, POINTS, DENSE = 0xFFFE, 1, 0x8000
+#: The kinds of handle, and the bits that hold them.
+IS_SINGLE, IS_DENSE, IS_SPARSE, KIND = 1, 2, 3, 3
+#: The furthest that a handle reaches into `sparse`.
+MAX_OFFSET = (1 << 29) - 1
+
+_REGISTERS = LANES // 2  # as much of a row as fits in them
+_BUCKET_BITS = 6  # a bucket is one cache line
+_LAG = 32  # how many turns ahead a bucket or a row is asked for
+
+
+class Packed(Struct):
+    """The arrays of a `PackedRows`."""
+
+    buckets: UInt16s
+    regions: Int32s
+    sparse: Int16s
+    dense: Int8s
+    n_buckets: int
+    region_shift: int
+    last_sparse: int
+    last_dense: int
+
+
+class Gatherer(Struct):
+    """Scratch space for `locate` and `add_rows`."""
+
+    places: Int64s  # the addresses to be read
+    prints: UInt16s  # by key
+    found: UInt16s
+    payloads: UInt16s
+    regions: Int64s
+    sparse: Int32s  # which of the rows are
+    dense: Int32s
+    long: Int32s
+    terms: Int32s  # each a cell of a sheet, and in the upper half a value to add to it
+
+
+@compact
+def locate(table: Packed, scratch: Gatherer, keys: Keys, count: int, handles: Int32s) -> None:
+    """Write the handle of each key's row, and rubbish to a few places after them."""
+    places, prints = scratch.places, scratch.prints
+    first, n_buckets = address(table.buckets, 0), table.n_buckets & 0xFFFFFFFF
+    for k in range(0, count, X8):
+        own = load(keys, k, X8)
+        buckets = (own >> 32) * n_buckets >> 32
+        store(places, k, reinterpret((buckets << _BUCKET_BITS) + first, np.int64))
+        store(prints, k, convert(maximum(convert(own, np.int32) & FINGERPRINT, 2), np.uint16))
+    _search_buckets(table, scratch, count)
+    found, payloads, regions = scratch.found, scratch.payloads, scratch.regions
+    for k in range(0, count, X8):
+        payload, starts = convert(load(payloads, k, X8), np.int32), load(regions, k, X8)
+        # This is 0 for a row that is in the bucket, `POINTS` for one elsewhere, and else a miss.
+        status = convert(load(found, k, X8) ^ load(prints, k, X8), np.int32)
+        # The bounds make any bytes in the buckets safe, so loading need not scan them.
+        sparse = minimum(convert(starts, np.int32) + payload, table.last_sparse)
+        dense = minimum(convert(starts >> 32, np.int32) + payload - DENSE, table.last_dense)
+        stored = where(payload < DENSE, sparse << 2 | IS_SPARSE, dense << 2 | IS_DENSE)
+        single = payload << 16 | IS_SINGLE
+        store(handles, k, where(status == 0, single, where(status == POINTS, stored, 0)))
+
+
+@inline
+def _search_buckets(table: Packed, scratch: Gatherer, count: int) -> None:
+    """Copy the slot that has each key's print, or else the last, and its region's starts."""
+    places, prints = scratch.places, scratch.prints
+    found, payloads, regions = scratch.found, scratch.payloads, scratch.regions
+    starts = pointer(address(table.regions, 0), np.int64)
+    first, shift = address(table.buckets, 0), table.region_shift + _BUCKET_BITS
+    _start_fetching(places, count, 0)
+    for k in range(count):
+        prefetch(places[k + _LAG])
+        slots = load(pointer(places[k], np.int16), 0, SLOTS)
+        # With a bit for each byte, the lowest is the slot's offset.
+        matches = reinterpret(where(slots & FINGERPRINT == prints[k], slots | -1, 0), np.int8)
+        slot = pointer(places[k] + lowest_bit(bits(matches < 0) | 1 << 2 * SLOTS - 2), np.uint16)
+        found[k], payloads[k] = slot[0], slot[SLOTS]
+        regions[k] = starts[places[k] - first >> shift]
+
+
+@compact
+def _start_fetching(places: Int64s, count: int, further: int) -> None:
+    """Ask for the first addresses, and `further` on, so that a loop can ask `_LAG` turns ahead.
+
+    A prefetch holds up the instructions behind it while its page is looked up, so only in a short
+    loop do enough of those waits overlap.
+    """
+    store(places, count, convert(ramp(_LAG), np.int64) * 0 + address(places, 0))
+    for k in range(min(count, _LAG)):
+        prefetch(places[k])
+        prefetch(places[k] + further)
+
+
+@compact
+def _sort_rows(scratch: Gatherer, handles: Int32s, count: int) -> tuple[int, int]:
+    """List the sparse and the dense among located rows, and return how many there are of each."""
+    sparse, dense = scratch.sparse, scratch.dense
+    n_sparse = n_dense = 0
+    for k in range(0, count, X32):
+        kinds = convert(load(handles, k, X32) & KIND, np.int8)
+        inside = (1 << min(count - k, X32)) - 1
+        n_sparse = append_places(sparse, n_sparse, bits(kinds == IS_SPARSE) & inside, k)
+        n_dense = append_places(dense, n_dense, bits(kinds == IS_DENSE) & inside, k)
+    return n_sparse, n_dense
+
+
+@inline
+def _sparse_row(table: Packed, handle: int) -> Int16s:
+    return tail(table.sparse, handle >> 2)
+
+
+@inline
+def _dense_row(table: Packed, handle: int) -> Int8s:
+    return tail(table.dense, handle >> 2 << LANE_BITS)
+
+
+@compact
+def add_shortfalls(
+    table: Packed, scratch: Gatherer, handles: Int32s, lanes: Int32s, count: int, sums: Int32s
+) -> None:
+    """Add how far the value in each row's given lane lies under the row's highest."""
+    for k in range(0, count, X8):
+        own = load(handles, k, X8)
+        is_other = (own & KIND == IS_SINGLE) & (own >> 16 & 0xFF != load(lanes, k, X8))
+        store(
+            sums,
+            k,
+            load(sums, k, X8) + where(is_other & (ramp(X8) < count - k), own >> 24, 0),
+        )
+    n_sparse, n_dense = _sort_rows(scratch, handles, count)
+    sparse, dense = scratch.sparse, scratch.dense
+    for k in range(n_dense):
+        values = _dense_row(table, handles[dense[k]])
+        sums[dense[k]] += values[LANES - 1] - values[lanes[dense[k]]]
+    for k in range(n_sparse):
+        pairs = _sparse_row(table, handles[sparse[k]])
+        matches = bits(load(pairs, 1, X32) & 0xFF == lanes[sparse[k]])
+        place = lowest_bit(matches | 1 << MAX_SPARSE)
+        value = select(place < pairs[0] & MAX_SPARSE, pairs[1 + place] >> 8, 0)
+        sums[sparse[k]] += (pairs[0] >> 8) - value
+
+
+@compact
+def mark_among(
+    table: Packed, scratch: Gatherer, handles: Int32s, count: int, wanted: Int8s, marks: Bytes
+) -> None:
+    """Set the mark of each located row that has an entry in a lane where `wanted` is -1."""
+    for k in range(count):
+        marks[k] |= (handles[k] & KIND == IS_SINGLE) & wanted[handles[k] >> 16 & 0xFF]
+    n_sparse, n_dense = _sort_rows(scratch, handles, count)
+    sparse, dense = scratch.sparse, scratch.dense
+    for k in range(n_dense):
+        values = load(_dense_row(table, handles[dense[k]]), 0, LANES)
+        marks[dense[k]] |= greatest(values & load(wanted, 0, LANES)) > 0
+    # Four pairs are tried in each round, and most rows are settled in the first.
+    for done in range(0, MAX_SPARSE, 4):
+        n_tried, n_sparse = n_sparse, 0
+        for k in range(n_tried):
+            place = sparse[k]
+            pairs, found = _sparse_row(table, handles[place]), 0
+            left = (pairs[0] & MAX_SPARSE) - done
+            for step in (1, 2, 3, 4):
+                found |= (step <= left) & wanted[pairs[done + step] & 0xFF]
+            marks[place] |= found
+            sparse[n_sparse] = place
+            n_sparse += (left > 4) & (not found)
+
+
+@compact
+def add_rows(
+    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, sheet: Int16s
+) -> None:
+    """Add located rows to a sheet, each from the cell that `owners` gives for it.
+
+    They are sorted by kind, and all pairs are copied into one list, so that neither kinds nor
+    lengths cause branches.
+    """
+    terms, n_terms = scratch.terms, 0
+    for k in range(0, count, X8):
+        own = load(handles, k, X8)
+        is_single = bits((own & KIND == IS_SINGLE) & (ramp(X8) < count - k))
+        singles = own >> 24 << 16 | own >> 16 & 0xFF | load(owners, k, X8)
+        store(terms, n_terms, pick(singles, set_bits(is_single)))
+        n_terms += count_bits(is_single)
+    n_sparse, n_dense = _sort_rows(scratch, handles, count)
+    n_terms = _copy_sparse(table, scratch, handles, owners, n_sparse, n_terms)
+    _add_dense(table, scratch, handles, owners, n_dense, sheet)
+    store(terms, n_terms, ramp(4))  # Adding nothing makes up whole fours.
+    for k in range(0, n_terms, 4):
+        _add_term(sheet, terms[k])
+        _add_term(sheet, terms[k + 1])
+        _add_term(sheet, terms[k + 2])
+        _add_term(sheet, terms[k + 3])
+
+
+@inline
+def _add_term(sheet: Int16s, term: int) -> None:
+    sheet[term & 0xFFFF] += term >> 16
+
+
+@compact
+def _copy_sparse(
+    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, n_terms: int
+) -> int:
+    """Append the pairs of the listed sparse rows to `terms`, and return its new length."""
+    places, long, terms = scratch.places, scratch.long, scratch.terms
+    sparse = their_owners = scratch.sparse  # The list is overwritten as it is read.
+    for k in range(count):
+        places[k] = address(_sparse_row(table, handles[sparse[k]]), 0)
+        their_owners[k] = owners[sparse[k]]
+    _start_fetching(places, count, CACHE_LINE // 2)
+    n_long = 0
+    for k in range(count):
+        prefetch(places[k + _LAG])
+        prefetch(places[k + _LAG] + CACHE_LINE // 2)
+        row = pointer(places[k], np.int16)
+        length = row[0] & MAX_SPARSE
+        _copy_pairs(tail(row, 1), their_owners[k], tail(terms, n_terms))
+        n_terms += min(length, X16)
+        long[n_long] = k
+        n_long += length > X16
+    for k in range(n_long):
+        row = pointer(places[long[k]], np.int16)
+        _copy_pairs(tail(row, 1 + X16), their_owners[long[k]], tail(terms, n_terms))
+        n_terms += (row[0] & MAX_SPARSE) - X16
+    return n_terms
+
+
+@inline
+def _copy_pairs(pairs: Int16s, owner: int, terms: Int32s) -> None:
+    widened = convert(load(pointer(address(pairs, 0), np.int8), 0, X32), np.int16)
+    store(terms, 0, reinterpret(widened, np.int32) & ~0xFF00 | owner)
+
+
+@compact
+def _add_dense(
+    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, sheet: Int16s
+) -> None:
+    """Add the listed dense rows. Neighbours with the same owner are summed in registers."""
+    places = scratch.places
+    dense = their_owners = scratch.dense
+    for k in range(count):
+        places[k] = address(_dense_row(table, handles[dense[k]]), 0)
+        their_owners[k] = owners[dense[k]]
+    _start_fetching(places, count, LANES // 2)
+    first = 0
+    while first < count:
+        others = bits(load(their_owners, first, X16) != their_owners[first])
+        end = first + lowest_bit(others | 1 << min(count - first, X16))
+        for lane in range(0, LANES, _REGISTERS):
+            sums = load(sheet, their_owners[first] + lane, _REGISTERS)
+            for k in range(first, end):
+                prefetch(places[k + X16] + lane)
+                prefetch(places[k + X16] + lane + CACHE_LINE)
+                sums = sums + convert(load(pointer(places[k], np.int8), lane, _REGISTERS), np.int16)
+            store(sheet, their_owners[first] + lane, sums)
+        first = end

@@ -1,0 +1,144 @@
+"""What every table of log factors offers the scorer. All logarithms are natural."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.arrays import Flags, Floats, Int64s
+from deciban.text import Texts, Tokenizer, Tokens
+
+#: The rows of `Tally.sums` for one text. Each has a value per class.
+WEIGHTED, NAIVE, FIT, DISSENT = range(4)
+#: The columns of `Tally.counts`.
+N, WEIGHT, READ, NOISE = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that a table knows about each of some texts, before any discount or prior.
+
+    Attributes
+    ----------
+    sums : ndarray of shape (n_texts, 4, n_classes)
+        `WEIGHTED` and `NAIVE` are the summed log factors with and without the fitted weights and
+        corrections. `FIT` sums how much likelier each token is than one the class has never used.
+        `DISSENT` counts the tokens in stretches that are plainly in another language.
+    counts : ndarray of shape (n_texts, 4)
+        `N` counts the tokens weighed and `WEIGHT` sums their weights. `READ` counts unknown tokens
+        too, and `NOISE` the words that no candidate could have spelled.
+    """
+
+    sums: Floats
+    counts: Floats
+
+    @classmethod
+    def zeros(cls, n_texts: int, n_classes: int) -> "Tally":
+        """Return the tally of empty texts."""
+        return cls(np.zeros((n_texts, 4, n_classes)), np.zeros((n_texts, 4)))
+
+    @classmethod
+    def stacked(cls, parts: "list[Tally]") -> "Tally":
+        """Put the rows of several tallies in one."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(np.vstack([p.sums for p in parts]), np.vstack([p.counts for p in parts]))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.sums + other.sums, self.counts + other.counts)
+
+    def __getitem__(self, rows: slice | Int64s) -> "Tally":
+        return Tally(self.sums[rows], self.counts[rows])
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """What a table makes of each token of one text.
+
+    Attributes
+    ----------
+    naive, fitted : ndarray of shape (n_tokens, n_columns)
+        Log factors without and with the fitted corrections. Zero where a token is not weighed.
+    count : ndarray of shape (n_tokens,)
+        What the token adds to n: 1, less for a damped repeat, or 0 if it is not weighed.
+    weight : ndarray of shape (n_tokens,)
+        The fitted weight times `count`.
+    log_background : ndarray of shape (n_tokens,)
+        Added to `naive`, it gives log P(token | class). NaN where that is not defined.
+    """
+
+    naive: NDArray[np.floating[Any]]
+    fitted: NDArray[np.floating[Any]]
+    count: Floats
+    weight: Floats
+    log_background: Floats
+
+
+class Reader(Protocol):
+    """Tallies one text whose tokens arrive in runs."""
+
+    def advance(self, tokens: Tokens) -> None:
+        """Take in the next tokens."""
+
+    def tally(self, pending: Tokens) -> Tally:
+        """Return one row, for the tokens taken in followed by `pending`."""
+
+    def running(self, pending: Tokens) -> Tally:
+        """Return the row that `tally` would give if `pending` ended at each of its tokens."""
+
+
+class Table(Protocol):
+    """Maps tokens to a log factor for each class."""
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """How text becomes this table's tokens."""
+
+    @property
+    def n_classes(self) -> int:
+        """The number of columns."""
+
+    def among(self, candidates: Flags) -> Self:
+        """Return the table to use when only some classes are candidates."""
+
+    def tally(self, tokens: Tokens) -> Tally:
+        """Return a row for each text."""
+
+    def reader(self) -> Reader:
+        """Start to read one text."""
+
+    def factors(
+        self, tokens: Tokens, every: bool = False, columns: Int64s | None = None
+    ) -> Factors:
+        """Take one text apart, for some columns or all.
+
+        With `every`, no token is passed over as a repeat or as needless.
+        """
+
+    def describe(self) -> dict[str, Any]:
+        """Summarise the table for people."""
+
+
+def tally_texts(table: Table, texts: Texts) -> Tally:
+    """Return a row for each of some texts, however long they are."""
+    if hasattr(texts, "tally"):  # rows of counts, which need no tokenising
+        return texts.tally(table)
+    parts = [Tally.zeros(0, table.n_classes)] if not len(texts) else []
+    for row, tokens in table.tokenizer.runs(texts):
+        if tokens is not None:
+            parts.append(table.tally(tokens))
+            continue
+        reader = table.reader()
+        for piece in table.tokenizer.pieces(texts, row):
+            reader.advance(piece)
+        parts.append(reader.tally(piece[:0]))
+    return Tally.stacked(parts)
+
+
+def fields_of(part: Any) -> dict[str, Any]:
+    """Return a dataclass's fields by name, without whatever it has cached."""
+    return {field.name: getattr(part, field.name) for field in fields(part)}

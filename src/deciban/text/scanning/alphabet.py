@@ -1,0 +1,168 @@
+"""What each code point becomes, and how it behaves, under a tokeniser's settings.
+
+A *char* is an int32 holding a normalised code point above `SHIFT` bits of flags.
+"""
+
+import enum
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from deciban._jit import Struct
+from deciban.arrays import Bytes, Int32s, Int64s
+from deciban.text.texts import TOKEN_BREAK
+
+TABLES = Path(__file__).parent.with_name("unicode.npz")
+#: Code points from here up are private, unassigned or invisible, and need no table.
+CODE_POINTS = 0x32400
+#: The most code points that one code point can become.
+MAX_EXPANSION = 4
+ENTITY_BASE, ENTITY_MASK = 131, (1 << 55) - 1
+
+SHIFT = 13
+# Two neighbours belong to one run when the first offers something that the second wants.
+OFFERS_WORD, OFFERS_BASE, GAP = 1, 2, 4
+WANTS_SHIFT = 3
+WANTS_WORD, WANTS_BASE = 8, 16
+WANTS = WANTS_WORD | WANTS_BASE
+REORDERS = 1 << 5  # has a combining class
+COMPOSES = 1 << 6  # may merge with the char before it
+IRREGULAR = 1 << 7  # is dropped or expanded, or may start an entity or noise
+CUT = 1 << 9  # no token or address runs into this from the left
+DIGIT = 1 << 12
+# A look-up is not enough where one of these comes before the flag `CARE_SHIFT` bits below it.
+CARE_SHIFT = 5
+SUSPECT = WANTS_WORD << CARE_SHIFT  # may show that its surroundings are noise
+_UNSTEADY = REORDERS << CARE_SHIFT  # is a gap, is a mark, or holds one
+_COMPOSABLE = COMPOSES << CARE_SHIFT
+#: Any of these may keep a char from being what the table says.
+SLOW = REORDERS | COMPOSES | IRREGULAR
+#: The whole entry of a code point that becomes nothing, and of one that has to be expanded.
+DROPPED, EXPANDS = IRREGULAR, IRREGULAR | 1 << SHIFT
+
+_SEPARATOR = GAP | _UNSTEADY
+_LETTER = OFFERS_WORD | OFFERS_BASE | WANTS_WORD
+_ALONE = OFFERS_BASE
+#: Stands in for noise that has been removed.
+BLANK = ord(" ") << SHIFT | _SEPARATOR
+#: The code point that stands between texts, and always becomes `BLANK`.
+BETWEEN = CODE_POINTS
+#: Markup is overwritten by one of the first two, the second if it is a closing tag, and then the
+#: third. Unicode reserves these code points for such private uses.
+OPENING, CLOSING, FILLER = range(0xFDD0, 0xFDD3)
+# Hangul composes by arithmetic: a lead with a vowel, and then that syllable with a tail.
+_COMPOSABLE_HANGUL = np.r_[0x1100:0x1113, 0xAC00:0xD7A4:28]
+
+
+class Kind(enum.IntEnum):
+    """The classes of code point that the shipped tables record."""
+
+    CONTROL = 0
+    SPACE = 1
+    PUNCTUATION = 2
+    DIGIT = 3
+    LETTER = 4
+    MARK = 5
+    UNSPACED_LETTER = 6
+    UNSPACED_MARK = 7
+    IGNORABLE = 8
+    VOWEL_POINT = 9
+    APOSTROPHE = 10
+
+
+class Alphabet(Struct):
+    """The tables that the scanner reads."""
+
+    chars: Int32s  # by code point
+    combining: Bytes  # canonical combining class, by code point
+    expansion_of: Int32s  # row of `expansions` by code point, or 0
+    expansions: Int32s  # rows of MAX_EXPANSION code points, padded with 0
+    pairs: Int64s  # first << 32 | second, sorted
+    composites: Int32s
+    n_pairs: int
+    entity_keys: Int64s
+    entity_values: Int32s
+    n_entities: int
+    folds_case: int
+    strips_noise: int
+
+
+def entity_key(name: str) -> int:
+    """Hash the name of a character entity."""
+    return functools.reduce(
+        lambda key, char: (key * ENTITY_BASE + ord(char)) & ENTITY_MASK, name, 0
+    )
+
+
+@functools.cache
+def alphabet(
+    *,
+    keep_case: bool,
+    keep_digits: bool,
+    keep_punctuation: bool,
+    keep_spaces: bool,
+    strip_noise: bool,
+    verbatim: bool,
+) -> Alphabet:
+    """Build the tables for some settings. If `verbatim`, only `TOKEN_BREAK` ends a token."""
+    with np.load(TABLES) as stored:
+        mapping = "cased" if keep_case else "folded"
+        sources, single = stored[f"{mapping}_sources"], stored[f"{mapping}_single"]
+        expansions = stored[f"{mapping}_expansions"]
+        kinds, combining, seconds = stored["kinds"], stored["combining"], stored["seconds"]
+        lookups = {
+            name: stored[name] for name in ("pairs", "composites", "entity_keys", "entity_values")
+        }
+
+    punctuation = _ALONE if keep_punctuation else _SEPARATOR
+    mark = OFFERS_WORD | OFFERS_BASE | WANTS_BASE
+    behaviour = {
+        Kind.CONTROL: _SEPARATOR,
+        Kind.SPACE: CUT | (_ALONE if keep_spaces else _SEPARATOR),
+        Kind.PUNCTUATION: punctuation,
+        Kind.DIGIT: DIGIT | SUSPECT * strip_noise | (_LETTER if keep_digits else _SEPARATOR),
+        Kind.LETTER: _LETTER,
+        Kind.MARK: mark,
+        Kind.UNSPACED_LETTER: CUT | _ALONE,
+        Kind.UNSPACED_MARK: OFFERS_BASE | WANTS_BASE,
+        Kind.IGNORABLE: DROPPED,
+        Kind.VOWEL_POINT: DROPPED if strip_noise else mark,
+        # The same sound is typed with a letter by some and with a quote by others.
+        Kind.APOSTROPHE: punctuation if strip_noise else _LETTER,
+    }
+    if verbatim:
+        behaviour = {
+            kind: flags if flags == DROPPED else _LETTER for kind, flags in behaviour.items()
+        }
+    chars = np.array([behaviour[kind] for kind in Kind], np.int32)[kinds]
+    is_dropped = chars == DROPPED
+    chars |= np.arange(CODE_POINTS, dtype=np.int32) << SHIFT
+    chars[combining > 0] |= REORDERS | _UNSTEADY
+    chars[sources] |= _UNSTEADY
+    chars[seconds] |= COMPOSES
+    chars[np.append(lookups["pairs"] >> 32, _COMPOSABLE_HANGUL)] |= _COMPOSABLE
+    chars[is_dropped] = DROPPED
+    if verbatim:
+        chars[ord(TOKEN_BREAK)] = BLANK | CUT
+    if strip_noise:
+        chars[ord(".")] |= SUSPECT
+        chars[[ord(char) for char in "&<@/\x1b"]] |= IRREGULAR
+        chars[[OPENING, CLOSING, FILLER]] = BLANK | CUT
+
+    # A code point that maps to one plain char takes that char's entry; the rest are expanded.
+    targets = chars[single]
+    chars[sources] = np.where((single < 0) | (targets & SLOW > 0), EXPANDS, targets)
+    expansion_of = np.zeros(CODE_POINTS, np.int32)
+    expansion_of[sources] = np.arange(1, len(sources) + 1)
+    return Alphabet(
+        chars=np.append(chars, np.int32(BLANK)),
+        combining=combining,
+        expansion_of=expansion_of,
+        expansions=np.vstack([np.zeros_like(expansions[0]), expansions]),
+        n_pairs=len(lookups["pairs"]),
+        n_entities=len(lookups["entity_keys"]),
+        folds_case=not keep_case,
+        strips_noise=strip_noise,
+        **lookups,
+    )

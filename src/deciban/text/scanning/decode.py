@@ -1,0 +1,137 @@
+"""Kernels that copy a text's code points, from any layout that `Texts` describes."""
+
+import numpy as np
+
+from deciban._jit import PAGE, address, compact, inline, pointer, select, tail
+from deciban._jit.vectors import (
+    X8,
+    X16,
+    X32,
+    bits,
+    convert,
+    count_bits,
+    half,
+    load,
+    pick,
+    reinterpret,
+    set_bits,
+    store,
+    where,
+)
+from deciban.arrays import Bytes, Int32s
+from deciban.text.scanning.alphabet import CODE_POINTS
+
+#: How many bytes may be read past a text's end, and code points written past theirs.
+OVERRUN = 64
+
+_REPLACEMENT, _INVISIBLE = 0xFFFD, 0x200B
+
+
+@inline
+def tabulated(code: int) -> int:
+    """Return the code point, or one of its kind if it lies past the tables."""
+    if code < CODE_POINTS:
+        return code
+    return _INVISIBLE if code >> 12 == 0xE0 else _REPLACEMENT
+
+
+@inline
+def decode(start: int, length: int, width: int, codes: Int32s, spare: Bytes) -> int:
+    """Copy the code points of a text, and return their number. `spare` must have room for it."""
+    if width == 4:
+        return _copy_wide(pointer(start, np.int32), length, codes)
+    # Whole vectors are read, which is safe wherever they stay inside the text's last page.
+    size = length << (width >> 1)
+    if (start + size - 1) % PAGE >= PAGE - OVERRUN:
+        _copy(pointer(start, np.uint8), size, spare)
+        start = address(spare, 0)
+    if width == 1:
+        for i in range(0, length, X32):
+            store(codes, i, convert(load(pointer(start, np.uint8), i, X32), np.int32))
+    elif width == 2:
+        for i in range(0, length, X32):
+            store(codes, i, convert(load(pointer(start, np.uint16), i, X32), np.int32))
+    else:
+        return _decode_utf8(pointer(start, np.uint8), length, codes)
+    return length
+
+
+@compact
+def _copy(source: Bytes, size: int, target: Bytes) -> None:
+    for i in range(size):
+        target[i] = source[i]
+
+
+@compact
+def _copy_wide(source: Int32s, length: int, codes: Int32s) -> int:
+    for i in range(length):
+        codes[i] = tabulated(source[i])
+    return length
+
+
+@compact
+def _decode_utf8(octets: Bytes, length: int, codes: Int32s) -> int:
+    """Decode a character at every byte, and keep those that start one: sizes cause no branches."""
+    count = owed = faults = 0
+    for i in range(0, length, X32):
+        here = load(octets, i, X32)
+        inside = (1 << min(length - i, X32)) - 1
+        high = bits(here & 0x80 != 0) & inside
+        if not high | owed:
+            store(codes, count, convert(here, np.int32))
+            count += min(length - i, X32)
+            continue
+        # A byte that starts a longer character owes one or two that continue it.
+        longer = high & bits(here & 0x40 != 0)
+        owed |= longer << 1 | (longer & bits(here & 0x20 != 0)) << 2
+        is_low = load(octets, i + 1, X32) & 0x20 == 0
+        is_overlong = (here & 0xFE == 0xC0) | (here == 0xE0) & is_low
+        faults |= (owed ^ high ^ longer) & 0xFFFFFFFF
+        faults |= bits(is_overlong | (here & 0xF0 == 0xF0)) & inside
+        owed >>= X32
+        starts = inside ^ high ^ longer
+        count += _decode_half(tail(octets, i), starts & 0xFFFF, tail(codes, count))
+        count += _decode_half(tail(octets, i + X16), starts >> X16, tail(codes, count))
+    return _decode_any_utf8(octets, length, codes) if faults | owed else count
+
+
+@inline
+def _decode_half(octets: Bytes, starts: int, codes: Int32s) -> int:
+    first = convert(load(octets, 0, X16), np.int16)
+    two = (first & 0x1F) << 6 | convert(load(octets, 1, X16), np.int16) & 0x3F
+    three = two << 6 | convert(load(octets, 2, X16), np.int16) & 0x3F
+    decoded = where(first > 0xDF, three, where(first > 0x7F, two, first))
+    wide = convert(reinterpret(decoded, np.uint16), np.int32)
+    store(codes, 0, pick(half(wide, 0), set_bits(starts & 0xFF)))
+    store(codes, count_bits(starts & 0xFF), pick(half(wide, 1), set_bits(starts >> X8)))
+    return count_bits(starts)
+
+
+@compact
+def _decode_any_utf8(octets: Bytes, length: int, codes: Int32s) -> int:
+    """Decode text that has characters of four bytes, or errors."""
+    count = i = 0
+    while i < length:
+        codes[count], size = _decode_one(tail(octets, i), length - i)
+        count += 1
+        i += size
+    return count
+
+
+@inline
+def _decode_one(octets: Bytes, room: int) -> tuple[int, int]:
+    """Return the code point and size of a character, or of an error."""
+    first = octets[0] + 0
+    if first < 0x80:
+        return first, 1
+    second, third = octets[1] ^ 0x80, octets[2] ^ 0x80
+    if 0xC2 <= first < 0xE0 and second < 0x40 and room > 1:
+        return (first & 0x1F) << 6 | second, 2
+    if not (0xE0 <= first < 0xF5 and (second | third) < 0x40 and room > 2):
+        return _REPLACEMENT, 1
+    code = (first & 0x1F) << 12 | second << 6 | third
+    if not code >> 16:
+        return select(code >= 0x800, code, _REPLACEMENT), 3
+    if code & 0xFC00 and octets[3] & 0xC0 == 0x80 and room > 3:
+        return tabulated((code & 0xFFFF) << 6 | octets[3] & 0x3F), 4
+    return _REPLACEMENT, 3

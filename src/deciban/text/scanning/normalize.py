@@ -1,0 +1,250 @@
+"""Kernels that turn code points into chars, folded and composed as in Unicode's NFKC."""
+
+from deciban._jit import compact, inline, routine
+from deciban._jit.vectors import X16, X32, bits, load, lowest_bit, ramp, store, where
+from deciban.arrays import Int32s, Int64s
+from deciban.text.scanning.alphabet import (
+    CARE_SHIFT,
+    COMPOSES,
+    DROPPED,
+    ENTITY_BASE,
+    ENTITY_MASK,
+    EXPANDS,
+    GAP,
+    IRREGULAR,
+    MAX_EXPANSION,
+    SHIFT,
+    SLOW,
+    WANTS_WORD,
+    Alphabet,
+)
+from deciban.text.scanning.decode import tabulated
+
+#: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
+MAX_MARKS = 30
+
+_MAX_ENTITY = 34
+_AMPERSAND, _HASH, _SEMICOLON = b"&#;"
+_ZERO, _NINE, _LOWER_A, _LOWER_I, _LOWER_X, _LOWER_Z = b"09aixz"
+_DOT_ABOVE, _REPLACEMENT, _PAST_UNICODE = 0x307, 0xFFFD, 0x110000
+# HTML reads the numbers from 128 to 159 as Windows-1252, where that has a character for them.
+_WINDOWS_1252 = tuple(
+    ord(bytes([code]).decode("cp1252", "ignore") or chr(code)) for code in range(0x80, 0xA0)
+)
+
+
+@routine
+def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
+    """Write each code point's entry, and return the first place where that may not be enough.
+
+    That is wherever `normalize` or `strip_noise` could change anything, and else `length` or more.
+    The two chars before the first are read too.
+    """
+    for i in range(-2 * X32, length, X32):
+        # The look-ups run ahead, since reading a vector straight after writing its lanes stalls.
+        for k in range(2 * X32, 3 * X32):
+            chars[i + k] = table[codes[i + k]]
+        if i >= 0:
+            here, before = load(chars, i, X32), load(chars, i - 1, X32)
+            is_stretched = (here == before) & (here == load(chars, i - 2, X32))
+            # These are the flags that mean trouble here, given what stands before.
+            alarms = where(is_stretched, here, before >> CARE_SHIFT | IRREGULAR)
+            irregular = bits(alarms & here & (WANTS_WORD | SLOW) != 0)
+            if irregular:
+                return i + lowest_bit(irregular)
+    return length
+
+
+@routine
+def normalize(
+    alphabet: Alphabet, codes: Int32s, done: int, length: int, chars: Int32s, origin: Int32s
+) -> int:
+    """Write the chars for some code points, and where each came from. Return their number.
+
+    The first `done` have been looked up already, and get no origin.
+    """
+    table = alphabet.chars
+    count = i = done
+    while i < length:
+        # Look up a stride at once, and keep it as far as its first char that needs more.
+        flags = 0
+        for k in range(X16):
+            char = table[codes[i + k]]
+            chars[count + k] = char
+            flags |= char
+        store(origin, count, ramp(X16) + i)
+        run = min(X16, length - i)
+        if not flags & SLOW:
+            count += run
+            i += run
+            continue
+        for _ in range(run):
+            code = codes[i] + 0
+            if table[code] & SLOW:
+                count, i = _normalize_slowly(alphabet, codes, i, length, chars, origin, count)
+            else:
+                chars[count], origin[count] = table[code], i
+                count += 1
+                i += 1
+            if i >= length:
+                break
+    origin[count] = length
+    return count
+
+
+@inline
+def _normalize_slowly(
+    alphabet: Alphabet,
+    codes: Int32s,
+    source: int,
+    length: int,
+    chars: Int32s,
+    origin: Int32s,
+    count: int,
+) -> tuple[int, int]:
+    """Append what one code point or entity becomes. Return the new count and where to go on."""
+    code, after = codes[source] + 0, source + 1
+    if code == _AMPERSAND:
+        code, after = _read_entity(alphabet, codes, after, length)
+    row = alphabet.expansion_of[code] * MAX_EXPANSION if alphabet.chars[code] == EXPANDS else 0
+    for k in range(MAX_EXPANSION if row else 1):
+        part = alphabet.expansions[row + k] if row else code
+        if k and not part:
+            break
+        before = count
+        count = _append(alphabet, alphabet.chars[part], chars, count)
+        while before < count:
+            origin[before] = source
+            before += 1
+    return count, after
+
+
+@compact
+def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
+    """Add one char to text that is composed and in canonical order, and keep it so."""
+    if char == DROPPED:
+        return count
+    rank = alphabet.combining[char >> SHIFT]
+    if not rank:
+        if count and char & COMPOSES:
+            composite = _compose(alphabet, chars[count - 1] >> SHIFT, char >> SHIFT)
+            if composite:
+                chars[count - 1] = composite
+                return count
+        chars[count] = char
+        return count + 1
+    if not count or chars[count - 1] & GAP:
+        return count  # a mark with nothing to sit on
+    before = chars[count - 1] >> SHIFT
+    if not (char & COMPOSES or alphabet.combining[before] or alphabet.expansion_of[before]):
+        chars[count] = char
+        return count + 1
+
+    base = count - 1
+    while base and alphabet.combining[chars[base] >> SHIFT]:
+        base -= 1
+    if count - base > MAX_MARKS:
+        return count
+    # Take the base apart, since the new mark may sort before one that it holds.
+    row = alphabet.expansion_of[chars[base] >> SHIFT] * MAX_EXPANSION
+    letter = alphabet.expansions[row] if row else chars[base] >> SHIFT
+    if alphabet.folds_case and letter == _LOWER_I and char >> SHIFT == _DOT_ABOVE:
+        return count  # what is left of a Turkish capital İ
+    extra = 0
+    while row and extra + 1 < MAX_EXPANSION and alphabet.expansions[row + extra + 1]:
+        extra += 1
+    if extra:
+        for k in range(count - 1, base, -1):
+            chars[k + extra] = chars[k]
+        for k in range(extra + 1):
+            chars[base + k] = alphabet.chars[alphabet.expansions[row + k]]
+    place = count + extra
+    while place > base + 1 and alphabet.combining[chars[place - 1] >> SHIFT] > rank:
+        chars[place] = chars[place - 1]
+        place -= 1
+    chars[place] = char
+
+    kept, blocking = base + 1, -1
+    for k in range(base + 1, count + extra + 1):
+        mark = chars[k]
+        composite = 0
+        if mark & COMPOSES and alphabet.combining[mark >> SHIFT] > blocking:
+            composite = _compose(alphabet, chars[base] >> SHIFT, mark >> SHIFT)
+        if composite:
+            chars[base] = composite
+        else:
+            chars[kept] = mark
+            kept += 1
+            blocking = alphabet.combining[mark >> SHIFT] + 0
+    return kept
+
+
+@compact
+def _compose(alphabet: Alphabet, first: int, second: int) -> int:
+    """Return the char that two code points merge into, or 0."""
+    if 0x1100 <= first < 0x1113 and 0x1161 <= second < 0x1176:
+        merged = 0xAC00 + ((first - 0x1100) * 21 + second - 0x1161) * 28
+    elif 0xAC00 <= first < 0xD7A4 and 0x11A8 <= second < 0x11C3 and (first - 0xAC00) % 28 == 0:
+        merged = first + second - 0x11A7
+    else:
+        place = _search(alphabet.pairs, alphabet.n_pairs, first << 32 | second)
+        if place < 0:
+            return 0
+        merged = alphabet.composites[place] + 0
+    # Folding takes a few composites apart, so they have no entry of their own.
+    like = merged if alphabet.chars[merged] >> SHIFT == merged else first
+    return merged << SHIFT | alphabet.chars[like] & ((1 << SHIFT) - 1)
+
+
+@compact
+def _search(keys: Int64s, count: int, key: int) -> int:
+    low = 0
+    while count > 1:
+        half = count >> 1
+        low += half * (keys[low + half] <= key)
+        count -= half
+    return low if keys[low] == key else -1
+
+
+@compact
+def _read_entity(alphabet: Alphabet, codes: Int32s, start: int, length: int) -> tuple[int, int]:
+    """Read what follows an ampersand. Return the code point meant and where to go on."""
+    if start < length and codes[start] == _HASH:
+        return _read_number(codes, start, length)
+    key = 0
+    for i in range(start, min(length, start + _MAX_ENTITY)):
+        code = codes[i] + 0
+        if code == _SEMICOLON and i > start:
+            place = _search(alphabet.entity_keys, alphabet.n_entities, key)
+            if place >= 0:
+                return alphabet.entity_values[place], i + 1
+        if _digit(code) < 0:
+            break
+        key = (key * ENTITY_BASE + code) & ENTITY_MASK
+    return _AMPERSAND, start
+
+
+@inline
+def _read_number(codes: Int32s, start: int, length: int) -> tuple[int, int]:
+    """Read a numeric character reference from its "#", by the rules of the HTML standard."""
+    is_hex = start + 1 < length and codes[start + 1] | 32 == _LOWER_X
+    base, first = 16 if is_hex else 10, start + 1 + is_hex
+    value, end = 0, first
+    while end < length and 0 <= _digit(codes[end]) < base:
+        value = min(value * base + _digit(codes[end]), _PAST_UNICODE)
+        end += 1
+    if end == first:
+        return _AMPERSAND, start
+    if 0x80 <= value < 0xA0:
+        value = _WINDOWS_1252[value - 0x80]
+    elif not value or 0xD800 <= value < 0xE000:
+        value = _REPLACEMENT
+    return tabulated(value), end + (end < length and codes[end] == _SEMICOLON)
+
+
+@inline
+def _digit(code: int) -> int:
+    """Return the value of an ASCII digit or letter in base 36, or -1."""
+    if _ZERO <= code <= _NINE:
+        return code - _ZERO
+    return (code | 32) - _LOWER_A + 10 if _LOWER_A <= code | 32 <= _LOWER_Z else -1

@@ -1,0 +1,287 @@
+"""Kernels that cut texts into *units*, words or characters, and give each a 64-bit key."""
+
+import threading
+
+import numpy as np
+
+from deciban._jit import (
+    CACHE_LINE,
+    Struct,
+    compact,
+    inline,
+    kernel,
+    prefetch,
+    routine,
+    scratch,
+    tail,
+)
+from deciban._jit.vectors import (
+    X8,
+    X32,
+    append_places,
+    bits,
+    convert,
+    count_bits,
+    half,
+    load,
+    pick,
+    ramp,
+    reinterpret,
+    store,
+    where,
+)
+from deciban.arrays import Bytes, Int32s, Int64s, Keys
+from deciban.text.keys import MAX_TOKEN, MULTIPLIERS
+from deciban.text.scanning.alphabet import (
+    BETWEEN,
+    BLANK,
+    CUT,
+    GAP,
+    MAX_EXPANSION,
+    SHIFT,
+    WANTS,
+    WANTS_SHIFT,
+    Alphabet,
+)
+from deciban.text.scanning.decode import OVERRUN, decode
+from deciban.text.scanning.markup import STATE_SIZE, hide_markup
+from deciban.text.scanning.noise import strip_noise
+from deciban.text.scanning.normalize import look_up, normalize
+
+#: The longest text scanned at once. Longer ones go through a `TokenStream` in pieces.
+PIECE = 65_536
+#: The most texts that one call of `scan_texts` takes.
+MAX_TEXTS = 4096
+
+WORDS, CHARACTERS, CHARACTERS_WITHOUT_SPACES = range(3)
+_MARGIN, _PADDING = 16, 128
+_RUN_BITS = 5  # a run is `X32` chars
+_AHEAD = 8  # how many texts before its turn one is asked for
+_CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
+_LOW = 0xFFFFFFFF
+_AMPERSAND = ord("&")
+
+
+class Scanner(Struct):
+    """Scratch space, and the last texts read, one after another with a `BLANK` after each."""
+
+    markup: Int64s  # the state of `hide_markup`
+    octets: Bytes
+    codes: Int32s
+    chars: Int32s
+    origin: Int32s  # offset in its text of each char, and of the text's end, if asked for
+    first_codes: Int32s  # of each text, and of the one that would follow
+    first_chars: Int32s
+    start_masks: Int64s  # for each run of chars, the words that start in it
+    start_counts: Int32s  # and how many start before it
+    low_halves: Int32s  # of the multipliers
+    high_halves: Int32s
+    keys: Keys
+    begin: Int32s  # of each unit, in `chars`
+    stop: Int32s
+    half_keys: Keys  # two for each word, which add up to its key
+    longer: Int32s  # the words that have more chars to add
+    bounds: Int64s  # of each text, in the units
+    n_chars: int
+    n_units: int
+
+
+_local = threading.local()
+
+
+def _new_scanner() -> Scanner:
+    """Reserve room for any one piece."""
+    chars = scratch(_CAPACITY, chars="i4")["chars"]
+    chars[:_MARGIN] = BLANK  # what stands before the first text
+    return Scanner(
+        markup=np.empty(STATE_SIZE, np.int64),
+        chars=chars[_MARGIN:],
+        **scratch(2 * PIECE + OVERRUN, octets="u1"),
+        **scratch(PIECE + _PADDING, codes="i4"),
+        **scratch(MAX_TEXTS + 1, first_codes="i4", first_chars="i4", bounds="i8"),
+        **scratch(_CAPACITY // X32, start_masks="i8", start_counts="i4"),
+        **scratch(_CAPACITY, origin="i4", begin="i4", stop="i4", longer="i4", keys="u8"),
+        **scratch(2 * _CAPACITY, half_keys="u8"),
+        low_halves=MULTIPLIERS.astype(np.int32),
+        high_halves=(MULTIPLIERS >> np.uint64(32)).astype(np.int32),
+    )
+
+
+def thread_scanner() -> Scanner:
+    """Return this thread's scanner."""
+    if not hasattr(_local, "scanner"):
+        _local.scanner = _new_scanner()
+    return _local.scanner
+
+
+@routine
+def read_texts(
+    alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, enough: int, offsets: bool
+) -> int:
+    """Read texts until they make `enough` code points, or the next would overfill a `PIECE`.
+
+    Returns how many were read. Each step runs over all of them, which spares each text the loops'
+    uneven ends. Only a text that needs more than look-ups, or whose `offsets` are wanted, is taken
+    by itself.
+    """
+    codes, first_codes, first_chars = scanner.codes, scanner.first_codes, scanner.first_chars
+    n_texts = n_codes = 0
+    while n_texts < min(count, MAX_TEXTS) and n_codes < enough:
+        start, length, width = layout[3 * n_texts], layout[3 * n_texts + 1], layout[3 * n_texts + 2]
+        if n_codes + length > PIECE:
+            break
+        for line in range(4):
+            prefetch(layout[3 * min(n_texts + _AHEAD, count - 1)] + CACHE_LINE * line)
+        n_codes += decode(start, length, width, tail(codes, n_codes), scanner.octets) + 1
+        codes[n_codes - 1] = BETWEEN
+        n_texts += 1
+        first_codes[n_texts] = n_codes
+
+    text = 0
+    while text < n_texts:
+        first, shift = first_codes[text], first_chars[text] - first_codes[text]
+        plain, chars = first + 0, tail(scanner.chars, first + shift)
+        if not offsets:
+            plain += look_up(alphabet.chars, tail(codes, first), chars, n_codes - first)
+        while text < n_texts and first_codes[text + 1] <= plain:
+            text += 1
+            first_chars[text] = first_codes[text] + shift
+        if text < n_texts:
+            _read_alone(alphabet, scanner, text, plain - first_codes[text])
+            text += 1
+    scanner.n_chars = first_chars[n_texts]
+    return n_texts
+
+
+@compact
+def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int, done: int) -> None:
+    first, place = scanner.first_codes[text], scanner.first_chars[text]
+    length = scanner.first_codes[text + 1] - first - 1
+    chars, origin = tail(scanner.chars, place), tail(scanner.origin, place)
+    codes = tail(scanner.codes, first)
+    if alphabet.strips_noise:
+        for k in range(STATE_SIZE):
+            scanner.markup[k] = 0
+        hide_markup(scanner.markup, codes, length, True)
+    count = normalize(alphabet, codes, done, length, chars, origin)
+    if alphabet.strips_noise:
+        count = strip_noise(chars, origin, count)
+    chars[count] = BLANK
+    scanner.first_chars[text + 1] = place + count + 1
+
+
+@routine
+def split_words(scanner: Scanner, n_texts: int) -> None:
+    """Find the words of the texts that were read."""
+    are_words = False
+    while not are_words:
+        _find_edges(scanner)
+        are_words = _add_keys(scanner)
+    first_chars, masks, counts = scanner.first_chars, scanner.start_masks, scanner.start_counts
+    bounds = scanner.bounds
+    for text in range(1, n_texts + 1):
+        run, place = first_chars[text] >> _RUN_BITS, first_chars[text] & X32 - 1
+        bounds[text] = counts[run] + count_bits(masks[run] & (1 << place) - 1)
+
+
+@routine
+def _find_edges(scanner: Scanner) -> None:
+    """Word ends cannot be predicted, so they are found as bit masks, with no branch on the text."""
+    chars, begin, stop = scanner.chars, scanner.begin, scanner.stop
+    masks, counts = scanner.start_masks, scanner.start_counts
+    store(chars, scanner.n_chars, ramp(X32) * 0 + BLANK)
+    n_begun = n_stopped = 0
+    for run in range((scanner.n_chars >> _RUN_BITS) + 1):
+        i = run * X32
+        before = convert(load(chars, i - 1, X32), np.uint8)
+        here = convert(load(chars, i, X32), np.uint8)
+        is_edge = (before << WANTS_SHIFT) & here & WANTS == 0
+        starts, ends = bits(is_edge & (here & GAP == 0)), bits(is_edge & (before & GAP == 0))
+        masks[run], counts[run] = starts, n_begun
+        n_begun = append_places(begin, n_begun, starts, i)
+        n_stopped = append_places(stop, n_stopped, ends, i)
+    scanner.n_units = n_stopped
+
+
+@compact
+def _add_keys(scanner: Scanner) -> bool:
+    """Write each word's key. Return False if some were too long, and have been blanked."""
+    count, done = _add_terms(scanner, scanner.n_units, 0, True), X8
+    while count and done < MAX_TOKEN:
+        count = _add_terms(scanner, count, done, False)
+        done += X8
+    for k in range(count):
+        for i in range(scanner.begin[scanner.longer[k]], scanner.stop[scanner.longer[k]]):
+            scanner.chars[i] = BLANK | scanner.chars[i] & CUT
+    # Left to this loop, the last addition does not hold up the next word.
+    halves, keys = scanner.half_keys, scanner.keys
+    for word in range(0, scanner.n_units, 4):
+        own = load(halves, 2 * word, X8)
+        store(keys, word, pick(own, ramp(4) * 2) + pick(own, ramp(4) * 2 + 1))
+    return not count
+
+
+@inline
+def _add_terms(scanner: Scanner, count: int, done: int, is_first: bool) -> int:
+    """Add eight more chars to the keys of all the words or the `longer` ones. List those left."""
+    chars, begin, stop = scanner.chars, scanner.begin, scanner.stop
+    halves, longer, n_longer = scanner.half_keys, scanner.longer, 0
+    # Processors multiply vectors 32 bits at a time, so the multipliers come in halves.
+    lows = reinterpret(load(scanner.low_halves, done, X8), np.uint64)
+    highs = load(scanner.high_halves, done, X8)
+    for k in range(count):
+        word = k if is_first else longer[k] + 0
+        left, length = begin[word] + done, stop[word] - begin[word] - done
+        own = where(ramp(X8) < length, load(chars, left, X8) >> SHIFT, 0)
+        pairs, carried = reinterpret(own, np.uint64), reinterpret(own * highs, np.uint64)
+        terms = (pairs & _LOW) * (lows & _LOW) + (pairs >> 32) * (lows >> 32)
+        terms = terms + (carried << 32) + (carried & ~_LOW)
+        sums = half(terms, 0) + half(terms, 1)
+        longer[n_longer] = word
+        n_longer += length > X8
+        store(halves, 2 * word, sums if is_first else sums + load(halves, 2 * word, 2))
+    return n_longer
+
+
+@routine
+def _split_characters(scanner: Scanner, n_texts: int, keep_spaces: bool) -> None:
+    """Take the chars that were read as units, with one space for each run of separators."""
+    chars, keys, begin, stop = scanner.chars, scanner.keys, scanner.begin, scanner.stop
+    n_units = 0
+    for text in range(n_texts):
+        wants_space = keep_spaces
+        for i in range(scanner.first_chars[text], scanner.first_chars[text + 1] - 1):
+            is_gap = chars[i] & GAP != 0
+            chars[i] = BLANK | chars[i] & CUT if is_gap else chars[i]
+            keys[n_units] = chars[i] >> SHIFT
+            begin[n_units], stop[n_units] = i, i + 1
+            n_units += wants_space | (not is_gap)
+            wants_space = keep_spaces & (not is_gap)
+        scanner.bounds[text + 1] = n_units
+    scanner.n_units = n_units
+
+
+@kernel
+def scan_texts(
+    alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, mode: int, offsets: bool
+) -> int:
+    """Scan texts until the scanner is full or one is too long. Return how many were scanned."""
+    n_texts = read_texts(alphabet, scanner, layout, count, PIECE, offsets)
+    if mode == WORDS:
+        split_words(scanner, n_texts)
+    else:
+        _split_characters(scanner, n_texts, mode == CHARACTERS)
+    return n_texts
+
+
+@kernel
+def last_cut(scanner: Scanner) -> int:
+    """Return the last offset in the one text scanned before which nothing can change, or 0."""
+    last = scanner.origin[max(scanner.n_chars - 2, 0)]
+    for i in range(scanner.n_chars - 2, 0, -1):
+        offset = scanner.origin[i]
+        # A numeric reference needs no semicolon, so more digits could change the last one.
+        may_change = scanner.codes[offset] == _AMPERSAND and offset == last
+        if scanner.chars[i] & CUT and scanner.origin[i - 1] < offset and not may_change:
+            return offset
+    return 0

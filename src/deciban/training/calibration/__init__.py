@@ -1,0 +1,1 @@
+"""Discounts, stopping boundaries and typicality, fitted to out-of-fold scores."""

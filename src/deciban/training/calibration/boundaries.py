@@ -1,0 +1,111 @@
+"""Fitting the odds at which a stream may stop.
+
+A stream looks at the posterior after every token, and stops at the first that looks sure. Among so
+many looks some are sure and wrong, even if each alone is calibrated.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from deciban.arrays import Flags, Floats, Int64s, ranges
+from deciban.evidence import StoppingRule
+from deciban.model import Model, NgramTable
+from deciban.tables.table import WEIGHT, WEIGHTED, N
+from deciban.training.counting.passages import as_texts
+
+#: The error rates for which a boundary is fitted. A model interpolates between them.
+ERROR_RATES = (0.2, 0.1, 0.05, 0.02, 0.01, 1e-3, 1e-4, 1e-6, 1e-9)
+#: Without evidence to the contrary, a boundary is this many times Wald's.
+USUAL_MARGIN = 1.25
+
+# The offsets at which the odds are looked at: every word at first, and then every 5% more text.
+_LOOKS = np.unique(np.ceil(np.geomspace(1, 1 << 20, 284) / 5) * 5).astype(np.int64)
+_CELLS = 1 << 20
+_STEP = 0.05
+
+
+def running_odds(
+    model: Model, texts: Sequence[str], labels: Int64s
+) -> Iterator[tuple[Floats, Flags]]:
+    """Yield each text's running log odds of leader against rest, and if the leader is right."""
+    batch = max(1, _CELLS // (4 * len(_LOOKS) * len(model.labels)))
+    for first in range(0, len(texts), batch):
+        some = texts[first : first + batch]
+        n_looks = np.searchsorted(_LOOKS, [len(text) for text in some]) + 1
+        scores = np.tile(model.log_prior, (int(n_looks.sum()), 1))
+        for table, discount in zip(model.tables, model.discounts, strict=True):
+            assert isinstance(table, NgramTable)
+            sums, n, total_weight = _running_sums(table, some, n_looks)
+            scores += discount(n, total_weight)[:, None] * sums
+        leaders = scores.argmax(axis=1)
+        scores -= scores.max(axis=1, keepdims=True)
+        rest = np.exp(np.maximum(scores, -80), dtype=np.float32)
+        rest[np.arange(len(rest)), leaders] = 0
+        is_right = leaders == np.repeat(labels[first : first + batch], n_looks)
+        odds = -np.log(rest.sum(axis=1), dtype=np.float64)
+        for start, end in itertools.pairwise([0, *np.cumsum(n_looks).tolist()]):
+            yield odds[start:end], is_right[start:end]
+
+
+def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) -> Floats:
+    """Return each of `ERROR_RATES` with the lowest boundary at which held-out streams keep to it.
+
+    The count of wrong stops is joined by one error's worth of imagined ones, which behave as the
+    last rate's boundary suggests. So rates too small to measure follow those that are not.
+
+    >>> fit_boundaries([], np.empty(0))[4].round(2).tolist()  # Wald's would be 4.6
+    [0.01, 5.75]
+    """
+    grid = np.arange(_STEP, 80, _STEP)
+    stopped, wrong = _stops(paths, importance, grid) if paths else np.zeros((2, len(grid)))
+    boundaries, margin, lowest = [], USUAL_MARGIN, 0.0
+    for rate in ERROR_RATES:
+        wald = StoppingRule(rate).boundary
+        rates = (wrong + expit(-grid / margin) / rate) / (stopped + 1 / rate)
+        is_safe = (rates <= rate) & (grid >= max(wald, lowest))
+        lowest = grid[is_safe.argmax()] if is_safe.any() else grid[-1] + wald
+        margin = min(max(USUAL_MARGIN, (lowest - _STEP) / wald), 2 * USUAL_MARGIN)
+        boundaries.append((rate, lowest))
+    return np.array(boundaries)
+
+
+def _stops(paths: Sequence[tuple[Floats, Flags]], importance: Floats, grid: Floats) -> Floats:
+    """Return the weight of the paths that stop at each boundary, and of those that are wrong."""
+    odds, is_right = map(np.concatenate, zip(*paths, strict=True))
+    path = np.repeat(np.arange(len(paths)), [len(own) for own, _ in paths])
+    # A look stops its path for the boundaries that it is the first to reach. Lifting each path
+    # above those before it lets one running maximum serve them all.
+    lift = path * (len(grid) + 1)
+    reached = np.maximum.accumulate(np.searchsorted(grid, odds, "right") + lift)
+    before = np.maximum(np.append(0, reached[:-1]), lift)
+    looks = np.flatnonzero(reached > before)
+    firsts, ends = (before - lift)[looks], (reached - lift)[looks]
+    weights, size = importance[path[looks]], len(grid) + 1
+    changes = [
+        np.bincount(firsts, own, size) - np.bincount(ends, own, size)
+        for own in (weights, weights * ~is_right[looks])
+    ]
+    return np.cumsum(changes, axis=1)[:, :-1]
+
+
+def _running_sums(table: NgramTable, texts: Sequence[str], n_looks: Int64s) -> tuple[Floats, ...]:
+    """Return the summed factors, n and total weight of each text's opening at each look."""
+    parts = []
+    for row, tokens in table.tokenizer.runs(as_texts(texts, table.tokenizer), offsets=True):
+        assert tokens is not None  # a passage always fits one run
+        own_looks = n_looks[row : row + len(tokens.bounds) - 1]
+        # Setting the texts far apart puts all their offsets in one order.
+        origins = np.arange(len(own_looks), dtype=np.int64) << 32
+        ends = np.repeat(origins, np.diff(tokens.bounds)) + tokens.end
+        looks = np.repeat(origins, own_looks) + _LOOKS[ranges(0, own_looks)]
+        spans = table.tally(tokens, np.append(0, np.searchsorted(ends, looks, "right")))
+        running = np.zeros((len(spans) + 1, table.n_classes + 2))
+        running[1:, :-2], running[1:, -2:] = spans.sums[:, WEIGHTED], spans.counts[:, [N, WEIGHT]]
+        np.cumsum(running, axis=0, out=running)
+        earlier = running[np.cumsum(own_looks) - own_looks]
+        parts.append(running[1:] - np.repeat(earlier, own_looks, axis=0))
+    running = np.vstack(parts)
+    return running[:, :-2], running[:, -2], running[:, -1]

@@ -1,0 +1,393 @@
+"""How often each class uses each token: the only state that training needs to keep."""
+
+import copy
+import itertools
+import numbers
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array, csr_array
+
+from deciban.arrays import Floats, Int32s, check_bounds, check_range, checked
+from deciban.model.files import flatten, storable_labels, unflatten
+from deciban.scoring.labels import as_labels
+from deciban.storage.container import as_damage, read_container, write_container
+from deciban.tables.ngrams.table import (
+    Repeats,
+    check_counting,
+    check_spellings,
+    count_tokens,
+    discount_repeats,
+)
+from deciban.text import Tokenizer, Tokens
+from deciban.training.counting.lots import Lot, lots_of, shares_of
+from deciban.training.counting.spread import MIN_TEXTS, KeepSpellings, Spread
+from deciban.training.counting.sums import Sums, narrowed
+from deciban.training.counting.vocabulary import Unspelled, Vocabulary
+
+#: The default cap on a vocabulary. A token takes about 100 bytes to count, and 250 to fit.
+MAX_TOKENS = 4_000_000
+
+# Parts are summed once they have doubled, and hold this many entries. A part itself weighs a few.
+_SUM_FROM, _PART_COST = 1 << 20, 32
+
+# Some distinct tokens, and a count for each.
+_Part = tuple[Int32s, NDArray[Any]]
+
+
+class Counts:
+    """Token counts by class, which can be updated, merged with ``+``, and saved.
+
+    Texts are read as a stream, so memory is set by the vocabulary and not by the corpus.
+
+    Parameters
+    ----------
+    tokenizer : Tokenizer, optional
+        Single words by default.
+    repeats : {"full", "damped", "once"}
+        Whether k occurrences in one text count as k, 1 + ln k, or 1.
+    max_tokens : int
+        When the vocabulary outgrows this, its rarer half is forgotten, with a warning.
+
+    Examples
+    --------
+    >>> old = Counts().update(["spam spam eggs"], ["menu"])
+    >>> both = old + Counts().add_frequencies("farm", {"eggs": 7})
+    >>> both.labels.tolist(), both.frequencies("menu"), both.frequencies("farm")
+    (['farm', 'menu'], {'spam': 2.0, 'eggs': 1.0}, {'eggs': 7.0})
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer | None = None,
+        repeats: Repeats = "full",
+        max_tokens: int = MAX_TOKENS,
+    ) -> None:
+        check_counting(repeats, 1, None)
+        if not (isinstance(max_tokens, numbers.Integral) and 2 <= int(max_tokens) < 2**30):
+            raise ValueError(f"max_tokens must be between 2 and 2**30, got {max_tokens!r}")
+        self.vocabulary: Vocabulary = Vocabulary(tokenizer or Tokenizer())
+        self.spread: Spread = Spread()
+        self.repeats: Repeats = repeats
+        self.max_tokens: int = max_tokens
+        self._texts: dict[Any, float] = {}
+        # By label. A token may appear in several of a class's parts until they are summed.
+        self._parts: dict[Any, list[_Part]] = {}
+        self._entries: int = 0
+        self._summed_entries: int = 0
+        self._matrix: csr_array | None = None
+
+    @classmethod
+    def from_matrix(
+        cls,
+        vocabulary: Vocabulary,
+        matrix: Any,
+        labels: Iterable[Any],
+        n_texts: Iterable[float],
+        repeats: Repeats = "full",
+        max_tokens: int = MAX_TOKENS,
+        spread: Any = None,
+    ) -> Self:
+        """Wrap a matrix of shape (n_tokens, n_classes) that was counted elsewhere.
+
+        `spread` is the number of texts that had each token. By default its total stands for that.
+        """
+        counts = cls(vocabulary.tokenizer, repeats, max_tokens)
+        counts.vocabulary = vocabulary
+        counts._texts = dict(zip(as_labels(labels).tolist(), map(float, n_texts), strict=True))
+        if matrix.shape != (len(vocabulary), len(counts._texts)):
+            shape = len(vocabulary), len(counts._texts)
+            raise ValueError(f"expected a matrix of shape {shape}, got {matrix.shape}")
+        counts._split(csr_array(matrix, dtype=np.float64), list(counts._texts))
+        counts.spread = Spread(counts.totals if spread is None else spread)
+        return counts
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """How texts are cut into tokens."""
+        return self.vocabulary.tokenizer
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The classes, sorted."""
+        if not self._texts:
+            raise ValueError("nothing has been counted: give at least one labelled text")
+        try:
+            return as_labels(sorted(self._texts))
+        except TypeError:
+            raise TypeError(f"labels must be of one kind, got {list(self._texts)!r:.80}") from None
+
+    @property
+    def n_texts(self) -> Floats:
+        """The summed weight of each class's texts."""
+        return np.array([self._texts[label] for label in self.labels.tolist()])
+
+    @property
+    def sizes(self) -> Floats:
+        """The summed counts of each class."""
+        by_class = (self._parts.get(label, []) for label in self.labels.tolist())
+        return np.array([sum(counts.sum(dtype=float) for _, counts in own) for own in by_class])
+
+    @property
+    def matrix(self) -> csr_array:
+        """The counts, as a sparse matrix of shape (n_tokens, n_classes)."""
+        if self._matrix is None:
+            self._sum()
+            nothing = np.empty(0, np.int32), np.empty(0)
+            parts = (self._parts.get(label, [nothing])[0] for label in self.labels.tolist())
+            ids, counts = zip(*parts, strict=True)
+            bounds = np.cumsum([0, *map(len, ids)])
+            bounds = bounds.astype(np.int32) if bounds[-1] < 2**31 else bounds
+            columns = np.concatenate(counts, dtype=np.float64), np.concatenate(ids), bounds
+            self._matrix = csc_array(columns, (len(self.vocabulary), len(ids))).tocsr()
+        return self._matrix
+
+    @property
+    def totals(self) -> Floats:
+        """The summed counts of each token."""
+        return self.matrix @ np.ones(len(self._texts))
+
+    def commonest_first(self) -> Int32s:
+        """Return the tokens' ids. Ties go by key, since ids depend on how a corpus was split."""
+        return np.lexsort((self.vocabulary.keys, -self.totals)).astype(np.int32)
+
+    def frequencies(self, label: Any) -> dict[str, float]:
+        """Return one class's count of each token that it has used, if its spelling is known."""
+        column = self.matrix[:, [self.labels.tolist().index(label)]].tocoo()
+        found = zip(self.vocabulary.spellings[column.row], column.data.tolist(), strict=True)
+        return {token: count for token, count in found if token}
+
+    def update(
+        self,
+        texts: Any,
+        labels: Iterable[Any],
+        sample_weight: Iterable[float] | None = None,
+        n_jobs: int | None = 1,
+        *,
+        by_passage: bool = False,
+    ) -> Self:
+        """Count more texts, in place. Any of the first three arguments may be a generator.
+
+        `n_jobs` threads share the work, or one for each processor if it is -1. Under the cap on
+        the vocabulary, their number makes no difference to the result. With `by_passage`, repeats
+        are judged within each 1,000 words or so of a long text.
+        """
+        if isinstance(labels, str):
+            raise TypeError(f"expected a label for each text, got the one string {labels!r}")
+        shares = shares_of(lots_of(texts, iter(labels), sample_weight, self._texts))
+        if n_jobs in (1, None):
+            return self._count_all(itertools.chain.from_iterable(shares), by_passage)
+
+        from joblib import Parallel, delayed, effective_n_jobs
+
+        # Waves keep the reading in the caller's thread, and keep results from piling up.
+        size = 2 * effective_n_jobs(n_jobs)
+        counted: list[Counts] = []
+        with Parallel(n_jobs, require="sharedmem") as run:
+            while wave := list(itertools.islice(shares, size)):
+                tasks = [delayed(self._empty()._count_all)(share, by_passage) for share in wave]
+                _, *counted = run([delayed(self._merge_all)(counted), *tasks])
+        return self._merge_all(counted)
+
+    def add_frequencies(self, label: Any, frequencies: Mapping[str, float]) -> Self:
+        """Count a word-frequency list for one class, in place. It counts as one text.
+
+        A list does not say how many texts had a word. So only the spelling of one with a count of 1
+        or 2 is held back from files; a frequency under 1 is taken for a rate.
+        """
+        earlier = self._texts.get(label, 0.0)
+        self.update(list(frequencies), [label] * len(frequencies), frequencies.values())
+        self._texts[label] = earlier + 1
+        common = [
+            word for word, times in frequencies.items() if 0 < times < 1 or times >= MIN_TEXTS
+        ]
+        ids = self.vocabulary.encode(common, grow=False).ids
+        self.spread.add(ids[ids >= 0], MIN_TEXTS, len(self.vocabulary))
+        return self
+
+    def merge(self, other: "Counts") -> Self:
+        """Add other counts to these, in place."""
+        if (other.tokenizer, other.repeats) != (self.tokenizer, self.repeats):
+            raise ValueError(
+                f"cannot merge counts made with {other.tokenizer}, repeats={other.repeats!r} "
+                f"into counts made with {self.tokenizer}, repeats={self.repeats!r}"
+            )
+        for label, weight in other._texts.items():
+            self._texts[label] = self._texts.get(label, 0.0) + weight
+        ids_here = self.vocabulary.absorb(other.vocabulary)
+        self.spread.add(ids_here, other.spread.of(len(ids_here)), len(self.vocabulary))
+        self._record(
+            (label, ids_here[ids], counts)
+            for label, parts in other._parts.items()
+            for ids, counts in parts
+        )
+        return self
+
+    def shrink(self) -> None:
+        """Free the matrix and the vocabulary's hash table. Each is made again when it is needed."""
+        self._matrix = None
+        self.vocabulary.shrink()
+        self.spread.shrink()
+        self._sum()
+
+    def to_save(self, keep_spellings: KeepSpellings = True) -> Self:
+        """Return these counts without the spellings that `save` leaves out. Do not update them."""
+        saved = copy.copy(self)
+        is_unsaved = self.spread.is_unsaved(len(self.vocabulary), keep_spellings)
+        saved.vocabulary = self.vocabulary.without_spellings(is_unsaved)
+        return saved
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return copy.deepcopy(self).merge(other)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Counts):
+            return NotImplemented
+        mine, theirs = (np.argsort(each.vocabulary.keys) for each in (self, other))
+        return (
+            (self.tokenizer, self.repeats, self._texts)
+            == (other.tokenizer, other.repeats, other._texts)
+            and np.array_equal(self.vocabulary.keys[mine], other.vocabulary.keys[theirs])
+            and not (self._texts and (self.matrix[mine] != other.matrix[theirs]).nnz)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_matrix": None}
+
+    def save(self, path: str | os.PathLike[str], keep_spellings: KeepSpellings = True) -> None:
+        """Write the counts to one file, atomically.
+
+        Every token is saved as a hash, and spelled too if three or more texts had it. With
+        `keep_spellings` False none is spelled, and with "all" every one is.
+        """
+        vocabulary = self.to_save(keep_spellings).vocabulary
+        arrays = {
+            "keys": vocabulary.keys,
+            "n_texts": self.n_texts,
+            "spread": self.spread.of(len(vocabulary)),
+            **vocabulary.unspelled.arrays(),
+            **{name: getattr(self.matrix, name) for name in ("data", "indices", "indptr")},
+        }
+        parts = flatten((self.tokenizer, vocabulary.spellings), "parts", arrays)
+        settings = [parts, storable_labels(self.labels.tolist()), self.repeats, self.max_tokens]
+        write_container(path, "counts", settings, arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read counts that `save` wrote."""
+        settings, arrays, _ = read_container(path, "counts")
+        with as_damage(path):
+            parts, labels, repeats, max_tokens = settings
+            tokenizer, spellings = unflatten(parts, arrays)
+            keys = checked("keys", arrays["keys"], np.uint64, (None,))
+            check_spellings(spellings, len(keys))
+            n_texts = checked("n_texts", arrays["n_texts"], np.float64, (len(labels),))
+            data = checked("counts", arrays["data"], np.float64, (None,))
+            columns = checked("columns", arrays["indices"], np.int64, data.shape)
+            bounds = checked("bounds", arrays["indptr"], np.int64, (len(keys) + 1,))
+            check_bounds("bounds", bounds, len(data))
+            check_range("columns", columns, 0, len(labels) - 1)
+            for values in (n_texts, data):
+                check_range("counts", values, 0, 1e24)
+            if not isinstance(tokenizer, Tokenizer) or storable_labels(labels) != sorted(labels):
+                raise ValueError("it lacks a tokeniser or sorted labels")
+            matrix = csr_array((data, columns, bounds), (len(keys), len(labels)))
+            unspelled = Unspelled.read(arrays, keys[np.diff(spellings.bounds) == 0], tokenizer)
+            vocabulary = Vocabulary(tokenizer, keys, spellings, unspelled)
+            spread = arrays.get("spread")
+            spread = None if spread is None else checked("spread", spread, np.uint8, keys.shape)
+            return cls.from_matrix(vocabulary, matrix, labels, n_texts, repeats, max_tokens, spread)
+
+    def _empty(self) -> "Counts":
+        return Counts(self.tokenizer, self.repeats, self.max_tokens)
+
+    def _merge_all(self, others: list["Counts"]) -> Self:
+        for other in others:
+            self.merge(other)
+        return self
+
+    def _count_all(self, lots: Iterable[Lot], by_passage: bool) -> Self:
+        sums = Sums()
+        for lot in lots:
+            label, texts, weights = lot
+            self._texts[label] = self._texts.get(label, 0.0) + float(weights.sum())
+            sources = np.arange(len(texts))
+            if by_passage:
+                texts, sources = lot.in_passages(self.tokenizer)
+            numbers = self.spread.number(sources, weights[sources] > 0)
+            self._count(Lot(label, texts, weights[sources]), numbers, sums)
+        return self
+
+    def _count(self, lot: Lot, numbers: Int32s, sums: Sums) -> None:
+        label, texts, weights = lot
+        for row, tokens in self.tokenizer.runs(texts):
+            if tokens is None:
+                self._record([(label, *sums.drain())])
+                self._count_long(lot, row, numbers[row:], sums)
+                continue
+            counts = count_tokens(tokens.keys, tokens.bounds, self.repeats)
+            own = weights[row : row + len(tokens.bounds) - 1]
+            if (own != 1).any():
+                counts = np.repeat(own, np.diff(tokens.bounds)) * (1 if counts is None else counts)
+            sums.add(self._see(tokens, numbers[row:]), counts, len(self.vocabulary))
+            if len(self.vocabulary) > self.max_tokens:
+                self._record([(label, *sums.drain())])
+        self._record([(label, *sums.drain())])
+
+    def _count_long(self, lot: Lot, row: int, numbers: Int32s, sums: Sums) -> None:
+        for piece in itertools.chain(self.tokenizer.pieces(lot.texts, row), [None]):
+            if piece is not None:
+                sums.add(self._see(piece, numbers), None, len(self.vocabulary))
+            if piece is None or len(self.vocabulary) > self.max_tokens:
+                ids, counts = sums.drain()
+                amounts = lot.weights[row] * discount_repeats(counts, self.repeats)
+                self._record([(lot.label, ids, amounts)])
+
+    def _see(self, tokens: Tokens, numbers: Int32s) -> Int32s:
+        ids = self.vocabulary.add(tokens)
+        self.spread.see(ids, tokens.bounds, numbers, len(self.vocabulary))
+        return ids
+
+    def _record(self, parts: Iterable[tuple[Any, Int32s, NDArray[Any]]]) -> None:
+        for label, ids, counts in parts:
+            self._parts.setdefault(label, []).append((ids, narrowed(counts)))
+            self._entries += len(ids) + _PART_COST
+        self._matrix = None
+        if len(self.vocabulary) > self.max_tokens:
+            warnings.warn(
+                f"the vocabulary passed max_tokens={self.max_tokens:,}, "
+                "so its rarer half is forgotten",
+                stacklevel=1,
+            )
+            kept = np.sort(np.argsort(-self.totals, kind="stable")[: self.max_tokens // 2])
+            self.spread = Spread(self.spread.of(len(self.vocabulary))[kept])
+            matrix, self.vocabulary = self.matrix[kept], self.vocabulary[kept]
+            self._split(matrix, self.labels.tolist())
+        elif self._entries > 2 * self._summed_entries + _SUM_FROM:
+            self._sum()
+
+    def _sum(self) -> None:
+        """Leave one part for each class. Going class by class needs no copy of the whole."""
+        sums = Sums()
+        for label, parts in self._parts.items():
+            if len(parts) > 1:
+                for ids, counts in parts:
+                    sums.add(ids, counts.astype(np.float64), len(self.vocabulary))
+                ids, counts = sums.drain()
+                self._parts[label] = [(ids, narrowed(counts))]
+        sizes = (len(ids) + _PART_COST for ((ids, _),) in self._parts.values())
+        self._entries = self._summed_entries = sum(sizes)
+
+    def _split(self, matrix: csr_array, labels: list[Any]) -> None:
+        """Keep a matrix as one part for each class."""
+        columns = matrix.tocsc()
+        columns.eliminate_zeros()
+        entries = columns.indices.astype(np.int32, copy=False), narrowed(columns.data)
+        ids, counts = (np.split(each, columns.indptr[1:-1]) for each in entries)
+        self._parts = {label: [(a, b)] for label, a, b in zip(labels, ids, counts, strict=True)}
+        self._matrix = None
+        self._sum()

@@ -1,0 +1,247 @@
+"""One table's counts with some folds of a sample taken out, by subtraction and not recounting."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from deciban._jit import Struct, address, kernel, prefetch, tail
+from deciban.arrays import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
+from deciban.model import NgramTable
+from deciban.training.counting.counts import Counts
+from deciban.training.counting.sums import narrowed
+from deciban.training.held_out.bags import Bags, encoded, unpack
+from deciban.training.held_out.sample import Sample
+from deciban.training.recipes import Recipe
+from deciban.training.smoothing.methods import Margins, Scales
+
+_AHEAD = 8
+
+
+class Rest(NamedTuple):
+    """What is left of the counts.
+
+    Attributes
+    ----------
+    data : ndarray of shape (n_entries,)
+        Aligned with the ``data`` of the whole matrix.
+    margins : Margins
+        Of the tokens that are common enough to keep. The others have a total of 0.
+    is_counted : ndarray of shape (n_classes,)
+        Whether anything is left of each class.
+    """
+
+    data: Floats
+    margins: Margins
+    is_counted: Flags
+
+
+class _Layout(Struct):
+    """Where the entries of a CSR matrix lie."""
+
+    bounds: Int64s
+    columns: Int32s
+    n_rows: int
+    n_columns: int
+
+
+class FoldCounts:
+    """Counts that include a sample's passages, and each fold's part of them."""
+
+    def __init__(self, recipe: Recipe, counts: Counts, sample: Sample, unit: float) -> None:
+        self.recipe, self.unit, self._counts, self._sample = recipe, unit, counts, sample
+        self.sizes, self.matrix = counts.vocabulary.sizes, counts.matrix
+        self._layout = _Layout(
+            bounds=self.matrix.indptr.astype(np.int64),
+            columns=self.matrix.indices.astype(np.int32, copy=False),
+            n_rows=self.matrix.shape[0],
+            n_columns=self.matrix.shape[1],
+        )
+        self._bags = Bags.empty(counts.commonest_first())
+        self._bags.extend(sample.passages, counts.vocabulary, recipe.repeats)
+        self._folds = [narrowed(self._count(sample.folds == f)) for f in range(sample.n_folds)]
+
+    @property
+    def keys(self) -> Keys:
+        """The key of each token."""
+        return self._counts.vocabulary.keys
+
+    @property
+    def totals(self) -> Floats:
+        """Each token's count with nothing taken out."""
+        return self._counts.totals
+
+    def tokens_in(self, texts: Iterable[str]) -> Flags:
+        """Mark the tokens that occur in some texts."""
+        is_found = np.zeros(len(self.keys) + 1, bool)  # the last is for unknown ones
+        for some in encoded(texts, self._counts.vocabulary):
+            is_found[some.ids] = True
+        return is_found[:-1]
+
+    def take_bags(self) -> Bags:
+        """Hand over the bags of the passages and then of the snippets.
+
+        After this, only whole folds can be taken out.
+        """
+        bags, passages = self._bags, self._sample.passages
+        del self._bags
+        snippets = (passages[row][start:end] for row, start, end in self._sample.snippets.tolist())
+        bags.extend(snippets, self._counts.vocabulary, self.recipe.repeats)
+        self._counts.vocabulary.shrink()
+        return bags
+
+    def known_outside(self) -> Bytes:
+        """Return for each token a bit for each fold without which it is still in the table."""
+        known = np.zeros(len(self.keys), np.uint8)
+        for fold in range(len(self._folds)):
+            known |= (self.without([fold]).margins.by_token > 0) * np.uint8(1 << fold)
+        return known
+
+    def size_of(self, is_inside: Flags) -> float:
+        """Return the summed counts of some passages."""
+        return float(self._count(is_inside).sum())
+
+    def without(self, folds: Collection[int], more: Flags | None = None) -> Rest:
+        """Return the counts outside some folds. `more` marks further passages to take out."""
+        parts = [self._folds[fold] for fold in folds]
+        parts += [] if more is None else [narrowed(self._count(more))]
+        data = self.matrix.data.copy()
+        for part in parts:
+            data -= part
+            if part.dtype.kind == "f":
+                data *= data > 1e-6 * part  # less is what rounding leaves
+        by_token = np.empty(len(self.keys))
+        by_class, everything = np.zeros((2, self.matrix.shape[1]))
+        least = self.recipe.least_total(self.unit)
+        n_tokens = _add_margins(self._layout, data, least, by_token, by_class, everything)
+        return Rest(data, Margins(by_token, by_class, n_tokens), everything > 0)
+
+    def table(self, rest: Rest, is_wanted: Flags) -> NgramTable:
+        """Compile what is left. Independent tokens have a row only if they are wanted."""
+        matrix = csr_array((rest.data, self.matrix.indices, self.matrix.indptr), self.matrix.shape)
+        counts, recipe = self._counts, self.recipe
+        if recipe.tokenizer.conditioned:
+            names = counts.labels, counts.n_texts, counts.repeats
+            return recipe.compile(Counts.from_matrix(counts.vocabulary, matrix, *names), self.unit)
+        ids = np.flatnonzero(is_wanted & (rest.margins.by_token > 0))
+        matrix = matrix[ids]
+        matrix.eliminate_zeros()
+        return NgramTable(
+            recipe.tokenizer,
+            self.keys[ids],
+            matrix.indptr,
+            matrix.indices,
+            *self._scales(rest, ids).rows(matrix),
+            repeats=recipe.repeats,
+            thinning=recipe.thinning,
+            thinning_seed=recipe.thinning_seed,
+        )
+
+    def smooth_into(
+        self, bounds: Int64s, columns: Int32s, values: Float32s, rest: Rest, ids: Int32s
+    ) -> Floats:
+        """Write some tokens' rows of log factors, and return each class's base.
+
+        A row that `bounds` gives room for every class is written in full, without its columns.
+        """
+        scales = self._scales(rest, ids)
+        target = _Layout(bounds=bounds, columns=columns, n_rows=len(ids))
+        _scale_rows(self._layout, rest.data, ids, scales.of_token, scales.of_class, target, values)
+        np.log1p(values, out=values)
+        return scales.base
+
+    def _scales(self, rest: Rest, ids: Int32s | Int64s) -> Scales:
+        margins = rest.margins._replace(by_token=rest.margins.by_token[ids])
+        return self.recipe.smoother.independent(margins)
+
+    def _count(self, is_inside: Flags) -> Floats:
+        """Return what some passages add to each entry of the matrix."""
+        labels, weights, rows = self._sample.labels, self._sample.weights, np.flatnonzero(is_inside)
+        rows = rows[np.argsort(labels[rows], kind="stable")]
+        data, sums = np.zeros(self.matrix.nnz), np.zeros(len(self.keys))
+        used = np.empty(len(self.keys) + 1, np.int32)
+        _count_bags(self._layout, self._bags, rows, len(rows), labels, weights, sums, used, data)
+        return data
+
+
+@kernel
+def _count_bags(
+    layout: _Layout,
+    bags: Bags,
+    texts: Int64s,
+    n_texts: int,
+    labels: Int64s,
+    weights: Floats,
+    sums: Floats,
+    used: Int32s,
+    data: Floats,
+) -> None:
+    """Count texts that are sorted by class into `data`. `sums` and `used` are scratch by token."""
+    n_used = 0
+    for turn in range(n_texts):
+        text = texts[turn]
+        label = labels[text]
+        for i in range(unpack(bags, text)):
+            token, amount = bags.tokens[i], weights[text] * bags.multiples[i]
+            used[n_used] = token
+            n_used += (sums[token] == 0) & (amount > 0)
+            sums[token] += amount
+        if turn + 1 < n_texts and labels[texts[turn + 1]] == label:
+            continue
+        for i in range(n_used):
+            far, near = used[min(i + 2 * _AHEAD, n_used - 1)], used[min(i + _AHEAD, n_used - 1)]
+            prefetch(address(layout.bounds, bags.ids[far]))
+            prefetch(address(layout.columns, layout.bounds[bags.ids[near]]))
+            token = used[i]
+            entry = layout.bounds[bags.ids[token]]
+            length = layout.bounds[bags.ids[token] + 1] - entry
+            while length > 1:
+                half = length // 2
+                entry += half * (layout.columns[entry + half] <= label)
+                length -= half
+            if length and layout.columns[entry] == label:  # a capped vocabulary forgets some counts
+                data[entry] = sums[token]
+            sums[token] = 0
+        n_used = 0
+
+
+@kernel
+def _add_margins(
+    layout: _Layout, data: Floats, least: float, by_token: Floats, by_class: Floats, every: Floats
+) -> int:
+    """Add up the rows that reach `least`, and count them. `every` adds up the others too."""
+    count = 0
+    for token in range(layout.n_rows):
+        first, end = layout.bounds[token], layout.bounds[token + 1]
+        total = 0.0
+        for entry in range(first, end):
+            data[entry] = max(data[entry], 0.0)  # a capped vocabulary forgets some counts
+            total += data[entry]
+        is_kept = total >= least
+        by_token[token] = total * is_kept
+        count += is_kept
+        for entry in range(first, end):
+            by_class[layout.columns[entry]] += data[entry] * is_kept
+            every[layout.columns[entry]] += data[entry]
+    return count
+
+
+@kernel
+def _scale_rows(
+    layout: _Layout,
+    data: Floats,
+    ids: Int32s,
+    of_token: Floats,
+    of_class: Floats,
+    target: _Layout,
+    values: Float32s,
+) -> None:
+    """Copy the rows of `ids` to the target, each entry times the scales of its token and class."""
+    for row in range(target.n_rows):
+        first, place = layout.bounds[ids[row]], target.bounds[row]
+        is_full = target.bounds[row + 1] - place == layout.n_columns
+        own, columns = tail(values, place), tail(target.columns, place)
+        for k in range(layout.bounds[ids[row] + 1] - first):
+            column = columns[k] = layout.columns[first + k]
+            own[column if is_full else k] = data[first + k] * of_token[row] * of_class[column]

@@ -1,0 +1,311 @@
+"""A bounded sample of a corpus, cut into passages and dealt into folds."""
+
+import hashlib
+import itertools
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from deciban.arrays import Flags, Floats, Int64s
+from deciban.text import Texts
+from deciban.training.counting.passages import SHORTEST, passages, tiles
+from deciban.training.held_out.folds import NEVER_HELD_OUT, assign_folds, groups_per_class
+
+#: The default bound on a sample, in characters: some 4 million words of English.
+SAMPLE_SIZE = 25_000_000
+MAX_FOLDS = 5
+
+# A short text costs more to keep and to score than its characters alone.
+_OVERHEAD = 100
+# Taking a lopsided batch for a fair one costs far more than the reverse. Chosen on held-out texts.
+_WARINESS = 3
+
+
+class _Record(NamedTuple):
+    """A passage, and where it stands in the corpus."""
+
+    part: int
+    row: int
+    piece: int
+    text: str
+    label: Any
+    group: int  # a hash, which is also the group's place in the queue to be dropped
+    weight: float
+
+    def rank(self) -> tuple[int, ...]:
+        """Return its place in its group's queue."""
+        return _hash(self.text), self.part, self.row, self.piece
+
+
+class Reservoir:
+    """Keeps up to about `size` characters of a corpus: some of every class, in whole groups.
+
+    When the corpus does not fit, the largest classes give way to an equal share each. Such a class
+    keeps the groups whose names hash lowest, and a group keeps at most a fifth of that share.
+    What is kept does not depend on how the corpus was cut into batches or merged reservoirs.
+
+    >>> kept = Reservoir(size=2000).add([f"text {i}" for i in range(1000)], ["a", "b"] * 500)
+    >>> len(kept.sample(["a", "b"]).passages)
+    18
+    """
+
+    def __init__(self, size: int = SAMPLE_SIZE) -> None:
+        self.size = size
+        self._records: list[_Record] = []
+        self._offered: Counter[Any] = Counter()  # the cost of all texts, by label
+        # Shares only shrink as more is offered, so whatever is behind a dropped item stays out.
+        self._first_dropped_group: dict[Any, int] = {}
+        self._first_dropped_rank: dict[tuple[Any, int], tuple[int, ...]] = {}
+        self._n_rows, self._room = 0, size + size // 2
+
+    def add(
+        self,
+        texts: Any,
+        labels: Collection[Any],
+        groups: Collection[Any] | None = None,
+        weights: Any = None,
+        part: int = 0,
+    ) -> Self:
+        """Offer a batch, in place. Without `groups`, each text is its own.
+
+        `part` is the batch's place in the corpus, if batches are offered out of order.
+        """
+        strings = Texts.of(texts)
+        names = [None] * len(strings) if groups is None else _plain(groups)
+        scales = [1.0] * len(strings) if weights is None else _plain(weights)
+        for text, label, name, weight in zip(strings, _plain(labels), names, scales, strict=True):
+            self._n_rows += 1
+            if not weight or not text or text.isspace():
+                continue
+            group = _hash(text if name is None else f"group {name!r}")
+            for piece, passage in enumerate(passages(text)):
+                self._offered[label] += len(passage) + _OVERHEAD
+                self._keep(_Record(part, self._n_rows, piece, passage, label, group, weight))
+        return self
+
+    def merge(self, other: "Reservoir") -> Self:
+        """Offer what another reservoir, given other `part` numbers, has kept. In place."""
+        self._offered += other._offered
+        _keep_lowest(self._first_dropped_group, other._first_dropped_group)
+        _keep_lowest(self._first_dropped_rank, other._first_dropped_rank)
+        self._n_rows = max(self._n_rows, other._n_rows)
+        self._records = list(filter(self._is_wanted, self._records + other._records))
+        self._trim()
+        return self
+
+    @property
+    def offered(self) -> dict[Any, int]:
+        """The size of all that has been offered, by label."""
+        return dict(self._offered)
+
+    def sample(self, classes: Collection[Any], is_backed: Flags | None = None) -> "Sample":
+        """Return what is kept, with each label as its place among `classes`."""
+        self._trim()
+        column = {label: place for place, label in enumerate(_plain(classes))}
+        in_order = sorted(
+            self._records, key=lambda record: (*record[:2], record.group, record.piece)
+        )
+        by_text = itertools.groupby(in_order, lambda r: (r.part, r.row, r.group, r.label))
+        texts = [list(records) for _, records in by_text]
+        cut = [tuple(record.text for record in records) for records in texts]
+        firsts = [records[0] for records in texts]
+        # Copies of a text in different folds would be recognised, not classified.
+        first_group: dict[tuple[str, ...], int] = {}
+        groups = [first_group.setdefault(own, r.group) for own, r in zip(cut, firsts, strict=True)]
+        return Sample.of(
+            cut,
+            np.array([column[record.label] for record in firsts], np.int64),
+            np.unique(np.array(groups, np.int64), return_inverse=True)[1],
+            np.array([record.weight for record in firsts], np.float64),
+            len(column),
+            is_backed,
+        )
+
+    def _is_wanted(self, record: _Record) -> bool:
+        if record.group >= self._first_dropped_group.get(record.label, math.inf):
+            return False
+        limit = self._first_dropped_rank.get((record.label, record.group))
+        return limit is None or record.rank() < limit
+
+    def _keep(self, record: _Record) -> None:
+        if self._is_wanted(record):
+            self._records.append(record)
+            self._room -= len(record.text) + _OVERHEAD
+            if self._room < 0:
+                self._trim()
+
+    def _trim(self) -> None:
+        share = _equal_share(list(self._offered.values()), self.size)
+        crowded: dict[Any, dict[int, list[_Record]]] = {}
+        for record in self._records:
+            if self._offered[record.label] > share:
+                crowded.setdefault(record.label, {}).setdefault(record.group, []).append(record)
+        for label, groups in crowded.items():
+            allowance = max(int(share) // MAX_FOLDS, 1)
+            room = allowance * MAX_FOLDS
+            for group in sorted(groups):
+                room -= self._trim_group(groups[group], allowance)
+                if room < 0:
+                    self._first_dropped_group[label] = group
+                    break
+        self._first_dropped_rank = {
+            (label, group): rank
+            for (label, group), rank in self._first_dropped_rank.items()
+            if group < self._first_dropped_group.get(label, math.inf)
+        }
+        self._records = list(filter(self._is_wanted, self._records))
+        cost = _cost(self._records)
+        self._room = max(self.size - cost, 0) + max(self.size, cost) // 2
+
+    def _trim_group(self, records: list[_Record], allowance: int) -> int:
+        """Cut a group to its allowance, or to one passage, and return the room that it takes."""
+        name, cost = (records[0].label, records[0].group), _cost(records)
+        if cost > allowance and len(records) > 1:
+            queue = sorted(records, key=_Record.rank)
+            totals = itertools.accumulate(len(record.text) + _OVERHEAD for record in queue)
+            kept = max(sum(total <= allowance for total in totals), 1)
+            self._first_dropped_rank[name] = queue[kept].rank()
+        return allowance if name in self._first_dropped_rank else min(cost, allowance)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Labelled passages in folds. The passages of one text are adjacent.
+
+    Attributes
+    ----------
+    passages : list of str
+    labels, sources, groups, folds, weights : ndarray of shape (n_passages,)
+        `sources` numbers the texts that the passages were cut from.
+    is_split : ndarray of shape (n_classes,)
+        The classes with one group, which is split across the folds. Their held-out passages
+        share a topic with what is counted, and so look easier than new text will be.
+    class_shares : ndarray of shape (n_classes,), optional
+        Those of the corpus, if the sample is of its latest texts alone.
+    """
+
+    passages: list[str]
+    labels: Int64s
+    sources: Int64s
+    groups: Int64s
+    folds: Int64s
+    weights: Floats
+    is_split: Flags
+    n_folds: int
+    class_shares: Floats | None = None
+
+    @classmethod
+    def of(
+        cls,
+        cut: Sequence[Sequence[str]],
+        labels: Int64s,
+        groups: Int64s,
+        weights: Floats,
+        n_classes: int,
+        is_backed: Flags | None = None,
+    ) -> "Sample":
+        """Deal the passages of each text into folds. Labels and groups count from 0.
+
+        A class `is_backed` if the counts hold other groups of it, whose texts are gone.
+        """
+        is_backed = np.zeros(n_classes, bool) if is_backed is None else is_backed
+        sources = np.repeat(np.arange(len(cut)), np.fromiter(map(len, cut), np.int64))
+        labels, groups = labels[sources], groups[sources]
+        is_split = (groups_per_class(labels, groups, n_classes) == 1) & ~is_backed
+        groups = np.where(is_split[labels], len(cut) + np.arange(len(sources)), groups)
+        # With more folds than groups, a held-out class would have less text than its rivals.
+        sizes = groups_per_class(labels, groups, n_classes) + MAX_FOLDS * is_backed
+        n_folds = min(int(np.median(sizes[sizes > 1])), MAX_FOLDS) if (sizes > 1).any() else 0
+        folds = labels * 0 + NEVER_HELD_OUT
+        if n_folds and len(labels):
+            folds = assign_folds(labels, groups, n_folds, is_backed)
+        pieces = [piece for parts in cut for piece in parts]
+        return cls(pieces, labels, sources, groups, folds, weights[sources], is_split, n_folds)
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes, with those that have no passage."""
+        return len(self.is_split)
+
+    @property
+    def is_held_out(self) -> Flags:
+        """Mark the passages that are in a fold."""
+        return self.folds != NEVER_HELD_OUT
+
+    @cached_property
+    def snippets(self) -> Int64s:
+        """The held-out passages cut into snippets, as rows of passage, start and end."""
+        random = np.random.default_rng(0)
+        spans = (
+            (row, span.start, span.stop)
+            for row in np.flatnonzero(self.is_held_out).tolist()
+            if len(self.passages[row]) > 2 * SHORTEST
+            for span in tiles(self.passages[row], random)
+        )
+        return np.fromiter(spans, np.dtype((np.int64, 3)))
+
+    @property
+    def is_flattering(self) -> bool:
+        """Whether half or more of the held-out classes have only one group."""
+        return bool(self.is_split[np.unique(self.labels[self.is_held_out])].mean() >= 0.5)
+
+    @cached_property
+    def importance(self) -> Floats:
+        """What each passage counts for in a loss. The passages of one text are much alike."""
+        shares = self.weights / np.sqrt(np.bincount(self.sources)[self.sources])
+        return shares / shares.mean()
+
+    @property
+    def log_prior(self) -> Floats:
+        """The log share of each class in such a loss or in the corpus, up to a constant."""
+        totals = self._class_totals if self.class_shares is None else self.class_shares
+        return np.log(np.where(totals > 0, totals, totals[totals > 0].min()))
+
+    @property
+    def log_prior_for_weights(self) -> Floats:
+        """The same, but leaning to the sample's own shares as far as they differ beyond chance.
+
+        Otherwise a batch of one class would teach that the others never occur.
+        """
+        if self.class_shares is None:
+            return self.log_prior
+        usual, own = np.exp(self.log_prior), self._class_totals / self._class_totals.sum()
+        chi_square = len(np.unique(self.groups)) * np.sum((own - usual) ** 2 / usual)
+        chance = ((self.n_classes - 1) / max(chi_square, self.n_classes - 1)) ** _WARINESS
+        return np.log(chance * usual + (1 - chance) * own)
+
+    @property
+    def _class_totals(self) -> Floats:
+        return np.asarray(np.bincount(self.labels, self.importance, self.n_classes), float)
+
+
+def _equal_share(demands: list[int], size: int) -> float:
+    """Return the most that each can have if all are to fit in `size`: infinity if they all do."""
+    for done, demand in enumerate(sorted(demands)):
+        if demand * (len(demands) - done) > size:
+            return size // (len(demands) - done)
+        size -= demand
+    return math.inf
+
+
+def _cost(records: list[_Record]) -> int:
+    return sum(len(record.text) for record in records) + _OVERHEAD * len(records)
+
+
+def _keep_lowest(mine: dict[Any, Any], theirs: dict[Any, Any]) -> None:
+    for key, value in theirs.items():
+        mine[key] = min(value, mine.get(key, value))
+
+
+def _hash(name: str) -> int:
+    digest = hashlib.blake2b(name.encode("utf-8", "surrogatepass"), digest_size=7).digest()
+    return int.from_bytes(digest)
+
+
+def _plain(values: Any) -> list[Any]:
+    return [value.item() if isinstance(value, np.generic) else value for value in values]

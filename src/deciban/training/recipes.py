@@ -1,0 +1,186 @@
+"""The counts of a labelled corpus for every table of a model, gathered in one pass."""
+
+import copy
+import numbers
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from deciban.arrays import Floats
+from deciban.model import NgramTable
+from deciban.tables.ngrams.count_rows import CountRows, column_tokens
+from deciban.tables.ngrams.table import Repeats, check_counting
+from deciban.text import Texts, Tokenizer
+from deciban.training.counting.counts import MAX_TOKENS, Counts
+from deciban.training.counting.passages import as_texts
+from deciban.training.counting.spread import KeepSpellings, check_keep_spellings
+from deciban.training.counting.vocabulary import Vocabulary
+from deciban.training.smoothing.compiling import compile_table
+from deciban.training.smoothing.methods import Interpolated, KneserNey, Smoothing
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one table is counted and compiled. See `Counts` and `compile_table`.
+
+    `smoothing` is by default `KneserNey` for conditioned tokens, and otherwise `Interpolated`.
+    `min_count` is in texts of average weight. With `every_column`, the empty columns of a count
+    matrix are tokens too.
+    """
+
+    tokenizer: Tokenizer = field(default_factory=Tokenizer)
+    repeats: Repeats = "once"
+    smoothing: Smoothing | None = None
+    min_count: float = 0
+    thinning: int = 1
+    thinning_seed: int | None = None
+    max_tokens: int = MAX_TOKENS
+    keep_spellings: KeepSpellings = True
+    every_column: bool = False
+
+    def __post_init__(self) -> None:
+        check_counting(self.repeats, self.thinning, self.thinning_seed)
+        check_keep_spellings(self.keep_spellings)
+        if not isinstance(self.tokenizer, Tokenizer):
+            raise TypeError(f"tokenizer must be a deciban.Tokenizer, got {self.tokenizer!r}")
+        if not isinstance(self.smoothing, Smoothing | None):
+            raise TypeError(
+                "smoothing must be Additive, Interpolated or KneserNey from deciban.training, "
+                f"got {self.smoothing!r}"
+            )
+        if not (isinstance(self.min_count, numbers.Real) and 0 <= self.min_count < np.inf):
+            raise ValueError(f"min_count must be a number, 0 or more, got {self.min_count!r}")
+
+    @property
+    def smoother(self) -> Smoothing:
+        """The smoothing, with the default filled in."""
+        return self.smoothing or (KneserNey() if self.tokenizer.conditioned else Interpolated())
+
+    def least_total(self, unit: float) -> float:
+        """Return the total that keeps a token, when the average text weighs `unit`."""
+        if self.every_column and not self.min_count:
+            return -1
+        return max(self.min_count * (1 - 1e-9), 1e-9) * unit
+
+    def compile(self, counts: Counts, unit: float) -> NgramTable:
+        """Return the table for some counts, with nothing fitted."""
+        return compile_table(
+            counts,
+            self.smoother,
+            min_count=self.least_total(unit),
+            thinning=self.thinning,
+            thinning_seed=self.thinning_seed,
+            keep_spellings=self.keep_spellings,
+        )
+
+
+#: Words and punctuation with their pairs, and character 4-grams.
+DEFAULT_RECIPES = (
+    Recipe(Tokenizer("word", (1, 2), keep_punctuation=True)),
+    Recipe(Tokenizer("char", (4, 4), keep_case=True, keep_punctuation=True), min_count=2),
+)
+
+
+class CorpusCounts:
+    """A `Counts` for each recipe. They can be updated and merged, in any order.
+
+    Where repeats count for less, a long text is counted as passages of about 1,000 words.
+
+    >>> counts = CorpusCounts().update(["win cash now", "lunch now?"], ["spam", "ham"])
+    >>> counts.merge(CorpusCounts().update(["lunch!"], ["ham"])).n_texts.tolist()
+    [2.0, 1.0]
+    """
+
+    def __init__(self, recipes: Iterable[Recipe] = DEFAULT_RECIPES) -> None:
+        self.recipes = tuple(recipes)
+        self.tables = [Counts(r.tokenizer, r.repeats, r.max_tokens) for r in self.recipes]
+        self._weights: dict[Any, float] = {}
+        self._n_counted = 0
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The classes, sorted."""
+        return self.tables[0].labels
+
+    @property
+    def n_texts(self) -> Floats:
+        """The summed weight of each class's texts."""
+        return np.array([self._weights[label] for label in self.labels.tolist()])
+
+    @property
+    def sizes(self) -> Floats:
+        """The summed counts of each class, in all the tables."""
+        return sum(counts.sizes for counts in self.tables)  # type: ignore[return-value]
+
+    @property
+    def unit(self) -> float:
+        """The weight of an average text."""
+        return sum(self._weights.values()) / self._n_counted if self._n_counted else 1.0
+
+    def update(
+        self, texts: Any, labels: Collection[Any], weights: Any = None, n_jobs: int | None = 1
+    ) -> Self:
+        """Count a batch of texts, in place."""
+        batch = Texts.of(texts)
+        scales = np.ones(len(batch)) if weights is None else np.asarray(weights, np.float64)
+        if not len(batch) == len(labels) == len(scales):
+            raise ValueError(
+                f"got {len(batch)} texts, {len(labels)} labels and {len(scales)} weights"
+            )
+        labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+        for recipe, counts in zip(self.recipes, self.tables, strict=True):
+            some, by_passage = counts.tokenizer.accept(batch), counts.repeats != "full"
+            if isinstance(batch, CountRows):
+                if not by_passage:
+                    is_whole = recipe.every_column and not len(counts.vocabulary)
+                    counts.merge(_summed(batch.matrix, labels, scales, recipe, is_whole))
+                    continue
+                some = as_texts(list(batch), counts.tokenizer)
+            counts.update(some, labels, scales, n_jobs, by_passage=by_passage)
+        self._add(zip(labels, scales.tolist(), strict=True), np.count_nonzero(scales))
+        return self
+
+    def merge(self, other: "CorpusCounts") -> Self:
+        """Add other counts to these, in place."""
+        if other.recipes != self.recipes:
+            raise ValueError(f"cannot merge counts made with {other.recipes} and {self.recipes}")
+        for mine, theirs in zip(self.tables, other.tables, strict=True):
+            mine.merge(theirs)
+        self._add(other._weights.items(), other._n_counted)
+        return self
+
+    def to_save(self) -> Self:
+        """Return these counts with only the spellings that the recipes let be saved."""
+        saved, both = copy.copy(self), zip(self.tables, self.recipes, strict=True)
+        saved.tables = [counts.to_save(recipe.keep_spellings) for counts, recipe in both]
+        return saved
+
+    def _add(self, weights: Iterable[tuple[Any, float]], n_counted: Any) -> None:
+        for label, weight in weights:
+            self._weights[label] = self._weights.get(label, 0.0) + weight
+        self._n_counted += int(n_counted)
+
+
+def _summed(
+    matrix: csr_array, labels: list[Any], weights: Floats, recipe: Recipe, every_column: bool
+) -> Counts:
+    """Add up the rows of a count matrix by class, for the columns in use or for all."""
+    if every_column and matrix.shape[1] > recipe.max_tokens:
+        raise ValueError(
+            f"X has {matrix.shape[1]:,} columns, and max_tokens is {recipe.max_tokens:,}; raise it"
+        )
+    columns = np.arange(matrix.shape[1]) if every_column else np.unique(matrix.indices)
+    places = np.searchsorted(columns, matrix.indices)
+    matrix = csr_array((matrix.data, places, matrix.indptr), (len(labels), len(columns)))
+    vocabulary = Vocabulary(recipe.tokenizer)
+    vocabulary.add(column_tokens(columns, recipe.tokenizer))
+    classes, of_row = np.unique(np.array(labels, object), return_inverse=True)
+    members = csr_array((weights, (np.arange(len(labels)), of_row)), (len(labels), len(classes)))
+    spread = np.bincount(places, np.repeat(weights > 0, np.diff(matrix.indptr)), len(columns))
+    return Counts.from_matrix(
+        vocabulary, matrix.T @ members, classes.tolist(), members.sum(axis=0), spread=spread
+    )

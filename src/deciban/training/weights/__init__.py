@@ -1,0 +1,1 @@
+"""Token weights, fitted to the out-of-fold log loss."""

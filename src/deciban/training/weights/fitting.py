@@ -1,0 +1,360 @@
+"""Fitting one table's token weights and corrections to out-of-fold log loss.
+
+There are two stages. Tokens of one size and about one frequency form a band, and first the bands'
+weights and an offset for each class are fitted: too few numbers to overfit. These are then frozen,
+and each token's own weight, and a correction for the frequent ones, move away from them. How much
+of that second stage to keep is chosen on folds that it never saw.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from deciban.arrays import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
+from deciban.evidence import PowerLaw
+from deciban.model import NgramTable
+from deciban.tables.ngrams.table import is_dense_row
+from deciban.training.calibration.discounts import FAMILIES, Cases, Earlier, Prior, calibrate
+from deciban.training.counting.vocabulary import Vocabulary
+from deciban.training.held_out.fold_counts import FoldCounts
+from deciban.training.held_out.sample import Sample
+from deciban.training.weights.descent import LANES, UNSEEN, Problem, learn, score
+
+_OCTAVES = 10
+_N_BANDS = 1 + 16 * _OCTAVES
+_BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, 1.2, 0.9
+_EPOCHS = 3
+_RULED_OUT = -1e3
+_SNIPPET_IMPORTANCE = 0.2
+# Only tokens in this many texts get a correction for each class, up to a number of values in all.
+_CORRECTED_FROM, _MAX_CORRECTIONS = 20, 1 << 23
+# Examples times classes, for the fits that hold every score in memory.
+_CELLS, _MAX_CASES = 1 << 20, 5000
+# How much of each fitted part is used. More than all of a weight's fall would make it negative.
+_OFFSETS = Prior(1.0, 0.4, 0, 1.5)
+_WEIGHTS, _CORRECTIONS = Prior(0.7, 0.4, 0, 1), Prior(0.7, 0.4, 0, 1.5)
+_POWER_LAW = FAMILIES["power_law"]
+
+
+class Progress(NamedTuple):
+    """AdaGrad's sums of squares and the table's own discount, from which a fit can go on."""
+
+    bands: Floats
+    tokens: Float32s
+    corrections: Float32s
+    earlier: Earlier | None
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """What has been fitted for one table.
+
+    Attributes
+    ----------
+    ids, keys : ndarray of shape (n,)
+        The tokens that have a weight of their own, commonest first.
+    bands : ndarray of shape (n_bands,)
+    offsets : ndarray of shape (n_classes,)
+    tokens : ndarray of shape (n,)
+        Each one's weight relative to its band's. Other tokens have 1.
+    corrections : ndarray of shape (n_corrected, n_classes)
+        What is added to the weighted log factors of the first of them.
+    progress : Progress
+    """
+
+    ids: Int32s
+    keys: Keys
+    bands: Floats
+    offsets: Floats
+    tokens: Float32s
+    corrections: Float32s
+    progress: Progress
+
+    @classmethod
+    def blank(cls, ids: Int32s, keys: Keys, n_corrected: int, n_classes: int) -> "Weights":
+        """Return weights that change nothing."""
+        zero = np.float32(0)
+        squares = np.broadcast_to(zero, len(ids)), np.broadcast_to(zero, n_corrected)
+        return cls(
+            ids,
+            keys,
+            np.ones(_N_BANDS),
+            np.zeros(n_classes),
+            np.ones(len(ids), np.float32),
+            np.broadcast_to(zero, (n_corrected, n_classes)),
+            Progress(np.zeros(_N_BANDS), *squares, None),
+        )
+
+    def suits(self, vocabulary: Vocabulary) -> bool:
+        """Whether the tokens still have their ids, which pruning a vocabulary changes."""
+        return np.array_equal(self.keys, vocabulary.keys.take(self.ids, mode="clip"))
+
+    def blended(self, start: "Weights", of_tokens: float, of_corrections: float) -> "Weights":
+        """Keep only some of the tokens' departure from where they started."""
+        corrections = self.corrections - start.corrections
+        corrections *= np.float32(of_corrections)
+        corrections += start.corrections
+        tokens = start.tokens + np.float32(of_tokens) * (self.tokens - start.tokens)
+        return replace(self, tokens=tokens, corrections=corrections)
+
+    def onto(self, table: NgramTable, is_kept: Flags, bands: Bytes) -> NgramTable:
+        """Weigh a table that has the tokens marked in `is_kept`, given the band of each row."""
+        weights, own = self.bands[bands], np.flatnonzero(is_kept[self.ids])
+        rows = np.cumsum(is_kept, dtype=np.int32)[self.ids[own]] - 1
+        weights[rows] *= self.tokens[own]
+        own = own[own < len(self.corrections)]
+        corrected, corrections = rows[: len(own)], self.corrections[own]
+        corrections /= weights[corrected, None]
+        return replace(
+            table,
+            weights=weights,
+            offsets=self.offsets,
+            corrected=corrected,
+            corrections=corrections,
+        )
+
+
+def fit_weights(
+    counts: FoldCounts, sample: Sample, checks: Sequence[int], start: Weights | None = None
+) -> tuple[Weights, list[Weights]]:
+    """Fit the weights of a table of independent tokens. This uses up the bags of `counts`.
+
+    Given weights to `start` from, for every token, the fit goes on from those.
+
+    Returns
+    -------
+    final : Weights
+        Fitted on every fold.
+    blind : list of Weights
+        For each fold in `checks`, weights whose second stage has seen neither its texts nor its
+        counts. With only two folds nothing would be left to fit on, so it is left out.
+    """
+    descent = _Descent(counts, sample, start)
+    shared = descent.fit_bands()
+    final = descent.fit_tokens()
+    if sample.n_folds < 3:
+        return final.blended(shared, _WEIGHTS.guess, _CORRECTIONS.guess), [shared] * len(checks)
+    blind, examples, parts, n = [], [], [], []
+    for fold in checks:
+        blind.append(descent.fit_tokens(hidden=fold))
+        examples.append(descent.some(descent.folds == fold, len(checks)))
+        stages = shared, replace(shared, tokens=blind[-1].tokens), blind[-1]
+        scores = [descent.score(examples[-1], weights) for weights in stages]
+        parts.append(np.diff([sums for sums, _, _ in scores], axis=0, prepend=0))
+        n.append(scores[0][1])
+    cases = descent.cases(np.concatenate(examples))
+    del descent  # its tables make room for the blends
+    sums, blends = np.concatenate(parts, axis=1)[:, None], (_WEIGHTS, _CORRECTIONS)
+    earlier = None if start is None else start.progress.earlier
+    fitted = calibrate(_POWER_LAW, cases, sums, np.concatenate(n)[None], blends, earlier=earlier)
+    amounts = fitted.amounts.tolist()
+    return final.blended(shared, *amounts), [weights.blended(shared, *amounts) for weights in blind]
+
+
+class _Descent:
+    """Passages and snippets of them, each scored by the table of the other folds.
+
+    Classes compete in two leagues: those with one group, and those with more. The first kind look
+    easy when held out, so together they would only ever be marked down.
+    """
+
+    def __init__(self, counts: FoldCounts, sample: Sample, start: Weights | None = None) -> None:
+        self._counts, self._sample, self._start = counts, sample, start
+        self._random = np.random.default_rng(0)
+        owners = sample.snippets[:, 0]
+        self._passage_of = np.concatenate([np.arange(len(sample.passages)), owners])
+        self.folds = sample.folds[self._passage_of]
+        importance = sample.importance[self._passage_of]
+        importance[len(sample.passages) :] *= _SNIPPET_IMPORTANCE
+
+        bags, matrix, n_classes = counts.take_bags(), counts.matrix, sample.n_classes
+        if start is None:
+            # Most tokens are in no example whose table knows them, so nothing is learned of those.
+            bags.sift(self.folds, counts.known_outside())
+            n_corrected = count_corrected(counts.totals[bags.ids] / counts.unit, n_classes)
+            start = Weights.blank(bags.ids, counts.keys[bags.ids], n_corrected, n_classes)
+        self._shared, self._earlier, ids = start, start.progress.earlier, start.ids
+        n_tokens, n_corrected = len(ids), len(start.corrections)
+        lengths = np.diff(matrix.indptr)[ids]
+        lengths[is_dense_row(lengths, n_classes)] = n_classes
+        rows = np.append(0, np.cumsum(lengths, dtype=np.int64))
+        self._problem = Problem(
+            n_classes=n_classes,
+            n_tokens=n_tokens,
+            n_entries=rows[-1] + LANES,
+            n_corrected=n_corrected,
+            n_bands=_N_BANDS,
+            log_priors=self._by_league(sample.log_prior_for_weights),
+            leagues=sample.is_split.astype(np.int64),
+            bags=bags,
+            labels=sample.labels[self._passage_of],
+            folds=self.folds,
+            importance=importance,
+            rows=rows,
+            columns=np.zeros(rows[-1], np.int32),
+            factors=np.zeros((sample.n_folds, rows[-1] + LANES), np.float32),
+            bands=np.empty((sample.n_folds, n_tokens), np.uint8),
+            corrections=np.zeros(n_corrected * n_classes + LANES, np.float32),
+            scratch=np.zeros(n_classes + LANES, np.float32),
+            band_slopes=np.zeros(_N_BANDS),
+            band_squares=start.progress.bands.copy(),
+        )
+        self._corrections = self._problem.corrections[:-LANES].reshape(n_corrected, n_classes)
+        self._bases = np.zeros((sample.n_folds, n_classes))
+        self._is_counted = np.zeros((sample.n_folds, n_classes), bool)
+        self._smooth(hidden=None)
+
+    def fit_bands(self) -> Weights:
+        """Fit what the tokens share, and the discount under which their own weights will move."""
+        problem, everything = self._problem, self._usable()
+        self._anchor(fit_offsets=False)
+        self._load(self._shared)
+        problem.band_rate = _BAND_RATE
+        self._learn(everything, 0)
+        problem.band_rate = 0
+        self._shared = replace(self._shared, bands=problem.band_weights)
+        if self._start is not None:
+            return self._shared
+        _, n, total_weight = self.score(self.some(self.folds >= 0), self._shared)
+        mean = total_weight.sum() / n.sum() if n.any() else 1
+        self._shared = replace(self._shared, bands=self._shared.bands / mean)
+        self._anchor(fit_offsets=not self._sample.is_split.any())
+        return self._shared
+
+    def fit_tokens(self, hidden: int | None = None) -> Weights:
+        """Fit each token's own weight and correction, as if one fold did not exist."""
+        problem = self._problem
+        if hidden is not None:
+            self._smooth(hidden)
+        self._load(self._shared)
+        problem.weight_rate, problem.correction_rate = _WEIGHT_RATE, _CORRECTION_RATE
+        problem.weight_squares = self._shared.progress.tokens.copy()
+        problem.correction_squares = self._shared.progress.corrections.copy()
+        problem.has_corrections = True
+        examples = self._usable()
+        examples = examples[self.folds[examples] != hidden]
+        for epoch in range(_EPOCHS):
+            self._learn(examples, epoch)
+        squares = problem.band_squares, problem.weight_squares, problem.correction_squares
+        progress = Progress(*squares, self._earlier)
+        return replace(
+            self._shared,
+            tokens=problem.weights,
+            corrections=self._corrections.copy(),
+            progress=progress,
+        )
+
+    def score(self, examples: Int64s, weights: Weights) -> tuple[Floats, Floats, Floats]:
+        """Return some examples' summed log factors, their n and their total weight."""
+        self._load(weights)
+        sums, totals = (
+            np.empty((len(examples), self._problem.n_classes)),
+            np.empty((len(examples), 2)),
+        )
+        score(self._problem, examples, len(examples), sums, totals)
+        return sums, totals[:, 0], totals[:, 1]
+
+    def some(self, is_wanted: Flags, shared_by: int = 1) -> Int64s:
+        """Return a bounded number of examples, with as many whole passages as snippets."""
+        examples = self._usable()
+        examples = self._random.permutation(examples[is_wanted[examples]])
+        is_whole = examples < len(self._sample.passages)
+        half = max(min(_CELLS // self._problem.n_classes, _MAX_CASES) // (2 * shared_by), 1)
+        whole = examples[is_whole][:half]
+        return np.sort(np.concatenate([whole, examples[~is_whole][: max(half, len(whole))]]))
+
+    def cases(self, examples: Int64s) -> Cases:
+        """Describe examples for a fit in which passages and snippets count about equally."""
+        sample, passages = self._sample, self._passage_of[examples]
+        is_whole = examples < len(sample.passages)
+        balance = min(1, int(is_whole.sum()) / max(int((~is_whole).sum()), 1))
+        importance = sample.importance[passages] * np.where(is_whole, 1, balance) / 2
+        n_groups = len(np.unique(sample.groups[passages]))
+        labels = sample.labels[passages]
+        log_priors = self._by_league(sample.log_prior)[self._problem.leagues[labels]]
+        return Cases(labels, importance, log_priors, n_groups)
+
+    def _by_league(self, log_prior: Floats) -> Floats:
+        return np.where(self._sample.is_split == [[False], [True]], log_prior, _RULED_OUT)
+
+    def _anchor(self, fit_offsets: bool) -> None:
+        """Set the offsets, and the discount for the steps that follow."""
+        examples = self.some(self.folds >= 0)
+        cases, earlier = self.cases(examples), self._shared.progress.earlier
+        if self._start is None:
+            sums, n, total_weight = self.score(
+                examples, replace(self._shared, offsets=self._bases[0] * 0)
+            )
+            offsets = _centring(sums, total_weight, cases.labels)
+            shift = total_weight[:, None] * offsets
+            parts, blends = ([sums, shift], [_OFFSETS]) if fit_offsets else ([sums + shift], [])
+        else:  # the sample may lack classes, so the offsets stay as they were given
+            sums, n, _ = self.score(examples, self._shared)
+            offsets, parts, blends = self._shared.offsets, [sums], []
+        (discount,), amounts, _ = calibrate(
+            _POWER_LAW, cases, np.array(parts)[:, None], n[None], blends, earlier=earlier
+        )
+        self._earlier = Earlier([discount], cases.n_groups + (earlier.n_texts if earlier else 0))
+        assert isinstance(discount, PowerLaw)
+        self._shared = replace(self._shared, offsets=offsets * amounts.prod())
+        self._problem.scale, self._problem.exponent = discount.a, discount.b
+
+    def _learn(self, examples: Int64s, epoch: int) -> None:
+        """Visit every passage, and this epoch's share of the snippets."""
+        is_due = (examples < len(self._sample.passages)) | (examples % _EPOCHS == epoch)
+        order = self._random.permutation(examples[is_due])
+        learn(self._problem, order, len(order), np.empty(2))
+
+    def _usable(self) -> Int64s:
+        """Return the examples whose class has some text left in their table."""
+        return np.flatnonzero(
+            (self.folds >= 0) & self._is_counted[self.folds, self._problem.labels]
+        )
+
+    def _smooth(self, hidden: int | None) -> None:
+        """Fill in each fold's table, from counts that leave out the hidden fold too."""
+        counts, problem, ids = self._counts, self._problem, self._shared.ids
+        sizes = counts.sizes[ids]
+        for fold in range(self._sample.n_folds):
+            rest = counts.without({fold} if hidden is None else {fold, hidden})
+            self._bases[fold] = counts.smooth_into(
+                problem.rows, problem.columns, problem.factors[fold], rest, ids
+            )
+            problem.bands[fold] = bands_of(sizes, rest.margins.by_token[ids] / counts.unit)
+            self._is_counted[fold] = rest.is_counted
+            del rest  # or two would be held at once
+
+    def _load(self, weights: Weights) -> None:
+        problem = self._problem
+        problem.band_weights, problem.weights = weights.bands.copy(), weights.tokens.copy()
+        self._corrections[:] = weights.corrections
+        is_blank = self._start is None and weights.corrections is self._shared.corrections
+        problem.has_corrections = not is_blank
+        bases = self._bases + weights.offsets * self._is_counted
+        problem.bases = (bases - bases.mean(axis=1, keepdims=True)).astype(np.float32)
+
+
+def count_corrected(totals: Floats, n_classes: int) -> int:
+    """Return how many of the commonest tokens get corrections, given their totals in texts."""
+    return min(int((totals >= _CORRECTED_FROM).sum()), _MAX_CORRECTIONS // n_classes)
+
+
+def bands_of(sizes: Bytes, totals: Floats) -> Bytes:
+    """Return the band of tokens with these sizes and totals, in texts of average weight."""
+    octave = np.frexp(np.clip(totals * (1 + 1e-9), 1, 2 ** (_OCTAVES - 1)))[1].astype(np.uint8)
+    return np.where(totals > 0, (sizes - 1) * np.uint8(_OCTAVES) + octave, np.uint8(UNSEEN))
+
+
+def _centring(sums: Floats, total_weight: Floats, labels: Int64s) -> Floats:
+    """Return offsets under which every class scores the same on an even mix of all the classes.
+
+    A class with little text lacks most rare tokens, and would otherwise lose a little on each.
+    """
+    weight_by_class = np.bincount(labels, total_weight)
+    shares = np.divide(
+        1, weight_by_class, np.zeros(len(weight_by_class)), where=weight_by_class > 0
+    )
+    means = shares[labels] @ sums / max(int(np.count_nonzero(shares)), 1)
+    return means.mean() - means

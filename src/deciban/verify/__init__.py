@@ -1,0 +1,1 @@
+"""Authorship verification: a likelihood ratio for the same author, against a background."""

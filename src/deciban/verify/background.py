@@ -1,0 +1,140 @@
+"""A fitted background: it turns counts into profiles and scores problems."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from deciban.arrays import Flags
+from deciban.evidence.checks import Floats
+from deciban.verify.cohort import Cohort, Profiles
+from deciban.verify.problems import Ids, Problem
+from deciban.verify.reading import Reader, TextCounts
+
+_BATCH = 128
+# With fewer, leaving out both of a pair's would leave too few to estimate a mean's error.
+_AUTHORS_TO_SPARE = 4
+
+
+class Provenance(NamedTuple):
+    """Each text's fingerprint, author and group. The last two are -1 where they are unknown."""
+
+    fingerprints: Ids
+    authors: Ids
+    groups: Ids
+
+
+class Background:
+    """The texts that stand for "other authors".
+
+    Parameters
+    ----------
+    reader : Reader
+    tokens, totals : sparse and dense arrays of counts
+        A row for each text of the sample.
+    provenance : Provenance
+        Of every text that was given, sampled or not.
+    sample : ndarray of shape (n_texts,)
+        The sample's positions in `provenance`.
+    """
+
+    def __init__(
+        self, reader: Reader, tokens: csr_array, totals: Ids, provenance: Provenance, sample: Ids
+    ) -> None:
+        self.reader, self.tokens, self.totals = reader, tokens, totals
+        self.provenance, self.sample = provenance, sample
+        self._authors, self._groups = provenance.authors[sample], provenance.groups[sample]
+        self.n_authors = len(np.unique(self._authors))
+        counts = tokens.toarray()
+        #: Each token's mean rate among the tokens of its table.
+        self.rates = (counts / self._lengths(totals)).mean(axis=0)
+        profiles = self._residuals(counts, totals)
+        self._centre = profiles.mean(axis=0)
+        profiles -= self._centre
+        # Every table gets an equal say, and a whole profile about unit length.
+        energy = np.bincount(reader.table_of, np.square(profiles).mean(axis=0)) * len(reader.tables)
+        self._scale = (np.maximum(energy, 1e-9) ** -0.5)[reader.table_of].astype(np.float32)
+        profiles *= self._scale
+        self.cohort = Cohort(profiles, self._authors)
+
+    def profiles(self, counts: NDArray[Any], totals: NDArray[Any]) -> Profiles:
+        """Turn rows of counts into rows that the cohort can compare."""
+        return (self._residuals(counts, totals) - self._centre) * self._scale
+
+    def recognise(self, fingerprints: Ids) -> Provenance:
+        """Find the author and group of any text that the background was given."""
+        own, authors, groups = self.provenance
+        order = np.argsort(own)
+        rows = order.take(np.searchsorted(own, fingerprints, sorter=order), mode="clip")
+        found = own[rows] == fingerprints
+        return Provenance(fingerprints, *(np.where(found, x[rows], -1) for x in (authors, groups)))
+
+    def open_to(self, problem: Problem, provenance: Provenance) -> Flags:
+        """Mark the texts that may stand for other authors: none by the problem's own."""
+        texts = [*problem.known, problem.questioned]
+        own = texts if self.n_authors >= _AUTHORS_TO_SPARE else problem.known
+        return ~(
+            (self._authors[:, None] == provenance.authors[own]).any(axis=1)
+            | (self._groups[:, None] == provenance.groups[texts]).any(axis=1)
+        )
+
+    def compare(
+        self, counts: TextCounts, problems: Sequence[Problem], provenance: Provenance
+    ) -> tuple[Floats, Floats]:
+        """Return each problem's score, and the departure from the background that its sides share.
+
+        The second is the plain product of the two profiles.
+        """
+        scores, shared = [], []
+        for first in range(0, len(problems), _BATCH):
+            batch = problems[first : first + _BATCH]
+            used = np.array([self.open_to(problem, provenance) for problem in batch])
+            known, questioned = self.sides(counts, batch)
+            scores.append(self.cohort.scores(known, questioned, used))
+            shared.append((known * questioned).sum(axis=1, dtype=np.float64))
+        return np.concatenate(scores), np.concatenate(shared)
+
+    def sides(self, counts: TextCounts, problems: Sequence[Problem]) -> tuple[Profiles, Profiles]:
+        """Return the known and the questioned profile of each problem."""
+        cells = [*_mixture(problems, counts.words)]
+        weights, rows, texts = map(np.array, zip(*cells, strict=True))
+        needed, columns = np.unique(texts, return_inverse=True)
+        mixture = csr_array((weights.astype(np.float32), (rows, columns)))
+        mixed = np.zeros((2 * len(problems), len(self.rates)), np.float32)
+        for first in range(0, len(needed), _BATCH):
+            some = needed[first : first + _BATCH]
+            profiles = self.profiles(counts.tokens[some].toarray(), counts.totals[some])
+            mixed += mixture[:, first : first + _BATCH] @ profiles
+        return mixed[: len(problems)], mixed[len(problems) :]
+
+    def _lengths(self, totals: NDArray[Any]) -> Profiles:
+        return np.maximum(totals, 1).astype(np.float32)[:, self.reader.table_of]
+
+    def _residuals(self, counts: NDArray[Any], totals: NDArray[Any]) -> Profiles:
+        """Return the root of each rate, less its expected value in a text of that length.
+
+        The root evens out the variance of common and rare tokens. But it is biased low in a short
+        text, and uncorrected that would make all short texts look alike.
+        """
+        lengths = self._lengths(totals)
+        expected = np.sqrt(-self.rates * np.expm1(-lengths * self.rates))
+        return np.sqrt(counts.astype(np.float32, copy=False) / lengths) - expected
+
+
+def known_weights(words: Ids) -> Floats:
+    """Return each known text's part in its author's profile."""
+    return np.maximum(words, 1) / np.maximum(words, 1).sum()
+
+
+def side_lengths(problems: Sequence[Problem], words: Ids) -> Floats:
+    """Return the known and the questioned words, as an array of shape (2, n_problems)."""
+    return np.array([(words[k].sum(), words[q]) for k, q in problems], np.float64).T
+
+
+def _mixture(problems: Sequence[Problem], words: Ids) -> Iterator[tuple[float, int, int]]:
+    for row, (known, questioned) in enumerate(problems):
+        for weight, text in zip(known_weights(words[known]), known, strict=True):
+            yield weight, row, text
+        yield 1.0, len(problems) + row, questioned

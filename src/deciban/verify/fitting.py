@@ -1,0 +1,115 @@
+"""Building a background and calibrating it on held-out problems, whole and cut short."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.model_selection import GroupKFold
+
+from deciban.arrays import Flags
+from deciban.evidence.checks import Floats
+from deciban.training.counting.passages import excerpts
+from deciban.verify.background import Background, Provenance, side_lengths
+from deciban.verify.calibration import Calibration, fit_calibration, supported_bounds
+from deciban.verify.problems import Corpus, Ids, Problem, fingerprints
+from deciban.verify.reading import Reader
+from deciban.verify.results import BackgroundSummary
+from deciban.verify.scope import Scope, main_language
+
+_FOLDS = 5
+# Each problem is posed whole, and then with the known side, the questioned text or both cut short.
+_CUTS = ((False, True), (True, False), (True, True))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a fitted verifier holds. `held_out` has the log ratios of the problems `same`."""
+
+    background: Background
+    scope: Scope
+    calibration: Calibration
+    bounds: tuple[float, float]
+    n_words: int
+    held_out: Floats
+    same: Flags
+
+    def summary(self) -> BackgroundSummary:
+        """Describe the background for a result."""
+        return BackgroundSummary(
+            len(self.background.sample),
+            self.background.n_authors,
+            self.n_words,
+            self.scope.language,
+            (self.scope.fewest_words, self.scope.most_words),
+            self.bounds,
+            self.held_out,
+            self.same,
+        )
+
+
+def fit(corpus: Corpus, kinds: Sequence[str], random: np.random.Generator) -> Fitted:
+    """Fit a background to the corpus's sample, and a calibration to its problems."""
+    # Texts that were sampled out, and are in no problem, are never read.
+    needed = sorted({*corpus.sample.tolist(), *(t for k, q in corpus.problems for t in (*k, q))})
+    whole = [corpus.texts[text] for text in needed]
+    sample = np.searchsorted(needed, corpus.sample)
+    sampled = [whole[row] for row in sample]
+    language, typical = main_language(sampled)
+    reader = Reader.learn(sampled, [sampled[row] for row in typical], kinds)
+    if not len(reader.common_words):
+        raise ValueError("the background's texts have no words in common; give more or longer ones")
+    counts = reader.count([*whole, *(excerpts(text, random)[-1] for text in whole)])
+    provenance = Provenance(fingerprints(corpus.texts), corpus.authors, corpus.groups)
+    background = Background(
+        reader, counts.tokens[sample], counts.totals[sample], provenance, corpus.sample
+    )
+
+    versions = [*_versions(corpus.problems, needed)]
+    twice = Provenance(*(np.tile(column[needed], 2) for column in provenance))
+    scores, shared = background.compare(counts, versions, twice)
+    scope = Scope.of(
+        language,
+        counts.familiarity[sample[typical]],
+        counts.words[sample],
+        shared[::2][corpus.same],
+    )
+    calibration, held_out, bounds = _calibrate(corpus, scores, side_lengths(versions, counts.words))
+    n_words = int(counts.words[sample].sum())
+    return Fitted(background, scope, calibration, bounds, n_words, held_out, corpus.same)
+
+
+def _versions(problems: Sequence[Problem], needed: Sequence[int]) -> Iterator[Problem]:
+    """Pose each problem whole and cut short, on the `needed` texts followed by their snippets."""
+    row_of, cut = {text: row for row, text in enumerate(needed)}, len(needed)
+    for problem, (cut_known, cut_questioned) in zip(problems, itertools.cycle(_CUTS)):
+        known, questioned = [row_of[text] for text in problem.known], row_of[problem.questioned]
+        yield Problem(known, questioned)
+        yield Problem([known[0] + cut] if cut_known else known, questioned + cut * cut_questioned)
+
+
+def _calibrate(
+    corpus: Corpus, scores: Floats, words: Floats
+) -> tuple[Calibration, Floats, tuple[float, float]]:
+    """Return the calibration, each problem's log ratio from the other folds', and the bounds."""
+    questioned = np.array([problem.questioned for problem in corpus.problems])
+    known_authors = corpus.authors[[problem.known[0] for problem in corpus.problems]]
+    # Problems that reuse a questioned text, or a handful of authors, are not so many cases.
+    most = len(np.unique(corpus.authors)) ** 2
+    n_different, n_same = (
+        min(len(np.unique(questioned[corpus.same == mark])), most) for mark in (False, True)
+    )
+    cases = n_different, n_same
+
+    def fit_on(problems: Ids) -> Calibration:
+        rows = np.concatenate([2 * problems, 2 * problems + 1])
+        return fit_calibration(scores[rows], words[:, rows], corpus.same[rows // 2], cases)
+
+    everything = np.arange(len(questioned))
+    folds = known_authors if len(np.unique(known_authors)) >= _FOLDS else everything
+    held_out = np.empty(len(everything))
+    for train, test in GroupKFold(min(_FOLDS, len(everything))).split(everything, groups=folds):
+        whole = 2 * test
+        held_out[test] = fit_on(train).log_ratios(scores[whole], *words[:, whole])
+    bounds = supported_bounds(held_out, corpus.same, cases)
+    return fit_on(everything), held_out.clip(*bounds), bounds

@@ -1,0 +1,205 @@
+"""Verification problems: checking those that are given, and making them from a background."""
+
+import hashlib
+import unicodedata
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from deciban.arrays import Flags
+from deciban.scoring.labels import is_missing
+
+Ids = NDArray[np.int64]
+
+#: The longest text, in characters. A text is tokenised in one piece.
+MAX_CHARACTERS = 5_000_000
+
+_MAX_KNOWN = 8
+# Texts are questioned this many times in all, and each at most this often.
+_QUESTIONS, _ROUNDS = 600, 4
+# A large background is sampled this many texts of an author at a time, to show how authors vary.
+_RUN = 4
+
+
+class Problem(NamedTuple):
+    """The positions of a problem's texts in a list of distinct texts."""
+
+    known: list[int]
+    questioned: int
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Distinct texts with their authors and groups, and the problems posed on them.
+
+    `sample` lists the texts that are kept as the background.
+    """
+
+    texts: list[str]
+    authors: Ids
+    groups: Ids
+    sample: Ids
+    problems: list[Problem]
+    same: Flags
+
+
+def fingerprints(texts: Iterable[str]) -> Ids:
+    """Hash each text, ignoring line breaks, spacing and Unicode composition."""
+    plain = (unicodedata.normalize("NFC", " ".join(text.split())) for text in texts)
+    digests = (hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()[:8] for text in plain)
+    return np.frombuffer(b"".join(digests), dtype="<i8")
+
+
+def checked(known: Any, questioned: Any, place: str = "") -> tuple[list[str], str]:
+    """Return the known texts that are not blank, and the questioned text."""
+    is_many = isinstance(known, Iterable) and not isinstance(known, str | bytes)
+    texts = list(known) if is_many else [known]
+    for text in texts:
+        _check_text(text, f"{place}a known text")
+    _check_text(questioned, f"{place}the questioned text")
+    if not any(text.strip() for text in texts):
+        raise ValueError(
+            f"{place}{'the known texts are empty' if texts else 'there are no known texts'}; "
+            "give at least one text by the known author"
+        )
+    if not questioned.strip():
+        raise ValueError(
+            f"{place}the questioned text is empty; give the text whose author is in doubt"
+        )
+    return [text for text in texts if text.strip()], questioned
+
+
+def indexed(pairs: Iterable[Any]) -> tuple[list[str], list[Problem]]:
+    """Check (known texts, questioned text) pairs, and list each distinct text once."""
+    positions: dict[str, int] = {}
+    problems = []
+    for number, pair in enumerate(pairs):
+        if isinstance(pair, str | dict) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise TypeError(
+                f"problem {number} is {pair!r:.40}; expected a list of problems, "
+                "each a pair (list of known texts, questioned text)"
+            )
+        known, questioned = pair
+        known, questioned = checked(known, questioned, f"problem {number}: ")
+        found = [positions.setdefault(text, len(positions)) for text in [*known, questioned]]
+        problems.append(Problem(list(dict.fromkeys(found[:-1])), found[-1]))
+    return list(positions), problems
+
+
+def from_problems(
+    pairs: Sequence[Any], same: Sequence[Any], limit: int, random: np.random.Generator
+) -> Corpus:
+    """Gather marked problems. Texts that the marks link, however indirectly, share an author."""
+    texts, problems = indexed(pairs)
+    for number, mark in enumerate(same):
+        if mark not in (True, False):
+            raise ValueError(
+                f"problem {number} is marked {mark!r}; expected True for the same author or False"
+            )
+    marks = np.array(same, dtype=np.bool_)
+    if marks.all() or not marks.any():
+        raise ValueError(
+            f"every problem is marked {marks[0]}; "
+            "calibration needs both same-author and different-author problems"
+        )
+    _, first, groups = np.unique(fingerprints(texts), return_index=True, return_inverse=True)
+    links = [*enumerate(first[groups])]
+    for (known, questioned), mark in zip(problems, marks, strict=True):
+        links += [(known[0], text) for text in [*known, known[0] if not mark else questioned]]
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(texts),) * 2)
+    n_authors, authors = connected_components(graph, directed=False)
+    if n_authors == 1:
+        raise ValueError(
+            "the same-author problems link every text to one author, which contradicts the "
+            "different-author problems; check the marks"
+        )
+    sample = first[_sample(authors[first], limit, random)]
+    return Corpus(texts, authors.astype(np.int64), groups, sample, problems, marks)
+
+
+def from_background(
+    texts: Sequence[Any],
+    authors: Sequence[Any],
+    groups: Sequence[Any] | None,
+    limit: int,
+    random: np.random.Generator,
+) -> Corpus:
+    """Pose problems on texts labelled by author. The two sides never share a text or a group."""
+    for number, (text, author) in enumerate(zip(texts, authors, strict=True)):
+        _check_text(text, f"background text {number}")
+        if is_missing(author):
+            raise ValueError(f"background text {number} has no author; label it or remove it")
+    # Taken in order of fingerprint, so that the order they came in cannot move a ratio.
+    distinct = np.unique(fingerprints(texts), return_index=True)[1]
+    kept = [row for row in distinct.tolist() if texts[row].strip()]
+    if len(kept) < len(texts):
+        warnings.warn(
+            f"left out {len(texts) - len(kept)} empty or repeated background texts", stacklevel=3
+        )
+    if len(names := {authors[row] for row in kept}) < 2:
+        found = f"only one author, {next(iter(names))}" if names else "no texts"
+        raise ValueError(
+            f"the background has {found}; it needs texts by at least two authors, "
+            "and ten or more for ratios of any strength"
+        )
+    author_ids = _numbered([authors[row] for row in kept])
+    group_ids = _numbered([None if groups is None else groups[row] for row in kept])
+    sample = _sample(author_ids, limit, random)
+    problems, same = _pose(sample, author_ids, group_ids, random)
+    if not same.any():
+        raise ValueError(
+            "no background author has two texts from different groups, so there is no same-author "
+            "pair to learn from; add texts, split long ones, or use finer groups"
+        )
+    return Corpus([texts[row] for row in kept], author_ids, group_ids, sample, problems, same)
+
+
+def _check_text(text: Any, name: str) -> None:
+    if not isinstance(text, str):
+        raise TypeError(f"{name} is {text!r:.40}; expected a string")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(
+            f"{name} has {len(text):,} characters and the limit is {MAX_CHARACTERS:,}; "
+            "cut it into pieces"
+        )
+
+
+def _pose(
+    sample: Ids, authors: Ids, groups: Ids, random: np.random.Generator
+) -> tuple[list[Problem], Flags]:
+    """Question each text twice, against its own author and against as many texts of another."""
+    sources = np.unique([authors[sample], groups[sample]], axis=1)[0]
+    candidates = sample[np.bincount(sources)[authors[sample]] > 1]
+    problems = []
+    for questioned in np.tile(random.permutation(candidates), _ROUNDS)[:_QUESTIONS].tolist():
+        allowed = sample[groups[sample] != groups[questioned]]
+        is_own = authors[allowed] == authors[questioned]
+        if is_own.all() or not is_own.any():
+            continue
+        other = random.choice(np.unique(authors[allowed[~is_own]]))
+        pools = allowed[authors[allowed] == other], allowed[is_own]
+        size = min(int((_MAX_KNOWN + 1) ** random.random()), *map(len, pools))
+        for pool in pools:
+            problems.append(Problem(random.choice(pool, size, replace=False).tolist(), questioned))
+    return problems, np.arange(len(problems)) % 2 == 1
+
+
+def _sample(authors: Ids, limit: int, random: np.random.Generator) -> Ids:
+    """Choose up to `limit` texts, spread evenly over the authors."""
+    turn = random.permutation(authors.max() + 1)[authors]
+    order = np.lexsort((random.random(len(authors)), turn))
+    rank = np.arange(len(order)) - np.searchsorted(turn[order], turn[order])
+    alone = np.bincount(authors)[authors[order]] == 1
+    return np.sort(order[np.argsort(rank // _RUN + alone / 2, kind="stable")[:limit]])
+
+
+def _numbered(labels: list[Any]) -> Ids:
+    """Number the labels in order of appearance. Each missing one gets a number of its own."""
+    seen: dict[Any, int] = {}
+    return np.array([seen.setdefault(object() if is_missing(x) else x, len(seen)) for x in labels])

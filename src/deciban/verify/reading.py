@@ -1,0 +1,163 @@
+"""Texts as counts of the background's most widespread tokens."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from deciban.evidence.checks import Floats
+from deciban.text import Tokenizer
+from deciban.text.index import UNKNOWN, KeyIndex
+from deciban.text.texts import from_code_points
+from deciban.training.counting.spread import MIN_TEXTS
+from deciban.training.counting.vocabulary import Vocabulary
+from deciban.verify.problems import Ids
+
+_TABLE_SIZE = 6000
+_COMMON_WORDS = 150
+_WORD_MASK, _NUMBER_MASK = ord("□"), ord("0")
+
+_WORDS = Tokenizer()
+_MARKS_AND_WORDS = Tokenizer(keep_punctuation=True)
+_PAIRS = Tokenizer(ngram_range=(2, 2), keep_punctuation=True)
+_CHARACTERS = Tokenizer("char", (4, 4), keep_case=True, keep_punctuation=True)
+
+#: Each kind of token: its tokeniser, and whether it reads the text with content words masked.
+KINDS = {
+    "word": (_MARKS_AND_WORDS, False),
+    "characters": (_CHARACTERS, False),
+    "masked word": (_MARKS_AND_WORDS, True),
+    "masked pair": (_PAIRS, True),
+    "masked characters": (_CHARACTERS, True),
+}
+ALL_EVIDENCE = ("word", "characters", "masked pair", "masked characters")
+STYLE_EVIDENCE = ("masked word", "masked pair", "masked characters")
+
+
+class Reading(NamedTuple):
+    """One text's tokens, table after table. A column is `UNKNOWN` for a token not weighed.
+
+    `familiarity` is the share of the words that are among the background's commonest.
+    """
+
+    columns: Ids
+    tables: Ids
+    starts: Ids
+    ends: Ids
+    words: int
+    familiarity: float
+
+
+@dataclass(frozen=True)
+class TextCounts:
+    """A row for each text. `totals` has a column for each table and includes unweighed tokens."""
+
+    tokens: csr_array
+    totals: Ids
+    words: Ids
+    familiarity: Floats
+
+
+class Reader:
+    """Finds the tables' tokens in texts. The tables' columns stand side by side."""
+
+    def __init__(self, common_words: KeyIndex, tables: Mapping[str, Vocabulary]) -> None:
+        self.common_words, self.tables = common_words, tables
+        sizes = [len(table) for table in tables.values()]
+        #: The table of each column.
+        self.table_of = np.repeat(np.arange(len(tables)), sizes)
+        self._first_columns = np.cumsum([0, *sizes[:-1]])
+
+    @classmethod
+    def learn(cls, texts: Sequence[str], typical: Sequence[str], kinds: Sequence[str]) -> "Reader":
+        """Choose the tables' tokens from `texts`, and the words left unmasked from `typical`."""
+        texts = [*map(_straight_quotes, texts)]
+        common_words = KeyIndex(_widespread(_WORDS, typical, _COMMON_WORDS).keys)
+        masked = [_mask(text, common_words)[0] for text in texts]
+        tables = {}
+        for kind in kinds:
+            tokenizer, is_masked = KINDS[kind]
+            tables[kind] = _widespread(tokenizer, masked if is_masked else texts, _TABLE_SIZE)
+        return cls(common_words, tables)
+
+    def read(self, text: str) -> Reading:
+        """Return a text's tokens, with their offsets in it."""
+        text = _straight_quotes(text)
+        masked, origin, is_common = _mask(text, self.common_words)
+        parts = []
+        for number, (kind, table) in enumerate(self.tables.items()):
+            tokenizer, is_masked = KINDS[kind]
+            tokens = tokenizer.tokenize(masked if is_masked else text)
+            ids = table.find(tokens)
+            columns = np.where(ids == UNKNOWN, UNKNOWN, ids + self._first_columns[number])
+            spans = [origin[at] if is_masked else at for at in (tokens.start, tokens.end)]
+            parts.append((columns, np.full(len(ids), number), *spans))
+        columns, tables, starts, ends = map(np.concatenate, zip(*parts, strict=True))
+        words = len(is_common)
+        return Reading(columns, tables, starts, ends, words, is_common.sum() / max(words, 1))
+
+    def tally(self, reading: Reading, blocks: Ids | int, n_blocks: int) -> tuple[Ids, Ids]:
+        """Count each column's tokens, and each table's, in the blocks that they are put in."""
+
+        def per_block(ids: Ids, width: int) -> Ids:
+            cells = np.bincount(blocks * width + ids, minlength=n_blocks * width)
+            return cells.reshape(n_blocks, width)
+
+        return (
+            per_block(reading.columns - UNKNOWN, len(self.table_of) + 1)[:, 1:],
+            per_block(reading.tables, len(self.tables)),
+        )
+
+    def count(self, texts: Iterable[str]) -> TextCounts:
+        """Count the tokens of one or more texts."""
+        rows = []
+        for reading in map(self.read, texts):
+            (counts,), (totals,) = self.tally(reading, 0, 1)
+            columns = np.flatnonzero(counts).astype(np.int32)
+            found = counts[columns].astype(np.float32)
+            rows.append((found, columns, totals, reading.words, reading.familiarity))
+        values, places, *measures = zip(*rows, strict=True)
+        tokens = csr_array(
+            (np.concatenate(values), np.concatenate(places), np.cumsum([0, *map(len, places)])),
+            shape=(len(rows), len(self.table_of)),
+        )
+        return TextCounts(tokens, *map(np.array, measures))
+
+
+def _straight_quotes(text: str) -> str:
+    """Undo curly quotes, which are the word processor's habit and not the author's."""
+    for curly, straight in zip("‘’“”", "''\"\"", strict=True):
+        text = text.replace(curly, straight)
+    return text
+
+
+def _mask(text: str, common: KeyIndex) -> tuple[str, Ids, NDArray[np.bool_]]:
+    """Replace each uncommon word by one mark.
+
+    Returns the masked text, the offset in `text` of each offset in it, and which words stayed.
+    """
+    words = _WORDS.tokenize(text)
+    is_common = common.find(words.keys) != UNKNOWN
+    starts, ends = words.start[~is_common], words.end[~is_common]
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).copy()
+    is_number = (codes[starts] >= ord("0")) & (codes[starts] <= ord("9"))
+    codes[starts] = np.where(is_number, _NUMBER_MASK, _WORD_MASK)
+    size = len(codes) + 1
+    inside = np.cumsum(np.bincount(starts + 1, minlength=size) - np.bincount(ends, minlength=size))
+    origin = np.flatnonzero(inside == 0)
+    return from_code_points(codes[origin[:-1]]), origin, is_common
+
+
+def _widespread(tokenizer: Tokenizer, texts: Sequence[str], limit: int) -> Vocabulary:
+    """Return the tokens that are in the most texts.
+
+    One of two texts may be private, or there only because they are the pair being calibrated on.
+    """
+    vocabulary = Vocabulary(tokenizer)
+    present = [np.unique(vocabulary.encode([text]).ids) for text in texts]
+    spread = np.bincount(np.concatenate(present))
+    best = np.argsort(-spread, kind="stable")[:limit]
+    return vocabulary[best[spread[best] >= MIN_TEXTS]]

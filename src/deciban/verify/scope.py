@@ -1,0 +1,95 @@
+"""Which texts are near enough to the background for its calibration to hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import deciban
+from deciban.evidence.checks import Floats
+from deciban.model import UNDETERMINED
+from deciban.verify.problems import Ids
+
+_LENGTH_MARGIN = 4
+# Two texts of a genre that the background lacks share a departure of 0.2 to 0.5, whoever wrote
+# them. Two texts by one author mostly share less than 0.2.
+_SHARED_MARGIN, _ALWAYS_PLAUSIBLE = 1.5, 0.2
+# Shares of the background's usual rate of common words. Below the first, a text is foreign if the
+# language model agrees, which keeps a mistaken twin language from counting; below the second, it
+# is foreign whatever that says.
+_DOUBTFUL, _FOREIGN = 0.8, 0.35
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The background's language, usual share of common words, and range of lengths.
+
+    `most_shared` is the largest departure from it that one author plausibly explains.
+    """
+
+    language: str
+    familiarity: float
+    fewest_words: int
+    most_words: int
+    most_shared: float
+
+    @classmethod
+    def of(cls, language: str, familiarity: Floats, words: Ids, shared: Floats) -> "Scope":
+        """Describe texts by their middle, so that a stray one widens nothing."""
+        short, long = np.percentile(words, [5, 95])
+        return cls(
+            language,
+            float(np.median(familiarity)),
+            max(1, int(short / _LENGTH_MARGIN)),
+            int(long * _LENGTH_MARGIN),
+            max(_ALWAYS_PLAUSIBLE, _SHARED_MARGIN * float(np.percentile(shared, 90))),
+        )
+
+    def language_caution(self, name: str, text: str, familiarity: float) -> str | None:
+        """Say why a text is not in the background's language, if it is not."""
+        if familiarity >= _DOUBTFUL * self.familiarity:
+            return None
+        verdict = deciban.detect(text)
+        if verdict.label not in (self.language, UNDETERMINED):
+            return (
+                f"{name} seems to be in {verdict.label} and the background in {self.language}; "
+                "use a background in the language of the texts"
+            )
+        if familiarity < _FOREIGN * self.familiarity:
+            return (
+                f"{name} is unlike the background's language: {familiarity:.0%} of its words are "
+                f"common there, against {self.familiarity:.0%}; use a background of the same kind"
+            )
+        return None
+
+    def length_caution(self, name: str, words: Sequence[int]) -> str | None:
+        """Say why one side, with texts of these lengths, is too short or too long, if it is."""
+        if sum(words) < self.fewest_words:
+            return (
+                f"{name} is far shorter than the background's texts: {sum(words):,} words, where "
+                f"{self.fewest_words:,} are needed; add text, or use a background of short texts"
+            )
+        if max(words) > self.most_words:
+            return (
+                f"{name} is far longer than the background's texts: {max(words):,} words in one "
+                f"piece, where {self.most_words:,} is the most; cut it into pieces"
+            )
+        return None
+
+    def genre_caution(self, shared: float) -> str | None:
+        """Say that two sides have more in common than an author explains, if they do."""
+        if shared <= self.most_shared:
+            return None
+        return (
+            "the two sides have more in common than one author's texts do in the background, so "
+            "they may share a genre that it lacks, a source or copied passages; use a background "
+            "of their kind, and remove what is copied"
+        )
+
+
+def main_language(texts: Sequence[str]) -> tuple[str, list[int]]:
+    """Return the commonest language, and the positions of the texts that are in it."""
+    labels = np.array([deciban.detect(text).label for text in texts])
+    names, counts = np.unique(labels, return_counts=True)
+    language = str(names[counts.argmax()])
+    return language, np.flatnonzero(labels == language).tolist()

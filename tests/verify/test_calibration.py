@@ -1,0 +1,40 @@
+import math
+
+import numpy as np
+import pytest
+
+from deciban.verify.calibration import fit_calibration, supported_bounds
+
+
+@pytest.mark.parametrize("share_same", [0.5, 0.2])
+def test_recovers_the_true_ratio_of_two_normals_whatever_the_mix(share_same):
+    random = np.random.default_rng(0)
+    same = random.random(20_000) < share_same
+    words = np.exp(random.uniform(3, 8, (2, len(same))))
+    distance = 3 * np.sqrt(np.prod(words / (words + 200), axis=0))
+    scores = random.normal(distance * same)
+    fitted = fit_calibration(scores, words, same, ((~same).sum(), same.sum()))
+    truth = distance * scores - distance**2 / 2
+    assert np.abs(fitted.log_ratios(scores, *words) - truth).mean() < 0.1
+    assert fitted.log_ratios(np.array([50.0]), [1000], [0]) == 0
+
+
+def test_scores_that_point_the_wrong_way_get_no_weight():
+    same = np.arange(400) % 2 == 1
+    scores = np.random.default_rng(0).normal(-2.0 * same)
+    assert fit_calibration(scores, np.full((2, 400), 500.0), same, (200, 200)).slope == 0
+
+
+@pytest.mark.parametrize(("n_different", "n_same"), [(10, 10), (200, 20), (20, 200)])
+def test_perfect_separation_supports_no_more_than_the_number_of_cases(n_different, n_same):
+    same = np.repeat([False, True], [n_different, n_same])
+    low, high = supported_bounds(np.where(same, 50.0, -50.0), same, (n_different, n_same))
+    assert 0.85 * n_different < math.exp(high) < n_different + 1
+    assert 0.85 * n_same < math.exp(-low) < n_same + 1
+
+
+def test_confident_mistakes_narrow_the_bound():
+    same = np.arange(2000) >= 1000
+    ratios = np.where(same, 50.0, -50.0)
+    ratios[:100] = 50
+    assert math.exp(supported_bounds(ratios, same, (1000, 1000))[1]) == pytest.approx(10, rel=0.03)
