@@ -9,6 +9,8 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from deciban.notebook import Displayed
+
 if TYPE_CHECKING:
     from deciban.estimators import EvidenceTransformer, ModelClassifier, TextClassifier, Verifier
     from deciban.model import Model, ModelFileError, Verdict, load
@@ -54,6 +56,15 @@ def _load_and_classify(text: str) -> "Verdict":
 
 
 _classify_language: Callable[[str], "Verdict"] = _load_and_classify
+
+
+def _draw(result: object) -> str:
+    from deciban.report import notebook_html
+
+    return notebook_html(result)
+
+
+Displayed.draw = _draw
 
 
 def __getattr__(name: str) -> Any:

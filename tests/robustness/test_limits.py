@@ -71,7 +71,7 @@ def test_scoring_memory_does_not_grow_with_the_text(monkeypatch):
 
 def test_a_stream_of_nothing_but_spaces_piles_nothing_up():
     stream = deciban.load("languages").stream().feed(" " * 50_000)
-    assert sum(len(lane.queue) for lane in stream._lanes) <= 1
+    assert sum(len(own.queue) for own in stream._tables) <= 1
     assert stream.feed("Wo ist der Bahnhof, bitte?").finish().label == "de"
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import deciban
-from deciban.model import storage
+from deciban.model import files as storage
 
 from . import samples
 

@@ -67,7 +67,9 @@ def _ingredients(value: Any, seen: set[Any]) -> Iterator[object]:
         if value not in seen:
             seen.add(value)
             yield repr(vars(value).get("compiled_as"))
-            yield from _code(value.__code__, value.__globals__, seen)
+            enclosed = (cell.cell_contents for cell in value.__closure__ or ())
+            names = value.__globals__ | dict(zip(value.__code__.co_freevars, enclosed, strict=True))
+            yield from _code(value.__code__, names, seen)
     elif isinstance(value, np.ndarray):
         yield value.dtype.str, value.shape, _digest(value.tobytes())
     elif isinstance(value, int | float | str | bytes | tuple | np.generic):
@@ -83,7 +85,7 @@ def _code(code: types.CodeType, namespace: dict[str, Any], seen: set[Any]) -> It
             yield from _code(constant, namespace, seen)
         elif not isinstance(constant, str):  # Kernels have no strings but their docstrings.
             yield constant
-    for name in filter(namespace.__contains__, code.co_names):
+    for name in filter(namespace.__contains__, code.co_names + code.co_freevars):
         yield from _ingredients(namespace[name], seen)
 
 

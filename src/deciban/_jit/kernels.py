@@ -3,13 +3,17 @@
 import functools
 import typing
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from numba import extending, types
 from numba.core.typing import templates
 
 from deciban._jit.compiler import compile_kernel, compile_routine
 from deciban._jit.structs import check_array, element_of, numba_type
+from deciban.arrays import Int64s
+
+#: Each text's address, length and bytes per character. A str may stand for its own.
+Layout = Annotated[Int64s, str]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -18,8 +22,7 @@ def kernel(function: _Function, *, holds_gil: bool = False) -> _Function:
     """Declare a function that Python calls. It releases the GIL, and is cached on disk.
 
     An array must be contiguous and of its declared type. One declared ``| None`` may be None, which
-    is address 0. One declared ``Int64s | str`` may be a str, which stands for the layout of that
-    text: its address, length and bytes per character.
+    is address 0. One declared `Layout` may be a str.
     """
     signature = _declare(function, holds_gil)
     arrays = [

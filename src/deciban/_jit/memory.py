@@ -24,7 +24,7 @@ _IS_GUARDED = os.environ.get("DECIBAN_GUARD_PAGES") == "1"
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Return zeros that start on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
+    size = int(math.prod(shape)) * np.dtype(dtype).itemsize
     room = _guarded(size + -size % CACHE_LINE) if _IS_GUARDED else np.zeros(size + CACHE_LINE, "u1")
     skip = -address_of(room) % CACHE_LINE
     return room[skip : skip + size].view(dtype).reshape(shape)

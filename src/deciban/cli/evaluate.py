@@ -14,7 +14,7 @@ from deciban.model import Model
 from deciban.report import terminal
 from deciban.report.evaluation import SURE, Evaluation, Measures
 from deciban.report.wording import counted, percent
-from deciban.scoring.labels import candidates_named
+from deciban.scoring.naming import candidates_named
 
 _TEXTS_AT_ONCE = 2000
 _CONFUSIONS = 10
@@ -97,7 +97,9 @@ def _class_names(covers: dict[str, tuple[int, ...]]) -> dict[tuple[int, ...], st
 def _columns_of(example: Example, model: Model) -> tuple[int, ...]:
     try:
         label = options.label_named(example.label, model)
-        return tuple(np.flatnonzero(candidates_named(label, model)).tolist())
+        return tuple(
+            np.flatnonzero(candidates_named([label], model.decision)[model.candidates]).tolist()
+        )
     except ValueError as error:
         raise ValueError(f"{example.place}: {error}") from None
 

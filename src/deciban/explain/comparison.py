@@ -18,7 +18,8 @@ from deciban.evidence import (
     dependence,
 )
 from deciban.evidence.discounts import Product
-from deciban.explain.explanation import Correction, Explanation, json_ready, notebook_html
+from deciban.explain.explanation import Correction, Explanation, json_ready
+from deciban.notebook import Displayed
 from deciban.scoring.labels import column_of
 
 WHAT_IF = "What if? These corrections were not fitted, so their figures are not findings"
@@ -65,7 +66,7 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """A `Posterior` for each correction: "naive", "model", then the others. Index it by name."""
 
     explanation: Explanation
@@ -131,9 +132,6 @@ class Comparison:
             )
         return "\n".join(lines)
 
-    def _repr_html_(self) -> str:
-        return notebook_html(self)
-
 
 def corrections(explanation: Explanation, discounts: Any = None) -> list[Correction]:
     """Return the naive correction, the model's own, and one for each of `discounts`.
@@ -141,7 +139,7 @@ def corrections(explanation: Explanation, discounts: Any = None) -> list[Correct
     By default there is a discount of each kind. `Root` gets its k from the autocorrelation of this
     text's shares; the other parameters are round numbers, set by hand and fitted to nothing.
     """
-    model = explanation.model
+    scorer = explanation.scorer
     if discounts is None:
         shares = explanation.share[explanation.weighed]
         k = round(float(dependence(shares)), 2) if len(shares) > 1 else 1
@@ -151,9 +149,12 @@ def corrections(explanation: Explanation, discounts: Any = None) -> list[Correct
         listed = discounts if isinstance(discounts, list | tuple) else [discounts]
         discounts = {_name_of(each, place): each for place, each in enumerate(listed, 1)}
     return [
-        Correction.naive(model),
-        Correction.of(model),
-        *(Correction(name, (as_discount(d),) * len(model.tables)) for name, d in discounts.items()),
+        Correction.naive(scorer),
+        Correction.of(scorer),
+        *(
+            Correction(name, (as_discount(d),) * len(scorer.tables))
+            for name, d in discounts.items()
+        ),
     ]
 
 

@@ -1,12 +1,11 @@
 """A verdict taken apart into the Bayes factors of its tokens. All logarithms are natural."""
 
-import importlib
 import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,15 +19,15 @@ from deciban.evidence import (
     log_odds_to_decibans,
     normalize_log,
 )
-from deciban.scoring.labels import column_named, column_of
+from deciban.notebook import Displayed
+from deciban.scoring.labels import column_of
+from deciban.scoring.naming import column_named
+from deciban.scoring.scorer import Scorer
 from deciban.scoring.verdict import Verdict
-from deciban.tables.table import NAIVE, WEIGHT, WEIGHTED, Factors, N, Table
+from deciban.tables.table import WEIGHT, Factors, N, Table, total_evidence
 from deciban.text import Texts, Tokenizer, Tokens
 from deciban.text.scanning.alphabet import MAX_EXPANSION
 from deciban.text.texts import plain_text
-
-if TYPE_CHECKING:
-    from deciban.model.model import Model
 
 #: An explanation holds a row for every token, so it takes only so many characters and tokens.
 MAX_EXPLAINED, MAX_TOKENS = 10_000_000, 10_000_000
@@ -65,18 +64,18 @@ class Correction:
     weighted: bool = True
 
     @classmethod
-    def naive(cls, model: "Model") -> "Correction":
+    def naive(cls, scorer: Scorer) -> "Correction":
         """Return the lack of any correction."""
-        return cls("naive", (NoDiscount(),) * len(model.tables), weighted=False)
+        return cls("naive", (NoDiscount(),) * len(scorer.tables), weighted=False)
 
     @classmethod
-    def of(cls, model: "Model") -> "Correction":
+    def of(cls, scorer: Scorer) -> "Correction":
         """Return the model's own correction."""
-        return cls("model", model.discounts)
+        return cls("model", scorer.discounts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Displayed):
     """The evidence of each token for `label` against one other class, `against`.
 
     Arrays have a row for each token of every table, in order of where the tokens end.
@@ -84,6 +83,8 @@ class Explanation:
 
     Attributes
     ----------
+    model : Model
+        The model that was asked, for views to refer to.
     verdict : Verdict
         What `Model.classify` answers.
     start, end : ndarray of shape (n_tokens,)
@@ -92,7 +93,8 @@ class Explanation:
         Which of the model's tables the token belongs to.
     """
 
-    model: "Model"
+    scorer: Scorer
+    model: Any
     text: str
     verdict: Verdict
     correction: Correction
@@ -107,12 +109,13 @@ class Explanation:
     @property
     def classes(self) -> NDArray[Any]:
         """The model's candidates."""
-        return self.model.classes
+        return self.scorer.decision.classes
 
     def between(self, label: Any = None, against: Any = None) -> "Explanation":
         """Return the explanation for two other classes. One left out is the likeliest left."""
         chosen = [
-            None if name is None else column_named(name, self.model) for name in (label, against)
+            None if name is None else column_named(name, self.scorer.decision)
+            for name in (label, against)
         ]
         if label is not None and chosen[0] == chosen[1]:
             raise ValueError(f"a Bayes factor needs two different classes, got {label!r} twice")
@@ -185,14 +188,14 @@ class Explanation:
     @property
     def prior_log_odds(self) -> float:
         """The log odds of `label` against `against` before any token."""
-        return self._between(self.model.log_prior)
+        return self._between(self.scorer.decision.log_prior)
 
     @cached_property
     def log_scores(self) -> Floats:
         """The log posterior of each of `classes`, up to a constant."""
-        row = WEIGHTED if self.correction.weighted else NAIVE
-        evidence = self.discounts @ [own.tally.sums[0, row] for own in self._readings]
-        return self.model.log_prior + evidence[self.model.candidates]
+        tallies, naive = [own.tally for own in self._readings], not self.correction.weighted
+        evidence = total_evidence(self.correction.discounts, tallies, naive)[0]
+        return self.scorer.decision.log_prior + evidence[self.scorer.decision.candidates]
 
     @property
     def probabilities(self) -> Floats:
@@ -216,8 +219,8 @@ class Explanation:
         """
         weighted = self.log_factors(classes)
         weighted *= self.weight[:, None]
-        prior = np.zeros(len(self.model.labels))
-        prior[self.model.candidates] = self.model.log_prior
+        prior = np.zeros(len(self.scorer.decision.labels))
+        prior[self.scorer.decision.candidates] = self.scorer.decision.log_prior
         scores = np.tile(prior[self._columns(classes)], (len(self), 1))
         for table, discount in enumerate(self.correction.discounts):
             own = self.table == table
@@ -285,9 +288,6 @@ class Explanation:
             f"{self.against!r}, from {self.weighed.sum()} of {len(self)} tokens>"
         )
 
-    def _repr_html_(self) -> str:
-        return notebook_html(self)
-
     def _factors(self, classes: Sequence[Any] | None) -> list[Factors]:
         columns = self._columns(classes)
         if len(self) * len(columns) > MAX_FACTORS:
@@ -298,9 +298,11 @@ class Explanation:
         return [own.factors(columns) for own in self._readings]
 
     def _columns(self, classes: Sequence[Any] | None) -> Int64s:
-        columns = np.flatnonzero(self.model.candidates)
+        columns = np.flatnonzero(self.scorer.decision.candidates)
         return (
-            columns if classes is None else columns[[column_named(c, self.model) for c in classes]]
+            columns
+            if classes is None
+            else columns[[column_named(c, self.scorer.decision) for c in classes]]
         )
 
     def _merged(self, by_table: list[NDArray[Any]]) -> Floats:
@@ -311,16 +313,16 @@ class Explanation:
         return float(values[label]) - float(values[against])
 
 
-def explain(model: "Model", text: Any) -> Explanation:
+def explain(scorer: Scorer, text: Any, model: Any) -> Explanation:
     """Weigh each token of a text. The result has yet to be given its two classes."""
     text = plain_text(text)
     remedy = "explain a part of it; classify, segment and stream take any length"
     texts = Texts.one(text)
     if (length := texts.layout[0, 1]) > MAX_EXPLAINED:
         raise ValueError(f"the text has {length:,} characters, over {MAX_EXPLAINED:,}: {remedy}")
-    tables = model.scorer.tables
+    tables = scorer.tables
     _check_size([table.tokenizer for table in tables], texts, remedy)
-    verdict = model.classify(text)
+    verdict = scorer.classify(text)
     readings = tuple(_Reading(table, table.tokenizer.tokenize(text)) for table in tables)
     start = np.concatenate([own.tokens.start for own in readings])
     end = np.concatenate([own.tokens.end for own in readings])
@@ -331,7 +333,7 @@ def explain(model: "Model", text: Any) -> Explanation:
     )
     places = start[order], end[order], owner[order]
     return Explanation(
-        model, shown, verdict, Correction.of(model), None, None, *places, readings, order
+        scorer, model, shown, verdict, Correction.of(scorer), None, None, *places, readings, order
     )
 
 
@@ -350,11 +352,6 @@ def json_ready(values: Any) -> Any:
         return values
     array = np.asarray(values)
     return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
-
-
-def notebook_html(result: Any) -> str:
-    """Draw a result for a notebook. The report layer is loaded only when a notebook asks."""
-    return importlib.import_module("deciban.report").notebook_html(result)
 
 
 def _contrast(pair: Floats) -> Floats:

@@ -1,14 +1,12 @@
 """The tokens that tell two classes apart most."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from deciban.scoring.labels import column_named
+from deciban.scoring.naming import column_named
+from deciban.scoring.scorer import Scorer
 from deciban.tables.ngrams.table import NgramTable
-
-if TYPE_CHECKING:
-    from deciban.model.model import Model
 
 _CELLS = 1 << 20
 # Tables are put on one scale by their discounts for a text of this many tokens.
@@ -29,13 +27,15 @@ class TellingToken(NamedTuple):
     table: int
 
 
-def telling_tokens(model: "Model", label: Any, against: Any, n: int) -> list[TellingToken]:
+def telling_tokens(scorer: Scorer, label: Any, against: Any, n: int) -> list[TellingToken]:
     """Return the `n` tokens with the highest importance for `label` against `against`."""
-    pair = np.flatnonzero(model.candidates)[[column_named(c, model) for c in (label, against)]]
+    pair = np.flatnonzero(scorer.decision.candidates)[
+        [column_named(c, scorer.decision) for c in (label, against)]
+    ]
     if pair[0] == pair[1] or n < 1:
         raise ValueError(f"expected two classes and n >= 1, got {label!r}, {against!r} and {n}")
     found: list[TellingToken] = []
-    for place, (table, discount) in enumerate(zip(model.tables, model.discounts, strict=True)):
+    for place, (table, discount) in enumerate(zip(scorer.tables, scorer.discounts, strict=True)):
         if not isinstance(table, NgramTable) or table.spellings is None:
             continue
         spelled = np.flatnonzero(np.diff(table.spellings.bounds))
@@ -50,7 +50,7 @@ def telling_tokens(model: "Model", label: Any, against: Any, n: int) -> list[Tel
             best = np.argsort(-importance, kind="stable")[:n]
             columns = (values[best].tolist() for values in (evidence, factors.weight, importance))
             found += map(TellingToken, table.spellings[rows[best]], *columns, [place] * n)
-    if not any(getattr(table, "spellings", None) is not None for table in model.tables):
+    if not any(getattr(table, "spellings", None) is not None for table in scorer.tables):
         raise ValueError(
             "this model keeps only hashes of its tokens, so it cannot list them; "
             "explain(text) shows the tokens of any text that you give it"

@@ -1,9 +1,8 @@
 """The one kind of model that every trainer compiles to."""
 
 import math
-import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -14,21 +13,26 @@ from numpy.typing import NDArray
 
 from deciban.arrays import Flags, Floats, check_range, checked
 from deciban.evidence import Discount, StoppingRule, as_discount
-from deciban.scoring.labels import as_labels, candidates_named, shared_weights
-from deciban.scoring.posterior import LABEL, NAIVE_PROBABILITIES, PROBABILITIES, VERDICT
+from deciban.scoring.decision import Decision
+from deciban.scoring.labels import as_labels
+from deciban.scoring.naming import candidates_named, prior_weights
+from deciban.scoring.posterior import LABEL, NAIVE_PROBABILITIES, PROBABILITIES
 from deciban.scoring.scorer import Scorer
 from deciban.scoring.typicality import Typicality
 from deciban.scoring.verdict import Verdict, Verdicts, labels_at
 from deciban.tables.table import Table, fields_of
 from deciban.text import Texts
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Each is imported when first used, so that scoring starts sooner.
     from deciban.explain.comparison import Comparison
     from deciban.explain.explanation import Explanation
     from deciban.explain.telling import TellingToken
     from deciban.scoring.stream import Stream
     from deciban.segment.segmentation import Segmentation
     from deciban.segment.segmenter import Segmenter
+
+# A model remembers so many choices of candidates or prior, each with a scorer that is ready.
+_MAX_CHOICES = 128
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -88,70 +92,62 @@ class Model:
         boundaries: Any = (),
         about: Mapping[str, Any] | None = None,
     ) -> None:
-        labels = as_labels(labels)
+        labels, about = as_labels(labels), MappingProxyType(dict(about or {}))
         everyone = np.ones(len(labels))
         if not isinstance(discounts, list | tuple):
             discounts = [discounts] * len(tables)
+        decision = Decision(
+            labels,
+            everyone if prior_weights is None else prior_weights,
+            everyone > 0 if candidates is None else candidates,
+            bool(of_languages),
+            typicality,
+            float(rejection),
+            float(outsider_lead),
+            about.get("names", {}),
+        )
+        self._decision: Decision
+        self._choices: dict[Hashable, Model]
         vars(self).update(
-            labels=labels,
+            fields_of(decision),
             tables=tuple(tables),
             discounts=tuple(map(as_discount, discounts)),
-            prior_weights=checked(
-                "prior", everyone if prior_weights is None else prior_weights, float, labels.shape
-            ),
-            candidates=checked(
-                "candidates",
-                everyone if candidates is None else np.not_equal(candidates, 0),
-                bool,
-                labels.shape,
-            ),
-            of_languages=bool(of_languages),
-            typicality=typicality,
-            rejection=float(rejection),
-            outsider_lead=float(outsider_lead),
             boundaries=checked("boundaries", np.reshape(boundaries, (-1, 2)), float, (None, 2)),
-            about=MappingProxyType(dict(about or {})),
+            about=about,
+            _decision=decision,
+            _choices={},
         )
-        self._check()
-
-    def _check(self) -> None:
         widths = [table.n_classes for table in self.tables]
-        if self.typicality is not None:
-            widths.append(len(self.typicality.mean))
-        if not self.tables or set(widths) != {len(self.labels)}:
-            raise ValueError(f"{len(self.labels)} labels need tables that wide, got {widths}")
+        if set(widths) != {len(labels)}:
+            raise ValueError(f"{len(labels)} labels need tables that wide, got {widths}")
         if len(self.discounts) != len(self.tables):
             raise ValueError(f"got {len(self.discounts)} discounts for {len(self.tables)} tables")
-        check_range("prior weights", self.prior_weights, 0, np.inf)
-        if not self.prior_weights[self.candidates].any():
-            raise ValueError("at least one candidate must have a prior weight above 0")
-        if not 0 <= self.rejection < 1:
-            raise ValueError(f"the rejection rate must be in [0, 1), got {self.rejection}")
-        if self.rejection and self.typicality is None:
-            raise ValueError("this model has no fitted typicality; train it with TextClassifier")
-        check_range("outsider_lead", np.array(self.outsider_lead), 0, 1e30)
         check_range("the error rates of boundaries", self.boundaries[:, 0], 1e-300, 1 - 1e-9)
 
-    @cached_property
+    @property
+    def decision(self) -> Decision:
+        """The candidates, their prior and the rules for "und", without the tables."""
+        return self._decision
+
+    @property
     def classes(self) -> NDArray[Any]:
         """The candidates, in the column order of `predict_proba`."""
-        return as_labels(self.labels[self.candidates])
+        return self._decision.classes
 
     @property
     def prior(self) -> Floats:
         """The prior probability of each of `classes`."""
-        return self.prior_weights[self.candidates] / self.prior_weights[self.candidates].sum()
+        return self._decision.prior
 
     @property
     def log_prior(self) -> Floats:
         """The natural logarithm of `prior`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.prior)
+        return self._decision.log_prior
 
     @cached_property
     def scorer(self) -> Scorer:
         """The scorer that every method below uses."""
-        return Scorer(self)
+        return Scorer(self.tables, self.discounts, self._decision)
 
     def classify(self, text: str, top: int | None = None) -> Verdict:
         """Return the verdict on one text, with the `top` leading classes if asked."""
@@ -171,10 +167,7 @@ class Model:
         n_jobs : int
             Threads to use; -1 means one for each processor.
         """
-        if top is not None and not (isinstance(top, numbers.Integral) and top >= 1):
-            raise ValueError(f"top must be a whole number, 1 or more, got {top!r}")
-        columns = self.scorer.score(texts, VERDICT, min(top or 1, len(self.classes)), n_jobs)
-        return self.scorer.verdicts(columns, ranked=top is not None)
+        return self.scorer.classify_many(texts, top, n_jobs)
 
     def predict(self, texts: Any, n_jobs: int | None = 1) -> NDArray[Any]:
         """Return the label of each text, which may be "und". See `classify_many`."""
@@ -190,7 +183,7 @@ class Model:
         """Take a text apart into Bayes factors between two classes, by default the two leaders."""
         from deciban.explain.explanation import explain
 
-        return explain(self, text).between(label, against)
+        return explain(self.scorer, text, self).between(label, against)
 
     def compare(self, text: str, discounts: Any = None, level: float = 0.95) -> "Comparison":
         """Put the naive posterior beside the model's own and those under other `discounts`.
@@ -215,20 +208,20 @@ class Model:
     def _segmenter(self) -> "Segmenter":
         from deciban.segment.segmenter import Segmenter
 
-        return Segmenter(self)
+        return Segmenter(self.scorer)
 
     def telling_tokens(self, label: Any, against: Any, n: int = 20) -> "list[TellingToken]":
         """Return the `n` tokens expected to give most evidence for `label` over `against`."""
         from deciban.explain.telling import telling_tokens
 
-        return telling_tokens(self, label, against, n)
+        return telling_tokens(self.scorer, label, against, n)
 
     def stream(self, error: float | StoppingRule | None = 0.01) -> "Stream":
         """Start to read one text in chunks, and decide once the chance of error is that small."""
         from deciban.scoring.stream import Stream
 
         is_rate = not (error is None or isinstance(error, StoppingRule))
-        return Stream(self, self.stopping_rule(error) if is_rate else error)  # type: ignore[arg-type]
+        return Stream(self.scorer, self.stopping_rule(error) if is_rate else error)  # type: ignore[arg-type]
 
     def stopping_rule(self, error: float = 0.01) -> StoppingRule:
         """Return the rule for an error rate: Wald's, moved as far as fitting found necessary."""
@@ -246,12 +239,10 @@ class Model:
         """
         if isinstance(classes, str | bytes):
             raise TypeError(f"expected a list of classes, got one string; write [{classes!r}]")
-        chosen = [candidates_named(name, self) for name in classes]
-        if not chosen:
-            raise ValueError("restrict needs at least one class")
-        candidates = self.candidates.copy()
-        candidates[self.candidates] = np.any(chosen, axis=0)
-        return replace(self, candidates=candidates)
+        names = tuple(classes)
+        return self._choices.get(("candidates", names)) or self._choose(
+            "candidates", names, candidates_named(names, self._decision)
+        )
 
     def with_prior(
         self, prior: Literal["uniform"] | Mapping[Any, float], others: float | None = None
@@ -262,10 +253,19 @@ class Model:
         A model of languages weighs languages: the scripts of one share its weight equally.
         """
         if isinstance(prior, str) and prior == "uniform":
-            return replace(self, prior_weights=shared_weights(self, {}, 1.0))
+            prior, others = {}, 1.0
         if not hasattr(prior, "items"):
             raise ValueError(f"prior must be 'uniform' or a mapping of weights, got {prior!r}")
-        return replace(self, prior_weights=shared_weights(self, dict(prior.items()), others))
+        choice = tuple(prior.items()), others
+        return self._choices.get(("prior_weights", choice)) or self._choose(
+            "prior_weights", choice, prior_weights(self._decision, dict(choice[0]), others)
+        )
+
+    def _choose(self, field: str, choice: Hashable, value: Any) -> "Model":
+        if len(self._choices) >= _MAX_CHOICES:
+            self._choices.clear()
+        chosen = self._choices[field, choice] = replace(self, **{field: value})
+        return chosen
 
     def with_discount(self, discount: Any) -> "Model":
         """Return a model with another discount, or a list with one for each table.

@@ -200,10 +200,10 @@ class Evaluation:
         cls, model: "Model", texts: Iterable[str], labels: Iterable[Any]
     ) -> "Evaluation":
         """Measure a model on texts that it was not trained on. Each label must be a candidate."""
-        from deciban.scoring.labels import column_named
+        from deciban.scoring.naming import column_named
 
         texts, labels = list(texts), list(labels)
-        columns = {label: column_named(label, model) for label in dict.fromkeys(labels)}
+        columns = {label: column_named(label, model.decision) for label in dict.fromkeys(labels)}
         truth = [columns[label] for label in labels]
         posteriors = model.predict_proba(texts), model.predict_proba(texts, naive=True)
         shown = [text if isinstance(text, str) else "" for text in texts]

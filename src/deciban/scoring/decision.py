@@ -1,65 +1,91 @@
-"""A model's prior, discount and thresholds, tabulated as the kernels take them."""
+"""What turns evidence into a verdict: the candidates, their prior, and when to answer "und".
 
-from typing import TYPE_CHECKING, Any
+It holds no table, so it is cheap to make one for each call.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from deciban._jit import aligned
-from deciban.scoring.fused import MAX_WORDS, Shortcuts
+from deciban.arrays import Flags, Floats, check_range, checked
+from deciban.scoring.labels import as_labels
 from deciban.scoring.posterior import IMPOSSIBLE, Rules
-from deciban.tables.lexicon.table import handicaps_leaving
-from deciban.tables.lexicon.words import BLOCK, EXCLUDED
-from deciban.tables.packed.kernels import LANES
-from deciban.tables.packed.rows import STEP
-
-if TYPE_CHECKING:
-    from deciban.model.model import Model
-
-# Under a smaller discount, sums too close to tell apart in a double could differ by whole steps.
-_LEAST_SCALE = 1e-9
+from deciban.scoring.typicality import Typicality
 
 
-def rules_of(model: "Model") -> Rules:
-    """Return what turns a model's evidence into verdicts."""
-    candidates, n_classes = np.flatnonzero(model.candidates), len(model.labels)
-    log_prior, column_of = np.full(n_classes, IMPOSSIBLE), np.full(n_classes, -1, np.int32)
-    log_prior[candidates] = np.maximum(model.log_prior, IMPOSSIBLE)
-    column_of[candidates] = range(len(candidates))
-    rules = Rules(
-        log_prior=log_prior,
-        candidates=candidates.astype(np.int32),
-        column_of=column_of,
-        n_classes=n_classes,
-        n_candidates=len(candidates),
-        heeds_outsiders=len(candidates) < n_classes and bool(model.of_languages or model.rejection),
-        abstains=model.of_languages,
-        rejection=model.rejection,
-        outsider_lead=model.outsider_lead,
-    )
-    if model.typicality is not None:
-        rules.mean_fit = model.typicality.mean
-        rules.variance_between = model.typicality.between
-        rules.variance_within = model.typicality.within
-        rules.has_typicality = True
-    return rules
+@dataclass(frozen=True, eq=False, repr=False)
+class Decision:
+    """The parts of a `Model` that apply once its tables have been summed. See it for each."""
 
+    labels: NDArray[Any]
+    prior_weights: Floats
+    candidates: Flags
+    of_languages: bool
+    typicality: Typicality | None
+    rejection: float
+    outsider_lead: float
+    names: Mapping[str, str]  # for people, by label
 
-def shortcuts_of(rules: Rules, discount: Any) -> Shortcuts:
-    """Return what lets one kernel judge a lexicon's sums without looking at every class."""
-    scales = STEP * np.asarray(discount(np.arange(MAX_WORDS + 1.0)), np.float64)
-    log_prior = np.pad(rules.log_prior, (0, LANES - rules.n_classes), constant_values=IMPOSSIBLE)
-    deficit, is_contender = log_prior - log_prior.max(), log_prior > IMPOSSIBLE
-    # With no word weighed the sums are 0, and any scale ranks the classes.
-    in_block = np.append(STEP, scales[1 : BLOCK + 1])[:, None]
-    rough_priors = aligned((BLOCK + 1, LANES), np.int16)
-    rough_priors[:] = np.maximum(deficit / in_block.clip(_LEAST_SCALE), EXCLUDED).round()
-    return Shortcuts(
-        scales=scales,
-        rough_priors=rough_priors,
-        trusts_rough_priors=in_block.min() > _LEAST_SCALE and not rules.rejection,
-        contenders=handicaps_leaving(np.flatnonzero(is_contender)),
-        outsiders=handicaps_leaving(np.flatnonzero(rules.column_of < 0)),
-        prior=np.exp(log_prior),
-        prior_spread=-deficit[is_contender].min(),
-        favourite=log_prior.argmax(),
-    )
+    def __post_init__(self) -> None:
+        vars(self).update(
+            prior_weights=checked("prior", self.prior_weights, float, self.labels.shape),
+            candidates=checked(
+                "candidates", np.not_equal(self.candidates, 0), bool, self.labels.shape
+            ),
+        )
+        check_range("prior weights", self.prior_weights, 0, np.inf)
+        if not self.prior_weights[self.candidates].any():
+            raise ValueError("at least one candidate must have a prior weight above 0")
+        if not 0 <= self.rejection < 1:
+            raise ValueError(f"the rejection rate must be in [0, 1), got {self.rejection}")
+        if self.rejection and self.typicality is None:
+            raise ValueError("this model has no fitted typicality; train it with TextClassifier")
+        if self.typicality is not None and len(self.typicality.mean) != len(self.labels):
+            raise ValueError(f"{len(self.labels)} labels need a typicality that wide")
+        check_range("outsider_lead", np.array(self.outsider_lead), 0, 1e30)
+
+    @cached_property
+    def classes(self) -> NDArray[Any]:
+        """The labels that are candidates."""
+        return as_labels(self.labels[self.candidates])
+
+    @property
+    def prior(self) -> Floats:
+        """The prior probability of each of `classes`."""
+        return self.prior_weights[self.candidates] / self.prior_weights[self.candidates].sum()
+
+    @property
+    def log_prior(self) -> Floats:
+        """The natural logarithm of `prior`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.prior)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The decision as kernels take it."""
+        candidates, n_labels = np.flatnonzero(self.candidates), len(self.labels)
+        log_prior, column_of = np.full(n_labels, IMPOSSIBLE), np.full(n_labels, -1, np.int32)
+        log_prior[candidates] = np.maximum(self.log_prior, IMPOSSIBLE)
+        column_of[candidates] = range(len(candidates))
+        rules = Rules(
+            log_prior=log_prior,
+            candidates=candidates.astype(np.int32),
+            column_of=column_of,
+            n_classes=n_labels,
+            n_candidates=len(candidates),
+            heeds_outsiders=len(candidates) < n_labels
+            and bool(self.of_languages or self.rejection),
+            abstains=self.of_languages,
+            rejection=self.rejection,
+            outsider_lead=self.outsider_lead,
+        )
+        if self.typicality is not None:
+            rules.mean_fit = self.typicality.mean
+            rules.variance_between = self.typicality.between
+            rules.variance_within = self.typicality.within
+            rules.has_typicality = True
+        return rules

@@ -3,7 +3,7 @@
 It calls the same routines as the step-by-step path, and saves the trips through Python and memory.
 """
 
-from deciban._jit import Struct, compact, inline, kernel, tail
+from deciban._jit import Layout, Struct, compact, inline, kernel, tail
 from deciban._jit.vectors import (
     X32,
     X64,
@@ -16,7 +16,7 @@ from deciban._jit.vectors import (
     ramp,
     where,
 )
-from deciban.arrays import Floats, Int16s, Int32s, Int64s
+from deciban.arrays import Floats, Int16s, Int32s
 from deciban.scoring.posterior import (
     LABEL,
     NEGLIGIBLE,
@@ -191,7 +191,7 @@ def _detect_group(detector: Detector, first_row: int, n_texts: int) -> int:
 
 
 @kernel
-def detect_texts(detector: Detector, layout: Int64s | str, first: int, end: int) -> int:
+def detect_texts(detector: Detector, layout: Layout, first: int, end: int) -> int:
     """Judge a range of texts, and return the row of the first that is too long, or `end`."""
     scanner = detector.scanner
     while first < end:

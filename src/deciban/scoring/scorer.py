@@ -2,37 +2,37 @@
 
 import functools
 import itertools
+import numbers
 import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from deciban._jit import unchecked
 from deciban._jit.vectors import X8
 from deciban.arrays import Bytes, Floats, Int32s
-from deciban.scoring.decision import rules_of, shortcuts_of
+from deciban.evidence import Discount
+from deciban.scoring.decision import Decision
 from deciban.scoring.fused import Detector, Shortcuts, detect_texts
 from deciban.scoring.posterior import PROBABILITIES, VERDICT, Results, judge_tallies
+from deciban.scoring.shortcuts import shortcuts_of
 from deciban.scoring.verdict import UNDETERMINED, Verdict, Verdicts
 from deciban.tables.lexicon.table import Lexicon
 from deciban.tables.lexicon.workspace import scanner_work
-from deciban.tables.table import WEIGHT, WEIGHTED, N, Tally, tally_texts
+from deciban.tables.table import Table, Tally, tally_texts, total_evidence
 from deciban.text import Texts
 from deciban.text.scanning.scanner import thread_scanner
 from deciban.text.texts import BATCH
-
-if TYPE_CHECKING:
-    from deciban.model.model import Model
 
 # Texts are tallied so many at a time that texts times classes stays under this.
 _CELLS = 1 << 18
 # Joining batches would double the memory of a matrix, so its batches are large.
 _MATRIX_BATCH = 1 << 20
 _new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
-_SHARE_CHARACTERS, _WAVE = 1 << 21, 32
+_CHUNK_CHARACTERS, _WAVE = 1 << 21, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,47 +62,44 @@ class Columns:
 
 
 class Scorer:
-    """Scores texts for a model. Any number of threads may share one."""
+    """Tables, a discount for each, and a decision. Any number of threads may share one."""
 
-    def __init__(self, model: "Model") -> None:
-        self._classes, self._discounts = model.classes, model.discounts
-        self._labels = model.classes.tolist()
-        self._candidates = np.flatnonzero(model.candidates)
-        self.tables = [table.among(model.candidates) for table in model.tables]
-        self._rules = rules_of(model)
+    def __init__(
+        self, tables: Sequence[Table], discounts: tuple[Discount, ...], decision: Decision
+    ) -> None:
+        self.tables = [table.among(decision.candidates) for table in tables]
+        self.discounts, self.decision = discounts, decision
+        self._classes, self._labels = decision.classes, decision.classes.tolist()
+        self._candidates, self._rules = np.flatnonzero(decision.candidates), decision.rules
         self._local = threading.local()
         first = self.tables[0]
         is_lexicon = len(self.tables) == 1 and isinstance(first, Lexicon)
         #: Whether one kernel can take a text all the way.
         self.is_fused = is_lexicon and not first.tokenizer.is_verbatim
-        self._step = max(1, _CELLS // len(model.labels))
+        self._step = max(1, _CELLS // len(decision.labels))
 
     def tally(self, texts: Texts) -> list[Tally]:
         """Return each table's tally of some texts."""
         return [tally_texts(table, texts) for table in self.tables]
 
-    def evidence(self, tallies: Sequence[Tally]) -> Floats:
-        """Discount each table's sums and add them, for every class that the tables hold."""
-        return sum(  # type: ignore[return-value]
-            discount(tally.counts[:, N], tally.counts[:, WEIGHT])[:, None] * tally.sums[:, WEIGHTED]
-            for discount, tally in zip(self._discounts, tallies, strict=True)
-        )
-
     def evidence_of(self, texts: Texts) -> Floats:
         """Return the candidates' discounted evidence in each text, up to a constant."""
         firsts = range(0, max(len(texts), 1), self._step)
-        parts = [self.evidence(self.tally(texts[first : first + self._step])) for first in firsts]
-        return np.vstack(parts)[:, self._candidates]
+        parts = (self.tally(texts[first : first + self._step]) for first in firsts)
+        return np.vstack([total_evidence(self.discounts, own) for own in parts])[
+            :, self._candidates
+        ]
 
     def log_scores(self, tallies: Sequence[Tally]) -> Floats:
         """Return the candidates' log posteriors, up to a constant for each text."""
-        return self.evidence(tallies)[:, self._candidates] + self._rules.log_prior[self._candidates]
+        scores = total_evidence(self.discounts, tallies) + self._rules.log_prior
+        return scores[:, self._candidates]
 
     def judge(self, tallies: Sequence[Tally]) -> Verdicts:
         """Return the verdicts on texts that have been tallied."""
         columns = self._new_columns(len(tallies[0]), VERDICT, 1)
         self._judge(tallies, VERDICT, columns)
-        return self.verdicts(columns)
+        return self._verdicts(columns)
 
     def score(self, texts: Any, detail: int, top: int = 1, n_jobs: int | None = 1) -> Columns:
         """Judge any collection of texts in as much `detail` as is wanted."""
@@ -128,9 +125,16 @@ class Scorer:
                     return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)
                 fields = self._labels[ranking[0]], probability, naive, typicality, share, ()
                 return _new_tuple(Verdict, fields)
-        return self.verdicts(self.score(Texts.one(text), VERDICT))[0]
+        return self.classify_many(Texts.one(text))[0]
 
-    def verdicts(self, columns: Columns, ranked: bool = False) -> Verdicts:
+    def classify_many(self, texts: Any, top: int | None = None, n_jobs: int | None = 1) -> Verdicts:
+        """Return the verdicts on many texts, with the `top` leading classes if asked."""
+        if top is not None and not (isinstance(top, numbers.Integral) and top >= 1):
+            raise ValueError(f"top must be a whole number, 1 or more, got {top!r}")
+        columns = self.score(texts, VERDICT, min(top or 1, len(self._classes)), n_jobs)
+        return self._verdicts(columns, ranked=top is not None)
+
+    def _verdicts(self, columns: Columns, ranked: bool = False) -> Verdicts:
         """Name the columns of texts that were scored in `VERDICT` detail."""
         figures = columns.figures
         return Verdicts(
@@ -165,7 +169,7 @@ class Scorer:
         self._local.detector = detector
 
     def _judge(self, tallies: Sequence[Tally], detail: int, columns: Columns) -> None:
-        evidence = np.ascontiguousarray(self.evidence(tallies))
+        evidence = np.ascontiguousarray(total_evidence(self.discounts, tallies))
         total = functools.reduce(operator.add, tallies)
         sums, counts = np.ascontiguousarray(total.sums), np.ascontiguousarray(total.counts)
         results = columns.into(self._new_results(), detail)
@@ -188,7 +192,7 @@ class Scorer:
 
     @functools.cached_property
     def _shortcuts(self) -> Shortcuts:
-        return shortcuts_of(self._rules, self._discounts[0])
+        return shortcuts_of(self._rules, self.discounts[0])
 
     def _new_detector(self) -> Detector:
         lexicon = self.tables[0]
@@ -214,7 +218,7 @@ class Scorer:
 def _in_threads(score: Callable[[Texts], Columns], texts: Any, n_jobs: int | None) -> list[Columns]:
     from joblib import Parallel, delayed
 
-    tasks = (delayed(score)(share) for share in _shares(texts))
+    tasks = (delayed(score)(chunk) for chunk in _chunks(texts))
     with Parallel(n_jobs, require="sharedmem") as run:
         # joblib draws tasks in its own threads, which a database cursor would not allow.
         parts = run(tasks) if hasattr(texts, "__len__") else []
@@ -223,9 +227,9 @@ def _in_threads(score: Callable[[Texts], Columns], texts: Any, n_jobs: int | Non
     return parts
 
 
-def _shares(texts: Any) -> Iterator[Texts]:
+def _chunks(texts: Any) -> Iterator[Texts]:
     """Cut texts into work for threads, by their length too, so that a few long ones are shared."""
     for batch in Texts.batches(texts):
-        turn = np.cumsum(batch.layout[:, 1]) // _SHARE_CHARACTERS
+        turn = np.cumsum(batch.layout[:, 1]) // _CHUNK_CHARACTERS
         cuts = np.flatnonzero(np.diff(turn, prepend=-1, append=-1)).tolist()
         yield from (batch[first:end] for first, end in itertools.pairwise(cuts))

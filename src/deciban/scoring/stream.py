@@ -1,18 +1,16 @@
 """Sequential updating: read a text in chunks, and stop when the odds are decisive."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from deciban.arrays import Int64s
 from deciban.evidence import StoppingRule
+from deciban.scoring.scorer import Scorer
 from deciban.scoring.verdict import Verdict
 from deciban.tables.table import Table, Tally
 from deciban.text import Texts, Tokens, TokenStream
 from deciban.text.texts import TOKEN_BREAK
-
-if TYPE_CHECKING:
-    from deciban.model.model import Model
 
 # While the rule is watched, text is read in steps, which bounds the rows of running sums.
 _STEP = 1024
@@ -43,13 +41,13 @@ class Stream:
     'nl'
     """
 
-    def __init__(self, model: "Model", rule: StoppingRule | None) -> None:
+    def __init__(self, scorer: Scorer, rule: StoppingRule | None) -> None:
         self.rule = rule
         self.decision: Verdict | None = None
         self.stopped_at: int | None = None
-        self._scorer = model.scorer
-        self._lanes = [_Lane(table) for table in self._scorer.tables]
-        self._batch = max(1, _CELLS // len(model.labels) // 4)
+        self._scorer = scorer
+        self._tables = [_TableStream(table) for table in self._scorer.tables]
+        self._batch = max(1, _CELLS // len(scorer.decision.labels) // 4)
         self._is_finished = False
 
     @property
@@ -60,7 +58,7 @@ class Stream:
     @property
     def verdict(self) -> Verdict:
         """The verdict on all the text fed so far, as `Model.classify` would give it."""
-        return self._scorer.judge([lane.tally() for lane in self._lanes])[0]
+        return self._scorer.judge([own.tally() for own in self._tables])[0]
 
     def feed(self, chunk: Any) -> "Stream":
         """Read the next chunk: a str or, for a pretokenized model, a list of tokens."""
@@ -72,17 +70,17 @@ class Stream:
         done = 0
         while done < len(rest):
             step = _STEP if self._is_watching else 64 * _STEP
-            for lane in self._lanes:
-                lane.queue += filter(len, lane.tokens.feed(rest[done : done + step]))
-            self._read_to(min(lane.tokens.settled for lane in self._lanes))
+            for own in self._tables:
+                own.queue += filter(len, own.tokens.feed(rest[done : done + step]))
+            self._read_to(min(own.tokens.settled for own in self._tables))
             done += step
         return self
 
     def finish(self) -> Verdict:
         """End the text, test the rule on its last tokens, and return the verdict on all of it."""
         if not self._is_finished:
-            for lane in self._lanes:
-                lane.close()
+            for own in self._tables:
+                own.close()
             self._read_to(np.iinfo(np.int64).max)
             self._is_finished = True
         return self.verdict
@@ -98,13 +96,13 @@ class Stream:
     def _read_to(self, horizon: int) -> None:
         """Take in the tokens that end by `horizon`, in step across the tables."""
         while self._is_watching:
-            ends = np.unique(np.concatenate([lane.ends() for lane in self._lanes]))
+            ends = np.unique(np.concatenate([own.ends() for own in self._tables]))
             ends = ends[ends <= horizon][: self._batch]
             if not len(ends):
                 return
-            self._watch(ends, [lane.read_to(ends) for lane in self._lanes])
-        for lane in self._lanes:
-            lane.read_all()
+            self._watch(ends, [own.read_to(ends) for own in self._tables])
+        for own in self._tables:
+            own.read_all()
 
     def _watch(self, ends: Int64s, tallies: list[Tally]) -> None:
         assert self.rule is not None
@@ -115,7 +113,7 @@ class Stream:
                 self.decision, self.stopped_at = verdicts[place], int(ends[rows[place]])
 
 
-class _Lane:
+class _TableStream:
     """One table's progress through the text. Tokens queue until the other tables catch up."""
 
     def __init__(self, table: Table) -> None:

@@ -1,12 +1,9 @@
 """A text cut into spans of one class each."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
-from deciban.explain.explanation import notebook_html
-
-if TYPE_CHECKING:
-    from deciban.model.model import Model
+from deciban.notebook import Displayed
 
 
 class Span(NamedTuple):
@@ -21,7 +18,7 @@ class Span(NamedTuple):
     probability: float
 
 
-class Segmentation(Sequence[Span]):
+class Segmentation(Sequence[Span], Displayed):
     """The spans of a text, in order. They cover it without gap or overlap.
 
     Attributes
@@ -42,7 +39,7 @@ class Segmentation(Sequence[Span]):
 
     __slots__ = ("_spans", "model", "text")
 
-    def __init__(self, text: str, spans: Sequence[Span], model: "Model | None" = None) -> None:
+    def __init__(self, text: str, spans: Sequence[Span], model: Any = None) -> None:
         self.text, self._spans, self.model = text, spans, model
 
     @property
@@ -89,6 +86,3 @@ class Segmentation(Sequence[Span]):
         shares = ", ".join(f"{label!r} {share:.0%}" for label, share in self.shares.items())
         count = f"{len(self)} span{'s' * (len(self) != 1)}"
         return f"<Segmentation into {count}{': ' * bool(shares)}{shares}>"
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self)

@@ -1,17 +1,18 @@
-"""Finds the spans of a text. `kernels.lattice` has the method; this module feeds it."""
+"""Finds the spans of a text. `lattice` has the method; this module feeds it."""
 
 import functools
 import math
 import numbers
 import threading
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import regex
 
 from deciban._jit import unchecked
 from deciban.arrays import Bytes, Floats, Int32s, Int64s, Keys
+from deciban.scoring.scorer import Scorer
 from deciban.scoring.verdict import UNDETERMINED
 from deciban.segment import words as kernels
 from deciban.segment.lattice import BORROWING, CLAUSE, HABITS, LINE, SENTENCE, SPACE, Lattice
@@ -26,9 +27,6 @@ from deciban.text.keys import MAX_TOKEN
 from deciban.text.scanning.scanner import thread_scanner
 from deciban.text.texts import TOKEN_BREAK, from_code_points, to_code_points
 from deciban.text.visible import offsets_in, visible_text
-
-if TYPE_CHECKING:
-    from deciban.model.model import Model
 
 #: Longer texts are read in windows of at most this many characters, which overlap by two margins.
 WINDOW, MARGIN = 32_768, 2048
@@ -92,14 +90,16 @@ _new_span = functools.partial(tuple.__new__, Span)
 class Segmenter:
     """Segments texts for a model. Any number of threads may share one."""
 
-    def __init__(self, model: "Model", switch: float | None = None) -> None:
-        self._outsiders = np.flatnonzero(~model.candidates)
-        # Also a copy, which spares the model, that holds this object, a reference cycle.
-        self._model = replace(model, candidates=model.candidates & (model.prior_weights > 0))
-        self._switch, self._rejects = switch, bool(model.rejection)
-        self._labels = [*self._model.classes.tolist(), UNDETERMINED]
-        self._tokenizer, self._is_fused = model.tables[0].tokenizer, model.scorer.is_fused
-        self._hides_markup = all(table.tokenizer.strip_noise for table in model.tables)
+    def __init__(self, scorer: Scorer, switch: float | None = None) -> None:
+        self._given, decision = scorer, scorer.decision
+        self._outsiders = np.flatnonzero(~decision.candidates)
+        # A class with a prior of 0 cannot be answered, but it was not ruled out either.
+        decision = replace(decision, candidates=decision.candidates & (decision.prior_weights > 0))
+        self._scorer, self._decision = Scorer(scorer.tables, scorer.discounts, decision), decision
+        self._switch, self._rejects = switch, bool(decision.rejection)
+        self._labels = [*decision.classes.tolist(), UNDETERMINED]
+        self._tokenizer, self._is_fused = scorer.tables[0].tokenizer, scorer.is_fused
+        self._hides_markup = all(table.tokenizer.strip_noise for table in scorer.tables)
         self._local = threading.local()
         self._variant: Segmenter | None = None
 
@@ -109,13 +109,10 @@ class Segmenter:
             raise ValueError(f"switch must be a probability above 0, up to 0.5, got {switch!r}")
         variant = self._variant
         if variant is None or variant._switch != switch:
-            variant = Segmenter(self._model, float(switch))
-            # `_model` has dropped the classes with a prior of 0, but they were not ruled out.
-            variant._outsiders = self._outsiders
-            self._variant = variant
+            variant = self._variant = Segmenter(self._given, float(switch))
         return variant
 
-    def segment(self, text: Any, model: "Model | None" = None) -> Segmentation:
+    def segment(self, text: Any, model: Any = None) -> Segmentation:
         """Return the spans of one text, and name `model` as their maker."""
         shown = text
         if type(text) is not str or not self._is_fused:
@@ -134,7 +131,7 @@ class Segmenter:
     def _spans(self, text: str) -> list[Span]:
         spans = self._window(text) if len(text) <= WINDOW else self._windows(text)
         if not spans and text:
-            verdict = self._model.classify(self._as_given(text))
+            verdict = self._scorer.classify(self._as_given(text))
             spans = [Span(0, len(text), verdict.label, verdict.probability)]
         elif self._rejects:
             spans = self._without_atypical(text, spans)
@@ -177,7 +174,7 @@ class Segmenter:
 
     def _label_tokens(self, text: str) -> tuple[int, Lattice]:
         """Label a text with any tables, by giving each token to the word in which it ends."""
-        model, shown = self._model, self._shown(text)
+        scorer, shown = self._scorer, self._shown(text)
         starts, ends = _words_of(shown)
         lattice = self._new_lattice(len(starts), TRAINED, 1.0, abstains=False)
         codes = to_code_points(f"{shown} ")
@@ -185,19 +182,22 @@ class Segmenter:
         factors, discounts = lattice.factors[:n_words], lattice.discounts[1 : n_words + 1]
         factors[:], discounts[:], lattice.weight[:], lattice.size[:] = 0, 0, 1, 1
         is_weighed = False
-        for table, discount in zip(model.scorer.tables, model.discounts, strict=True):
+        for table, discount in zip(scorer.tables, scorer.discounts, strict=True):
             sums, count, weight = self._sum_by_word(table, text, lattice.cuts[1:n_words])
             if n_words and weight:
                 lengths = np.append(_TYPICAL_SPAN, np.arange(1, n_words + 1)) / n_words
                 typical, *by_length = discount(count * lengths, weight * lengths).tolist()
                 factors += typical * (sums - sums.max(axis=1, keepdims=True))
-                discounts += np.divide(by_length, (typical or 1) * len(model.tables))
+                discounts += np.divide(by_length, (typical or 1) * len(scorer.tables))
                 is_weighed = True
         return kernels.segment_words(lattice, n_words * is_weighed, len(text)), lattice
 
     def _sum_by_word(self, table: Table, text: str, cuts: Int32s) -> tuple[Floats, float, float]:
         """Return the candidates' weighted factors by word, and the tokens' count and weight."""
-        tokens, candidates = table.tokenizer.tokenize(self._as_given(text)), self._model.candidates
+        tokens, candidates = (
+            table.tokenizer.tokenize(self._as_given(text)),
+            self._decision.candidates,
+        )
         word_of = np.searchsorted(cuts, tokens.end - 1, "right")
         sums, count, weight = np.zeros((len(cuts) + 1, len(candidates))), 0.0, 0.0
         portions = _portions(tokens.keys, getattr(table, "repeats", "full"))
@@ -213,7 +213,7 @@ class Segmenter:
 
     def _without_atypical(self, text: str, spans: list[Span]) -> list[Span]:
         pieces = [self._as_given(text[span.start : span.end]) for span in spans]
-        rejections = self._model.classify_many(pieces).is_rejected
+        rejections = self._scorer.classify_many(pieces).is_rejected
         kept: list[Span] = []
         for span, is_rejected in zip(spans, rejections, strict=True):
             _extend(kept, span.end, *((UNDETERMINED, 0.0) if is_rejected else span[2:]))
@@ -227,11 +227,11 @@ class Segmenter:
 
     def _make_room(self, n_words: int) -> None:
         """Give this thread the scratch space to read so many words with a lexicon."""
-        model, lexicon = self._model, self._model.scorer.tables[0]
+        decision, lexicon = self._decision, self._scorer.tables[0]
         assert isinstance(lexicon, Lexicon)
-        openness = min(1, math.log(max(len(model.classes) - 1, 1), _MANY_LANGUAGES))
-        lattice = self._new_lattice(n_words, LANGUAGES, openness, abstains=model.of_languages)
-        lattice.discounts[:] = model.discounts[0](np.arange(n_words + 1.0))
+        openness = min(1, math.log(max(len(decision.classes) - 1, 1), _MANY_LANGUAGES))
+        lattice = self._new_lattice(n_words, LANGUAGES, openness, abstains=decision.of_languages)
+        lattice.discounts[:] = self._scorer.discounts[0](np.arange(n_words + 1.0))
         cutter = kernels.Cutter(
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
@@ -239,7 +239,7 @@ class Segmenter:
             work=scanner_work(),
             lattice=lattice,
             roles=_roles(),
-            candidates=np.flatnonzero(model.candidates).astype(np.int32),
+            candidates=np.flatnonzero(decision.candidates).astype(np.int32),
             outsiders=handicaps_leaving(self._outsiders),
             name_weight=np.interp(openness, (0, 1), _NAME_WEIGHTS),
             outsider_margin=_OUTSIDER_MARGIN / STEP,
@@ -249,7 +249,7 @@ class Segmenter:
 
     def _new_lattice(self, room: int, style: Style, openness: float, *, abstains: bool) -> Lattice:
         """Reserve a lattice for `room` words. `openness` scales the cost of adding a class."""
-        log_prior, habits = self._model.log_prior, style.habits
+        log_prior, habits = self._decision.log_prior, style.habits
         n_classes, width = len(log_prior), len(log_prior) + abstains
         break_cost = np.multiply(style.break_cost, openness)
         if self._switch is not None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deciban._jit import Struct, inline, kernel, routine, tail
+from deciban._jit import Layout, Struct, inline, kernel, routine, tail
 from deciban.arrays import Bytes, Int16s, Int32s, Int64s
 from deciban.segment.lattice import LINE, NOTHING, SENTENCE, SPACE, Lattice, label_words
 from deciban.tables.lexicon.argmax import top_of
@@ -126,7 +126,7 @@ def _add_factors(cutter: Cutter, word: int, slot: int) -> None:
 
 
 @kernel
-def segment_text(cutter: Cutter, layout: Int64s | str) -> int:
+def segment_text(cutter: Cutter, layout: Layout) -> int:
     """Write the spans of one text, and return their number.
 
     The str must fit one `PIECE`. If the lattice lacks room, return minus the number of words.

@@ -1,5 +1,6 @@
 """What every table of log factors offers the scorer. All logarithms are natural."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Protocol, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.arrays import Flags, Floats, Int64s
+from deciban.evidence import Discount
 from deciban.text import Texts, Tokenizer, Tokens
 
 #: The rows of `Tally.sums` for one text. Each has a value per class.
@@ -53,6 +55,10 @@ class Tally:
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    def running(self) -> "Tally":
+        """Take the rows as parts of one text, and return the tally after each."""
+        return Tally(self.sums.cumsum(axis=0), self.counts.cumsum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +127,20 @@ class Table(Protocol):
 
     def describe(self) -> dict[str, Any]:
         """Summarise the table for people."""
+
+
+def total_evidence(
+    discounts: Sequence[Discount], tallies: Sequence[Tally], naive: bool = False
+) -> Floats:
+    """Return the sum over tables of ``d(n, W) * sums``, of shape (n_texts, n_classes).
+
+    With the log prior added, that is the log posterior up to a constant.
+    """
+    row, weight = (NAIVE, N) if naive else (WEIGHTED, WEIGHT)
+    return sum(  # type: ignore[return-value]
+        discount(tally.counts[:, N], tally.counts[:, weight])[:, None] * tally.sums[:, row]
+        for discount, tally in zip(discounts, tallies, strict=True)
+    )
 
 
 def tally_texts(table: Table, texts: Texts) -> Tally:

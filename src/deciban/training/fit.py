@@ -15,10 +15,10 @@ from deciban.training.calibration.boundaries import fit_boundaries
 from deciban.training.calibration.discounts import MEMORY, USUAL, Earlier
 from deciban.training.calibration.trial import Round, Trial, draw_rounds
 from deciban.training.counting.passages import as_texts
-from deciban.training.held_out.carrying import carried, mean_factors
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.sample import Reservoir, Sample
 from deciban.training.recipes import CorpusCounts
+from deciban.training.weights.carrying import carried, mean_factors
 from deciban.training.weights.fitting import Weights, bands_of, fit_weights
 
 # Each fold that checks the fit costs a fit of its own, so only small samples use them all.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from deciban import evidence
 from deciban.evidence.checks import Floats
-from deciban.explain.explanation import notebook_html
+from deciban.notebook import Displayed
 
 SCALE = "Jeffreys, Theory of Probability (1939)"
 _GRADES = ("barely worth mentioning", "substantial", "strong", "very strong", "decisive")
@@ -94,7 +94,7 @@ class BackgroundSummary:
 
 
 @dataclass(frozen=True, eq=False)
-class Verification:
+class Verification(Displayed):
     """The weight of evidence that the known texts' author wrote the questioned text.
 
     Attributes
@@ -236,6 +236,3 @@ class Verification:
             "sources": {role: list(names) for role, names in self.sources.items()},
             "version": metadata.version("deciban"),
         }
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import deciban
 from deciban.evidence.checks import Floats
 from deciban.model import UNDETERMINED
 from deciban.verify.problems import Ids
@@ -49,7 +48,7 @@ class Scope:
         """Say why a text is not in the background's language, if it is not."""
         if familiarity >= _DOUBTFUL * self.familiarity:
             return None
-        verdict = deciban.detect(text)
+        verdict = load("languages").classify(text)
         if verdict.label not in (self.language, UNDETERMINED):
             return (
                 f"{name} seems to be in {verdict.label} and the background in {self.language}; "
@@ -89,7 +88,7 @@ class Scope:
 
 def main_language(texts: Sequence[str]) -> tuple[str, list[int]]:
     """Return the commonest language, and the positions of the texts that are in it."""
-    labels = np.array([deciban.detect(text).label for text in texts])
+    labels = np.array([load("languages").classify(text).label for text in texts])
     names, counts = np.unique(labels, return_counts=True)
     language = str(names[counts.argmax()])
     return language, np.flatnonzero(labels == language).tolist()

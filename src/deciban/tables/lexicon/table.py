@@ -211,7 +211,7 @@ class _Reader:
         block = (ends - 1) // BLOCK
         partial = self._lexicon._tally(units, block * BLOCK, ends)
         whole = Tally.stacked([self._total, partial[np.flatnonzero(ends % BLOCK == 0)]])
-        return partial + Tally(whole.sums.cumsum(axis=0), whole.counts.cumsum(axis=0))[block]
+        return partial + whole.running()[block]
 
     def _after_open_block(self, tokens: Tokens) -> Units:
         return Units.joined([self._open_block, _units_of(tokens)])

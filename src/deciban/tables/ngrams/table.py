@@ -390,7 +390,7 @@ class _Reader:
 
     def running(self, pending: Tokens) -> Tally:
         each = self._table.tally_ids(*self._weigh(pending), np.arange(len(pending) + 1))
-        return self.tally(pending[:0]) + Tally(each.sums.cumsum(axis=0), each.counts.cumsum(axis=0))
+        return self.tally(pending[:0]) + each.running()
 
     def _weigh(self, tokens: Tokens) -> tuple[Int32s, Floats | None]:
         before = self._times[self._seen.find(tokens.keys)]

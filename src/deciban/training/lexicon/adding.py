@@ -8,7 +8,8 @@ import numpy as np
 
 from deciban.arrays import Floats
 from deciban.model import Lexicon, Model, Typicality
-from deciban.scoring.labels import as_labels, check_new
+from deciban.scoring.labels import as_labels
+from deciban.scoring.naming import check_new
 from deciban.tables.packed.rows import Entries, quantize
 from deciban.training.counting.counts import Counts
 from deciban.training.counting.vocabulary import Vocabulary
@@ -30,7 +31,7 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
     if counts.tokenizer != lexicon.tokenizer:
         raise ValueError("count with the model's own tokeniser: Counts(model.tables[0].tokenizer)")
     labels = counts.labels.tolist()
-    check_new(labels, model)
+    check_new(labels, model.decision)
     settings = LexiconSettings(**model.about.get("lexicon_settings", {}))
     check_width(lexicon.n_classes + len(labels))
     lists = WordLists.of(counts, settings.max_words)

@@ -1,0 +1,114 @@
+"""Finding the classes that a user names, as candidates or in a prior."""
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from deciban.arrays import Flags, Floats
+from deciban.scoring.decision import Decision
+from deciban.scoring.labels import listed, unknown_class
+
+
+def named_by(name: Any, decision: Decision) -> Flags:
+    """Mark the labels that a name selects. A language tag also selects its longer forms."""
+    known = decision.labels.tolist()
+    if not (decision.of_languages and isinstance(name, str)):
+        found = [label == name for label in known]
+    elif not any(found := [_subtags(label).startswith(_subtags(name)) for label in known]):
+        from deciban.scoring.tags import meant_by
+
+        meant = meant_by(name, list(map(str, known)))
+        found = [str(label) in meant for label in known]
+    if not any(found):
+        raise _unknown(name, decision)
+    return np.array(found)
+
+
+def candidates_named(names: Sequence[Any], decision: Decision) -> Flags:
+    """Mark the labels that some names select from among the candidates."""
+    if not names:
+        raise ValueError("restrict needs at least one class")
+    chosen = [named_by(name, decision) & decision.candidates for name in names]
+    for name, found in zip(names, chosen, strict=True):
+        if not found.any():
+            raise ValueError(f"the model was restricted to other classes than {name!r}")
+    return np.logical_or.reduce(chosen)
+
+
+def column_named(name: Any, decision: Decision) -> int:
+    """Return the place among the `classes` of the one that a user names."""
+    classes = decision.classes.tolist()
+    if name in classes:
+        return classes.index(name)
+    found = decision.labels[candidates_named([name], decision)].tolist()
+    # "zho" is "zh", and so means the first script where only one class will do.
+    shortest = min(found, key=lambda label: len(str(label)))
+    if not all(_subtags(label).startswith(_subtags(shortest)) for label in found):
+        raise ValueError(f"{name!r} stands for {listed(found)}; name one of them")
+    return classes.index(shortest)
+
+
+def prior_weights(decision: Decision, given: Mapping[Any, float], others: float | None) -> Floats:
+    """Give each label its weight. That of a language is shared equally among its scripts.
+
+    A narrower name takes its labels from a wider one, as "sr-Latn" does from "sr". Names for the
+    same labels, such as "pt-BR" and "pt-PT", add up.
+    """
+    totals: dict[tuple[int, ...], float] = {}
+    for name, weight in given.items():
+        if not (isinstance(weight, numbers.Real) and 0 <= weight < math.inf):
+            raise ValueError(f"the weight of {name!r} must be 0 or more, got {weight!r}")
+        columns = tuple(np.flatnonzero(named_by(name, decision)).tolist())
+        totals[columns] = totals.get(columns, 0) + weight
+    labels = decision.labels.tolist()
+    owners: list[Any] = [
+        _subtags(label).partition("-")[0] if decision.of_languages else column
+        for column, label in enumerate(labels)
+    ]
+    for columns in sorted(totals, key=len, reverse=True):
+        for column in columns:
+            owners[column] = columns
+    n_scripts = Counter(owners[column] for column in np.flatnonzero(decision.candidates))
+    weights = np.array([totals.get(owner, others) for owner in owners], float)
+    if missing := decision.labels[np.isnan(weights) & decision.candidates].tolist():
+        raise ValueError(
+            f"the prior has no weight for {len(missing)} candidates, such as {missing[0]!r}; "
+            "restrict the model first, or give others=weight"
+        )
+    return np.nan_to_num(weights) / [n_scripts[owner] or 1 for owner in owners]
+
+
+def check_new(labels: list[Any], decision: Decision) -> None:
+    """Refuse to add a language that the model has, however its tag is written."""
+    from deciban.scoring.tags import synonyms
+
+    known = decision.labels.tolist()
+    for label in labels:
+        same = [label] if label in known else []
+        if decision.of_languages:
+            same += synonyms(str(label), list(map(str, known)))
+        if same:
+            spelling = "" if same[0] == label else f", as {same[0]!r}"
+            raise ValueError(f"the model already has {label!r}{spelling}; choose another tag")
+        known.append(label)
+
+
+def _subtags(tag: Any) -> str:
+    return f"{tag}-".lower().replace("_", "-")
+
+
+def _unknown(name: Any, decision: Decision) -> ValueError:
+    """Describe a name that selects nothing, and what may have been meant."""
+    if not decision.of_languages:
+        return unknown_class(name, decision.classes)
+    from deciban.scoring.tags import suggestions
+
+    titles = decision.names
+    close = suggestions(str(name), list(map(str, decision.labels)), titles)[:4]
+    shown = ", ".join(f"{tag!r} ({titles[tag]})" if tag in titles else repr(tag) for tag in close)
+    hint = f"did you mean {shown}?" if close else "`deciban info --classes` lists those that it has"
+    return ValueError(f"the model has no language tag {name!r}; {hint}")
