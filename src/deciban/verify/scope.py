@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deciban.evidence.checks import Floats
-from deciban.model import UNDETERMINED
+from deciban.model import UNDETERMINED, load
 from deciban.verify.problems import Ids
 
 _LENGTH_MARGIN = 4
