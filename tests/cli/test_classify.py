@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import deciban
-from deciban.cli import main, sources
+from deciban.cli import main
 from deciban.evidence import Root
+from deciban.files import sources
 from deciban.training import Counts, compile_model
 
 TEXTS = ["win cash now", "lunch at noon", "", "cash prize for lunch"]

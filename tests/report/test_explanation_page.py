@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from deciban.escaping import printable, prose
 from deciban.evidence import DECIBANS_PER_NAT, Root
 from deciban.explain.comparison import corrections
 from deciban.report import RunningOddsDisplay, explanation_html, to_html, wording
-from deciban.report.escaping import printable, prose
 from deciban.report.pieces import Pieces
 
 TEXT = "The sailor saw a cow near the ship, and a comet over the harbour."

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from deciban.report import terminal
-from deciban.report.highlight import highlighted
-from deciban.report.page import render
+from deciban.report.pages.frame import render
+from deciban.report.pages.highlight import highlighted
 from deciban.report.pieces import Pieces
+from deciban.report.terminal import layout
 
 
 def test_overlapping_tokens_are_divided_among_their_words():
@@ -24,7 +24,7 @@ def test_nothing_is_lost(text):
 def test_terminal_colour_stops_at_each_line(monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setenv("FORCE_COLOR", "1")
-    lines = terminal.coloured("a\nb \x1b[2J", [0], [3], [1.0]).split("\n")
+    lines = layout.coloured("a\nb \x1b[2J", [0], [3], [1.0]).split("\n")
     assert [line.count("\x1b[0m") for line in lines] == [1, 1]
     assert lines[1].endswith(r" \u001b[2J")
 

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from deciban.escaping import printable, prose
 from deciban.report import to_html
-from deciban.report.escaping import printable, prose
 from deciban.segment.segmentation import Segmentation, Span
 
 

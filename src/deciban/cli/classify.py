@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from deciban.cli import options, sources
-from deciban.cli.batch import Batch
+from deciban.cli import options
 from deciban.cli.console import Progress, note
-from deciban.cli.output import ROW_FORMATS, check_destination, named_format, open_output
-from deciban.cli.reader import read
-from deciban.cli.sources import Block, Reading
-from deciban.cli.writer import Answers, Fields, write
+from deciban.files import sources
+from deciban.files.batch import Batch
+from deciban.files.reading.reader import read
+from deciban.files.sources import Block, Reading
+from deciban.files.writing.output import ROW_FORMATS, check_destination, named_format, open_output
+from deciban.files.writing.writer import Answers, Fields, write
 from deciban.model import Model
 from deciban.scoring.verdict import UNDETERMINED
 from deciban.text import Texts

@@ -6,11 +6,13 @@ from functools import reduce
 from operator import mul
 
 from deciban import evidence
-from deciban.cli import options, output, sources
+from deciban.cli import options
 from deciban.cli.console import note, print_json
 from deciban.evidence.discounts import KINDS
 from deciban.explain.comparison import compare
 from deciban.explain.explanation import Explanation
+from deciban.files import sources
+from deciban.files.writing import output
 
 _KINDS = {name.lower(): kind for name, kind in KINDS.items()}
 
@@ -84,7 +86,7 @@ def explain(args: argparse.Namespace) -> Explanation:
 
 def run(args: argparse.Namespace) -> None:
     from deciban.report import comparison_html
-    from deciban.report.terminal_views import comparison_text
+    from deciban.report.terminal.views import comparison_text
 
     comparison = compare(explain(args), args.discount, args.level)
     if args.html:

@@ -3,8 +3,8 @@
 import sys
 from typing import Any, Self
 
-from deciban.cli.json_text import to_json
-from deciban.report.escaping import defused
+from deciban.escaping import defused
+from deciban.files.json_text import to_json
 
 
 def note(message: str) -> None:

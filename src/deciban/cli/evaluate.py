@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from deciban.cli import options, sources
+from deciban.cli import options
 from deciban.cli.console import Progress, note, print_json
-from deciban.cli.labelled import Example
-from deciban.cli.output import check_page, write_text
-from deciban.cli.places import shortener
+from deciban.files import sources
+from deciban.files.paths import shortener
+from deciban.files.reading.labelled import Example
+from deciban.files.writing.output import check_page, write_text
 from deciban.model import Model
-from deciban.report import terminal
 from deciban.report.evaluation import SURE, Evaluation, Measures
+from deciban.report.terminal import layout
 from deciban.report.wording import counted, percent
 from deciban.scoring.naming import candidates_named
 
@@ -131,15 +132,15 @@ def _report(evaluation: Evaluation) -> str:
     ]
     header = ["characters", "texts", *(part for name in by_length for part in (name, "naive"))]
     parts = [
-        terminal.table([counted(evaluation.count, "text"), "discounted", "naive"], overall, "<>>"),
-        terminal.table(header, bands, "<" + ">" * 7),
+        layout.table([counted(evaluation.count, "text"), "discounted", "naive"], overall, "<>>"),
+        layout.table(header, bands, "<" + ">" * 7),
     ]
     confusions = [
         (pair.true, pair.predicted, f"{pair.count:,}", f"{evaluation.support[pair.true]:,}")
         for pair in evaluation.confusions[:_CONFUSIONS]
     ]
     if confusions:
-        parts.append(terminal.table(["true class", "taken for", "texts", "of"], confusions, "<<>>"))
+        parts.append(layout.table(["true class", "taken for", "texts", "of"], confusions, "<<>>"))
     if rest := evaluation.confusions[_CONFUSIONS:]:
         more = counted(sum(pair.count for pair in rest), "more mistake")
         parts.append(f"And {more} in {counted(len(rest), 'pair')}; --html and --json have all.")

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from deciban.report import explanation_html
     from deciban.report.summary import TOP, WeighedTokens
-    from deciban.report.terminal_views import explanation_text
+    from deciban.report.terminal.views import explanation_text
 
     explanation, top = shared.explain(args), args.top or TOP
     if args.html:

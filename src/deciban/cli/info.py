@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from deciban.cli.console import print_json
+from deciban.escaping import printable
 from deciban.model import load
-from deciban.report.escaping import printable
 
 _WIDTH = 100
 

@@ -9,17 +9,17 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import deciban
-from deciban.cli import sources
-from deciban.cli.batch import cells
 from deciban.cli.console import note
-from deciban.cli.labelled import Example, Labelling, read_examples
-from deciban.cli.reader import read
-from deciban.cli.sources import STDIN, Reading
+from deciban.files import sources
+from deciban.files.batch import cells
+from deciban.files.reading.labelled import Example, Labelling, read_examples
+from deciban.files.reading.reader import read
+from deciban.files.sources import STDIN, Reading
 
 if TYPE_CHECKING:
     from deciban.model import Model
@@ -144,7 +144,7 @@ def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) 
 
 def reading_from(args: argparse.Namespace) -> Reading:
     """Gather the reader's options."""
-    return _gathered(Reading, args)
+    return replace(_gathered(Reading, args), note=note)
 
 
 def _gathered(settings: type[_Settings], args: argparse.Namespace) -> _Settings:

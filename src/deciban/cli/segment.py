@@ -4,11 +4,12 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from deciban.cli import options, sources
-from deciban.cli.batch import cells
+from deciban.cli import options
 from deciban.cli.compare import add_view_options, read_text, write_page
 from deciban.cli.console import print_json
-from deciban.cli.reader import read
+from deciban.files import sources
+from deciban.files.batch import cells
+from deciban.files.reading.reader import read
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deciban.report.terminal_views import segmentation_text
+    from deciban.report.terminal.views import segmentation_text
 
     model = options.load_model(args)
     for number, text in enumerate([read_text(args)] if args.html else _texts(args)):

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from deciban.cli import options, sources
+from deciban.cli import options
 from deciban.cli.console import Progress, note
-from deciban.cli.labelled import Example
-from deciban.cli.output import check_destination
-from deciban.report.escaping import printable
+from deciban.escaping import printable
+from deciban.files import sources
+from deciban.files.reading.labelled import Example
+from deciban.files.writing.output import check_destination
 from deciban.report.wording import counted
 from deciban.text import Tokenizer
 from deciban.training.digest import Digest

@@ -5,13 +5,14 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from deciban.cli import options, sources
-from deciban.cli.batch import cells
+from deciban.cli import options
 from deciban.cli.console import print_json
-from deciban.cli.output import check_destination, check_page, write_text
-from deciban.cli.places import shortener
-from deciban.cli.reader import read
 from deciban.estimators.verifier import Verifier
+from deciban.files import sources
+from deciban.files.batch import cells
+from deciban.files.paths import shortener
+from deciban.files.reading.reader import read
+from deciban.files.writing.output import check_destination, check_page, write_text
 from deciban.report.verification import verification_html, verification_text
 from deciban.verify.problems import checked
 

@@ -8,30 +8,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from deciban.report.evaluation import Evaluation
-    from deciban.report.evaluation_page import evaluation_html
-    from deciban.report.explanation_page import comparison_html, explanation_html
-    from deciban.report.notebook import notebook_html, to_html
+    from deciban.report.pages.evaluation import evaluation_html
+    from deciban.report.pages.explanation import comparison_html, explanation_html
+    from deciban.report.pages.notebook import notebook_html, to_html
+    from deciban.report.pages.segmentation import segmentation_html
     from deciban.report.plots import (
         DiscountDisplay,
         ReliabilityDisplay,
         RunningOddsDisplay,
         TopTokensDisplay,
     )
-    from deciban.report.segmentation_page import segmentation_html
     from deciban.report.verification import verification_html
 
 _MODULES = {
     "Evaluation": "evaluation",
-    "evaluation_html": "evaluation_page",
-    "comparison_html": "explanation_page",
-    "explanation_html": "explanation_page",
-    "notebook_html": "notebook",
-    "to_html": "notebook",
+    "evaluation_html": "pages.evaluation",
+    "comparison_html": "pages.explanation",
+    "explanation_html": "pages.explanation",
+    "notebook_html": "pages.notebook",
+    "to_html": "pages.notebook",
     "DiscountDisplay": "plots",
     "ReliabilityDisplay": "plots",
     "RunningOddsDisplay": "plots",
     "TopTokensDisplay": "plots",
-    "segmentation_html": "segmentation_page",
+    "segmentation_html": "pages.segmentation",
     "verification_html": "verification",
 }
 

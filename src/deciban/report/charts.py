@@ -9,10 +9,10 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from deciban.escaping import printable
 from deciban.evidence import ReliabilityCurve, log_odds_to_decibans
 from deciban.explain.comparison import is_what_if, title_of
 from deciban.explain.explanation import Correction
-from deciban.report.escaping import printable
 from deciban.report.wording import counted, likelihood, percent
 
 NAIVE, DISCOUNTED = "Naive", "Discounted"

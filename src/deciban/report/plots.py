@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban import evidence
+from deciban.escaping import printable
 from deciban.evidence import Discount, DiscountFunction, log_odds_to_decibans
 from deciban.evidence.checks import Floats
 from deciban.explain.explanation import Correction, Explanation
 from deciban.model import Model
 from deciban.report import charts
 from deciban.report.charts import DISCOUNTED, NAIVE, Axis, Chart
-from deciban.report.escaping import printable
 from deciban.report.evaluation import Evaluation
 from deciban.report.summary import TOP, Voice, WeighedTokens
 from deciban.report.wording import visible

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from deciban.escaping import printable
 from deciban.evidence import log_odds_against_rest
 from deciban.evidence.checks import Floats
 from deciban.explain.comparison import is_what_if
 from deciban.explain.explanation import Correction, Explanation
 from deciban.model import UNDETERMINED, Model
 from deciban.report import wording
-from deciban.report.escaping import printable
 from deciban.scoring.verdict import MIXED_BELOW
 
 #: How many tokens are listed for each side, unless the caller says.

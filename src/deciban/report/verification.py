@@ -4,12 +4,12 @@ from importlib.metadata import version
 
 import numpy as np
 
+from deciban.escaping import printable
 from deciban.evidence import log_odds_to_decibans, probability_to_log_odds
 from deciban.report.charts import Axis, Chart, Rule, Series
-from deciban.report.escaping import printable
-from deciban.report.highlight import highlighted
-from deciban.report.page import render
-from deciban.report.terminal import table
+from deciban.report.pages.frame import render
+from deciban.report.pages.highlight import highlighted
+from deciban.report.terminal.layout import table
 from deciban.report.wording import chance, counted, decibans, factor, odds
 from deciban.verify.results import BackgroundSummary, Verification
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from deciban.escaping import printable
 from deciban.evidence import log_odds_to_decibans, log_odds_to_probability, probability_to_log_odds
-from deciban.report.escaping import printable
 
 _LONGEST_TOKEN = 40
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from deciban.report.charts import DISCOUNTED, NAIVE, Axis, Chart, line, reliability
 from deciban.report.evaluation import Evaluation
-from deciban.report.page import render
+from deciban.report.pages.frame import render
 from deciban.report.wording import counted
 
 # With more classes than this the matrix is nearly all empty, and its rows are given as lists.

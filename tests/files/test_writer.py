@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from deciban.cli.batch import Batch
-from deciban.cli.writer import Answers, write
+from deciban.files.batch import Batch
+from deciban.files.writing.writer import Answers, write
 
 
 class Terminal(io.BytesIO):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from deciban.cli.batch import Batch, cells
-from deciban.cli.columnar import ArrowColumns, import_arrow
+from deciban.files.batch import Batch, cells
+from deciban.files.reading.columnar import ArrowColumns, import_arrow
 
 Tables = Iterable[tuple[Batch, dict[str, Any]]]
 

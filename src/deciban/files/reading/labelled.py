@@ -7,12 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from deciban.cli import sources
-from deciban.cli.batch import Batch, cells, missing_column
-from deciban.cli.console import note
-from deciban.cli.reader import read
-from deciban.cli.sources import STDIN, Reading
-from deciban.scoring.labels import is_missing
+from deciban.files import sources
+from deciban.files.batch import Batch, cells, missing_column
+from deciban.files.reading.reader import read
+from deciban.files.sources import STDIN, Reading
 
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|sources)(\..*)?", re.IGNORECASE)
 
@@ -90,7 +88,7 @@ def _layout(
                 group = "/".join(parts[:2]) if len(parts) > 2 or reading.lines else None
                 yield file, "text", sources.typed(parts[0]), group
             elif parts and (nested or tables or _ABOUT_THE_DATA.fullmatch(file.name)):
-                note(f"{sources.name_of(file)}: skipped, as it is not in a class's folder")
+                reading.note(f"{sources.name_of(file)}: skipped, as it is not in a class's folder")
             elif file == STDIN:
                 raise ValueError("plain text has no labels; say what it is, such as --format csv")
             else:
@@ -106,7 +104,7 @@ def _names(batch: Batch, role: str) -> list[str | None]:
 def _name(value: Any, role: str, batch: Batch, row: int) -> str | None:
     if isinstance(value, list | dict):
         raise ValueError(f"{batch.place(row)}: expected one {role}, got {str(value)[:40]}")
-    return None if is_missing(value) else str(value)
+    return None if value is None or value != value else str(value)
 
 
 class _Labels:

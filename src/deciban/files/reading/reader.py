@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from deciban.cli.batch import Batch, cells
-from deciban.cli.columnar import read_columnar
-from deciban.cli.delimited import read_delimited
-from deciban.cli.json_records import read_json
-from deciban.cli.sources import (
+from deciban.files.batch import Batch, cells
+from deciban.files.reading.columnar import read_columnar
+from deciban.files.reading.delimited import read_delimited
+from deciban.files.reading.json_records import read_json
+from deciban.files.reading.workbook import read_workbook
+from deciban.files.sources import (
     FASTTEXT_START,
     START_BYTES,
     STDIN,
@@ -19,7 +20,6 @@ from deciban.cli.sources import (
     name_of,
     whole,
 )
-from deciban.cli.workbook import read_workbook
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")

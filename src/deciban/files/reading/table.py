@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from deciban.cli.batch import Batch, column_key, distinct, find_column, missing_column
-from deciban.cli.console import note
+from deciban.files.batch import Batch, column_key, distinct, find_column, missing_column
+from deciban.files.sources import Reading
 
 HEADER_ROWS = 30
 
@@ -21,7 +21,7 @@ class Header(NamedTuple):
 
 
 def find_header(
-    rows: Iterable[Sequence[list[str]]], wanted: dict[str, str], source: str
+    rows: Iterable[Sequence[list[str]]], reading: Reading, wanted: dict[str, str], source: str
 ) -> Header | None:
     """Consume rows up to the one that names the text column. None means that all were blank.
 
@@ -45,7 +45,7 @@ def find_header(
                     + f", or delete the rows above row {number + 1} if that is the header"
                 )
             if widest:
-                note(f"{source}: skipped {number} row(s) above the column names")
+                reading.note(f"{source}: skipped {number} row(s) above the column names")
             return Header(names, splits[split], split)
         follows_gap = not any(map(any, spellings))
         widest = max(widest, *spellings, key=_width)

@@ -7,9 +7,9 @@ from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from typing import Any
 
-from deciban.cli.batch import Batch
-from deciban.cli.sources import BLOCK_LINES, Reading, name_of, utf8_chunks
-from deciban.cli.table import HEADER_ROWS, Table, find_header
+from deciban.files.batch import Batch
+from deciban.files.reading.table import HEADER_ROWS, Table, find_header
+from deciban.files.sources import BLOCK_LINES, Reading, name_of, utf8_chunks
 
 SEPARATORS = {"csv": ",;\t|", "tsv": "\t,;|"}
 
@@ -38,7 +38,7 @@ def read_delimited(
         above, names = 0, reading.columns if start else []
         dialect = _fitting_dialect(start, dialects, len(names), source) if start else {}
     else:
-        above, names, dialect = _header(head, dialects, wanted, source)
+        above, names, dialect = _header(head, dialects, reading, wanted, source)
     del head  # or it would keep every line that the other copy reads
     if not names:
         return
@@ -81,12 +81,18 @@ def _lines(path: Path, reading: Reading) -> Iterator[list[str]]:
 
 
 def _header(
-    lines: Iterator[str], dialects: list[dict[str, Any]], wanted: dict[str, str], source: str
+    lines: Iterator[str],
+    dialects: list[dict[str, Any]],
+    reading: Reading,
+    wanted: dict[str, str],
+    source: str,
 ) -> tuple[int, list[str], dict[str, Any]]:
     """Return the number of lines before the data, the column names and the dialect."""
     copies = tee(lines, len(dialects))
     readers = [csv.reader(copy, **dialect) for copy, dialect in zip(copies, dialects, strict=True)]
-    header = find_header((list(map(_next_row, readers)) for _ in repeat(None)), wanted, source)
+    header = find_header(
+        (list(map(_next_row, readers)) for _ in repeat(None)), reading, wanted, source
+    )
     if header is None:
         return 0, [], {}
     spacing = {"skipinitialspace": _is_spaced(header.cells)}

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.cli.batch import Batch, cells, column_key
-from deciban.cli.columnar import COLUMNAR, import_arrow
-from deciban.cli.columnar_writer import write_columnar
-from deciban.cli.json_text import as_string, standard, to_json
-from deciban.cli.sources import Block
-from deciban.report.escaping import defused, printable
+from deciban.escaping import defused, printable
+from deciban.files.batch import Batch, cells, column_key
+from deciban.files.json_text import as_string, standard, to_json
+from deciban.files.reading.columnar import COLUMNAR, import_arrow
+from deciban.files.sources import Block
+from deciban.files.writing.columnar import write_columnar
 
 Fields = dict[str, NDArray[Any]]
 

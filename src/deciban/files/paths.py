@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from deciban.cli.sources import name_of
+from deciban.files.sources import name_of
 
 
 def shortener(roots: Sequence[Path]) -> Callable[[str], str]:

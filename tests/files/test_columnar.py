@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from deciban.cli import columnar, main
+from deciban.cli import main
+from deciban.files.reading import columnar
 
 TEXTS = ["Wo ist der Bahnhof?", "Where is the station?", "¿Dónde está la estación?"]
 

@@ -6,7 +6,8 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -68,6 +69,8 @@ class Reading:
     quotes: bool | None = None
     sheet: str | None = None
     max_mb: int = 32
+    #: Not an option: what to call with a remark for the user, such as that rows were skipped.
+    note: Callable[[str], None] = warnings.warn
 
     def refuse_if_long(self, size: int, place: str, remedy: str = "") -> None:
         if size > self.max_mb * 1_000_000:
@@ -220,7 +223,7 @@ def utf8_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
 
 def byte_chunks(path: Path) -> Iterator[bytes]:
     """Yield a file's bytes, decompressed."""
-    from deciban.cli.compression import DAMAGE, decompressed  # a text argument needs none of it
+    from deciban.files.compression import DAMAGE, decompressed  # a text argument needs none of it
 
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))

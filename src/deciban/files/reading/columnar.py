@@ -17,8 +17,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from deciban.cli.batch import Batch, column_key, distinct, find_column, missing_column
-from deciban.cli.sources import BLOCK_BYTES, BLOCK_LINES, STDIN, name_of, typed
+from deciban.files.batch import Batch, column_key, distinct, find_column, missing_column
+from deciban.files.sources import BLOCK_BYTES, BLOCK_LINES, STDIN, name_of, typed
 
 COLUMNAR = ("parquet", "feather")
 

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from deciban.cli import sources
-from deciban.cli.batch import cells
-from deciban.cli.compression import zstd
 from deciban.cli.options import _is_path
-from deciban.cli.reader import read
-from deciban.cli.sources import Reading
+from deciban.files import sources
+from deciban.files.batch import cells
+from deciban.files.compression import zstd
+from deciban.files.reading.reader import read
+from deciban.files.sources import Reading
 
 CLEAN = 'id,text,label\n007,"Hello, you",NA\n2,¿Dónde está?,no\n'
 ROWS = [("Hello, you", "NA"), ("¿Dónde está?", "no")]

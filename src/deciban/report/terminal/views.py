@@ -2,12 +2,13 @@
 
 from itertools import zip_longest
 
+from deciban.escaping import printable, prose
 from deciban.evidence import log_odds_against_rest
 from deciban.explain.comparison import WHAT_IF, Comparison
 from deciban.explain.explanation import Correction, Explanation
-from deciban.report import terminal, wording
-from deciban.report.escaping import printable, prose
+from deciban.report import wording
 from deciban.report.summary import NAMED_SHARES, TOP, Finding, Strong, Voice, WeighedTokens
+from deciban.report.terminal import layout
 from deciban.report.wording import visible
 from deciban.scoring.labels import column_of
 from deciban.segment.segmentation import Segmentation
@@ -41,28 +42,24 @@ def comparison_text(comparison: Comparison) -> str:
 def segmentation_text(segmentation: Segmentation) -> str:
     """Return each class's share, the text coloured by class, and a row for each span."""
     voice, shares, text = Voice(segmentation.model), segmentation.shares, segmentation.text
-    parts = [terminal.bold(voice.shares(shares))]
-    if shares and terminal.wants_colour():
+    parts = [layout.bold(voice.shares(shares))]
+    if shares and layout.wants_colour():
         ranks = {label: rank for rank, label in enumerate(shares)}
         keys = (
-            terminal.tinted(f" {printable(k)} {wording.percent(v)} ", ranks[k])
+            layout.tinted(f" {printable(k)} {wording.percent(v)} ", ranks[k])
             for k, v in shares.items()
         )
-        spans = (
-            terminal.tinted(prose(text[s.start : s.end]), ranks[s.label]) for s in segmentation
-        )
+        spans = (layout.tinted(prose(text[s.start : s.end]), ranks[s.label]) for s in segmentation)
         parts += " ".join(keys), "".join(spans).rstrip()
     elif len(shares) > NAMED_SHARES:
         listed = ([voice.plain(label), wording.percent(share)] for label, share in shares.items())
-        parts.append(terminal.table(["Label", "Share"], listed, "<>"))
+        parts.append(layout.table(["Label", "Share"], listed, "<>"))
     if shares:
         rows = (
             [start, end, label, wording.likelihood(probability), wording.excerpt(text[start:end])]
             for start, end, label, probability in segmentation
         )
-        parts.append(
-            terminal.table(["Start", "End", "Label", "Probability", "Text"], rows, ">><><")
-        )
+        parts.append(layout.table(["Start", "End", "Label", "Probability", "Text"], rows, ">><><"))
     return "\n\n".join(parts)
 
 
@@ -70,7 +67,7 @@ def _verdict(explanation: Explanation) -> str:
     voice = Voice(explanation.model)
     naive = explanation.under(Correction.naive(explanation.model))
     finding = Finding(explanation, voice)
-    lines = [terminal.bold(finding.headline()), finding.standing()]
+    lines = [layout.bold(finding.headline()), finding.standing()]
     if explanation.label != explanation.against and explanation.weighed.any():
         odds = explanation.log_odds, naive.log_odds, explanation.prior_log_odds
         pair = explanation.label, explanation.against
@@ -80,12 +77,10 @@ def _verdict(explanation: Explanation) -> str:
 
 def _coloured(explanation: Explanation) -> str:
     voice = Voice(explanation.model)
-    ours = terminal.shaded(f" for {voice.name(explanation.label)} ", 3)
-    theirs = terminal.shaded(f" for {voice.name(explanation.against)} ", -3)
-    text = terminal.coloured(
-        explanation.text, explanation.start, explanation.end, explanation.share
-    )
-    legend = f"{ours} {theirs} deeper is stronger\n\n" if terminal.wants_colour() else ""
+    ours = layout.shaded(f" for {voice.name(explanation.label)} ", 3)
+    theirs = layout.shaded(f" for {voice.name(explanation.against)} ", -3)
+    text = layout.coloured(explanation.text, explanation.start, explanation.end, explanation.share)
+    legend = f"{ours} {theirs} deeper is stronger\n\n" if layout.wants_colour() else ""
     return legend + text.rstrip()
 
 
@@ -100,7 +95,7 @@ def _tokens(explanation: Explanation) -> str:
         ]
         for i, weighed in enumerate(explanation.weighed)
     ]
-    return terminal.table(
+    return layout.table(
         ["Token", "Bayes factor", "Weight", "Share db", "Running db"], rows, "<>>>>"
     )
 
@@ -116,7 +111,7 @@ def _strongest(explanation: Explanation, top: int) -> str:
     sides = WeighedTokens(explanation).strongest(explanation.share, top)
     names = [f"For {voice.name(label)}" for label in (explanation.label, explanation.against)]
     rows = ([*cells(ours), "", *cells(theirs)] for ours, theirs in zip_longest(*sides))
-    return terminal.table([names[0], "db", "", names[1], "db"], rows, "<><<>")
+    return layout.table([names[0], "db", "", names[1], "db"], rows, "<><<>")
 
 
 def _table(comparison: Comparison) -> str:
@@ -134,7 +129,7 @@ def _table(comparison: Comparison) -> str:
     ]
     interval = f"{100 * comparison.level:g}% interval"
     header = ["Correction", f"P({comparison.label})", "db", interval, "Tokens", "Winner"]
-    lines = terminal.table(header, rows, "<>>>><").split("\n")
+    lines = layout.table(header, rows, "<>>>><").split("\n")
     if what_ifs := sum(row.what_if for row in comparison):
         lines.insert(-what_ifs, f"\n{WHAT_IF}:")
     if (comparison.explanation.weight != comparison.explanation.count).any():

@@ -7,10 +7,10 @@ from html import escape
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from deciban.escaping import printable, prose
 from deciban.evidence import log_odds_to_decibans
 from deciban.report.charts import rounded
-from deciban.report.escaping import printable, prose
-from deciban.report.page import render
+from deciban.report.pages.frame import render
 from deciban.report.pieces import Pieces, shade_steps, shades
 
 # A browser lays out and colours only the blocks in view. One ends at the first line break after

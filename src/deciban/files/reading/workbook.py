@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from deciban.cli.batch import Batch, column_key
-from deciban.cli.sources import BLOCK_LINES, Reading, byte_chunks, name_of
-from deciban.cli.table import HEADER_ROWS, Table, find_header
+from deciban.files.batch import Batch, column_key
+from deciban.files.reading.table import HEADER_ROWS, Table, find_header
+from deciban.files.sources import BLOCK_LINES, Reading, byte_chunks, name_of
 
 
 def read_workbook(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[Batch]:
@@ -19,7 +19,7 @@ def read_workbook(path: Path, reading: Reading, wanted: dict[str, str]) -> Itera
         return
     rows = _rows(_sheet_of_texts(sheets, reading, source))
     names = reading.columns
-    if not names and (header := find_header(([row] for _, row in rows), wanted, source)):
+    if not names and (header := find_header(([row] for _, row in rows), reading, wanted, source)):
         names = header.names
     table = Table(names or [], wanted, source, "row")
     for number, row in rows:

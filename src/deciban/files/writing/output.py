@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from deciban.cli.sources import SUFFIXES
+from deciban.files.sources import SUFFIXES
 from deciban.storage.container import atomic_write, kind_of
 
 _STANDARD_OUTPUT = (None, "-", "/dev/stdout")

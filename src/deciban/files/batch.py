@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from deciban.cli.arrow_values import values_of
-from deciban.cli.sources import Block
+from deciban.files.arrow_values import values_of
+from deciban.files.sources import Block
 
 
 @dataclass(frozen=True)

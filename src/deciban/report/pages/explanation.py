@@ -24,8 +24,8 @@ from deciban.evidence.checks import Floats
 from deciban.explain.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
 from deciban.explain.explanation import Correction, Explanation
 from deciban.report.charts import curve_name, rounded, running_odds
-from deciban.report.highlight import blocks
-from deciban.report.page import macros, render
+from deciban.report.pages.frame import macros, render
+from deciban.report.pages.highlight import blocks
 from deciban.report.pieces import Pieces, shade_steps, shades
 from deciban.report.summary import TOP, Finding, Strong, Voice, WeighedTokens
 from deciban.report.wording import visible

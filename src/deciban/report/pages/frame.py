@@ -11,8 +11,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from deciban.escaping import defused, printable, prose
 from deciban.report import wording
-from deciban.report.escaping import defused, printable, prose
 
 _SCRIPTS = ("wording.js", "charts.js", "highlight.js", "explanation.js", "page.js")
 

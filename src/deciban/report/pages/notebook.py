@@ -5,10 +5,10 @@ from functools import singledispatch
 from deciban.explain.comparison import Comparison
 from deciban.explain.explanation import Explanation
 from deciban.report.evaluation import Evaluation
-from deciban.report.evaluation_page import evaluation_html
-from deciban.report.explanation_page import comparison_html, explanation_html
-from deciban.report.page import framed
-from deciban.report.segmentation_page import segmentation_html
+from deciban.report.pages.evaluation import evaluation_html
+from deciban.report.pages.explanation import comparison_html, explanation_html
+from deciban.report.pages.frame import framed
+from deciban.report.pages.segmentation import segmentation_html
 from deciban.report.verification import verification_html
 from deciban.segment.segmentation import Segmentation
 from deciban.verify.results import Verification

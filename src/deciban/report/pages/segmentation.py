@@ -1,6 +1,6 @@
 """The page of ``deciban segment --html``."""
 
-from deciban.report.page import render
+from deciban.report.pages.frame import render
 from deciban.report.summary import Voice
 from deciban.segment.segmentation import Segmentation
 

@@ -1,0 +1,1 @@
+"""Users' files: texts and tables in, and the same rows with their answers out."""

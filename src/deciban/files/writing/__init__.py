@@ -1,0 +1,1 @@
+"""From answered rows to a file of any format, without replacing what must be kept."""
