@@ -6,7 +6,7 @@ import pytest
 
 import deciban
 from deciban.report import to_html
-from deciban.report.verification import verification_text
+from deciban.report.terminal.verification import verification_text
 from deciban.verify.results import BackgroundSummary, Highlights, TokenShare, Verification
 
 RESULT = Verification(

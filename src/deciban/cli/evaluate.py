@@ -12,13 +12,11 @@ from deciban.files.paths import shortener
 from deciban.files.reading.labelled import Example
 from deciban.files.writing.output import check_page, write_text
 from deciban.model import Model
-from deciban.report.evaluation import SURE, Evaluation, Measures
-from deciban.report.terminal import layout
-from deciban.report.wording import counted, percent
+from deciban.report.evaluation import Evaluation
+from deciban.report.terminal.evaluation import evaluation_text
 from deciban.scoring.naming import candidates_named
 
 _TEXTS_AT_ONCE = 2000
-_CONFUSIONS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json(evaluation.to_dict())
     elif args.html != "-":
-        print(_report(evaluation))
+        print(evaluation_text(evaluation))
 
 
 def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
@@ -103,45 +101,3 @@ def _columns_of(example: Example, model: Model) -> tuple[int, ...]:
         )
     except ValueError as error:
         raise ValueError(f"{example.place}: {error}") from None
-
-
-def _figures(measures: Measures) -> dict[str, str]:
-    return {
-        "accuracy": percent(measures.accuracy),
-        "log loss": f"{measures.log_loss:.3f}",
-        "calibration error": f"{measures.calibration_error:.3f}",
-        "Brier score": f"{measures.brier_score:.3f}",
-        f"answers at p ≥ {SURE}": percent(measures.sure_share),
-        "wrong among those": "-"
-        if measures.sure_error is None
-        else percent(measures.sure_error, 2),
-    }
-
-
-def _report(evaluation: Evaluation) -> str:
-    discounted, naive = _figures(evaluation.discounted), _figures(evaluation.naive)
-    overall = [(name, discounted[name], naive[name]) for name in discounted]
-    by_length = ["accuracy", "log loss", "calibration error"]
-    bands = [
-        [
-            f"{band.shortest:,}-{band.longest:,}",
-            f"{band.count:,}",
-            *(_figures(side)[name] for name in by_length for side in (band.discounted, band.naive)),
-        ]
-        for band in evaluation.by_length
-    ]
-    header = ["characters", "texts", *(part for name in by_length for part in (name, "naive"))]
-    parts = [
-        layout.table([counted(evaluation.count, "text"), "discounted", "naive"], overall, "<>>"),
-        layout.table(header, bands, "<" + ">" * 7),
-    ]
-    confusions = [
-        (pair.true, pair.predicted, f"{pair.count:,}", f"{evaluation.support[pair.true]:,}")
-        for pair in evaluation.confusions[:_CONFUSIONS]
-    ]
-    if confusions:
-        parts.append(layout.table(["true class", "taken for", "texts", "of"], confusions, "<<>>"))
-    if rest := evaluation.confusions[_CONFUSIONS:]:
-        more = counted(sum(pair.count for pair in rest), "more mistake")
-        parts.append(f"And {more} in {counted(len(rest), 'pair')}; --html and --json have all.")
-    return "\n\n".join(parts)

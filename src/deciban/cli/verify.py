@@ -13,7 +13,8 @@ from deciban.files.batch import cells
 from deciban.files.paths import shortener
 from deciban.files.reading.reader import read
 from deciban.files.writing.output import check_destination, check_page, write_text
-from deciban.report.verification import verification_html, verification_text
+from deciban.report.pages.verification import verification_html
+from deciban.report.terminal.verification import verification_text
 from deciban.verify.problems import checked
 
 

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from deciban.report.pages.explanation import comparison_html, explanation_html
     from deciban.report.pages.notebook import notebook_html, to_html
     from deciban.report.pages.segmentation import segmentation_html
+    from deciban.report.pages.verification import verification_html
     from deciban.report.plots import (
         DiscountDisplay,
         ReliabilityDisplay,
         RunningOddsDisplay,
         TopTokensDisplay,
     )
-    from deciban.report.verification import verification_html
 
 _MODULES = {
     "Evaluation": "evaluation",
@@ -32,7 +32,7 @@ _MODULES = {
     "RunningOddsDisplay": "plots",
     "TopTokensDisplay": "plots",
     "segmentation_html": "pages.segmentation",
-    "verification_html": "verification",
+    "verification_html": "pages.verification",
 }
 
 __all__ = [

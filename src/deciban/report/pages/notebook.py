@@ -9,7 +9,7 @@ from deciban.report.pages.evaluation import evaluation_html
 from deciban.report.pages.explanation import comparison_html, explanation_html
 from deciban.report.pages.frame import framed
 from deciban.report.pages.segmentation import segmentation_html
-from deciban.report.verification import verification_html
+from deciban.report.pages.verification import verification_html
 from deciban.segment.segmentation import Segmentation
 from deciban.verify.results import Verification
 
