@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import deciban
 from deciban import Tokenizer
 from deciban.evidence import PowerLaw
-from deciban.segment import segmenter
+from deciban.segment import styles
 from deciban.segment.segmentation import Span
 from deciban.training import Counts, compile_model
 
@@ -67,12 +67,12 @@ def assert_tiles(found, text):
     assert all(one.label != other.label for one, other in itertools.pairwise(found))
 
 
-def enumerate_posterior(factors, prior, habits):
-    """Sum over every habit, path of a two-state chain, and choice of borrowed words."""
+def enumerate_posterior(factors, prior, mixture):
+    """Sum over every component, path of a two-state chain, and choice of borrowed words."""
     posterior = np.zeros(factors.shape)
     rows = np.arange(len(factors))
     paths = np.array(list(itertools.product((0, 1), repeat=len(factors))))
-    for index, (switch, borrowing, chance) in enumerate(habits):
+    for index, (switch, borrowing, chance) in enumerate(mixture):
         for path in paths:
             weight = chance * (0.5 if index else prior[path[0]])
             weight *= np.where(np.diff(path), switch, 1 - switch).prod()
@@ -91,9 +91,9 @@ def test_two_languages_match_a_sum_over_all_paths(languages, text, switch):
     table = model.scorer.tables[0]
     tokens = table.tokenizer.tokenize(text)
     factors = table.factors(tokens, every=True).fitted[:, model.candidates].astype(float)
-    inferred = [(habit[1], *habit[-2:]) for habit in segmenter.LANGUAGES.habits]
-    habits = inferred if switch is None else [(switch, 0, 1)]
-    posterior = enumerate_posterior(factors, model.prior, habits)
+    inferred = [(component[1], *component[-2:]) for component in styles.LANGUAGES.mixture]
+    mixture = inferred if switch is None else [(switch, 0, 1)]
+    posterior = enumerate_posterior(factors, model.prior, mixture)
 
     for span in model.segment(text, switch):
         inside = posterior[(tokens.start >= span.start) & (tokens.start < span.end)]

@@ -83,6 +83,15 @@ class Segmentation(Sequence[Span], Displayed):
         return Segmentation, (self.text, self._spans)
 
     def __repr__(self) -> str:
-        shares = ", ".join(f"{label!r} {share:.0%}" for label, share in self.shares.items())
+        shares = ", ".join(f"{label!r} {_percent(share)}" for label, share in self.shares.items())
         count = f"{len(self)} span{'s' * (len(self) != 1)}"
         return f"<Segmentation into {count}{': ' * bool(shares)}{shares}>"
+
+
+def _percent(share: float) -> str:
+    """Write a share in whole percent, and never round a part to all or nothing.
+
+    >>> [_percent(share) for share in (0.001, 0.5, 0.999, 1)]
+    ['<1%', '50%', '>99%', '100%']
+    """
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
