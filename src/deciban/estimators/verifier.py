@@ -13,9 +13,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from deciban.arrays import Floats
 from deciban.estimators.base import TakesTexts
 from deciban.evidence import log_odds_to_probability
-from deciban.evidence.checks import Floats
 from deciban.storage.container import as_damage
 from deciban.verify import fitting, problems, storage, weighing
 from deciban.verify.reading import ALL_EVIDENCE, STYLE_EVIDENCE

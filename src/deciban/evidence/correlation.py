@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deciban.evidence.checks import Floats, as_finite
+from deciban.arrays import Floats, as_finite
 
 _MOST_LAGS = 1 << 15
 

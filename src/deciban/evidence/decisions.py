@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deciban.evidence.checks import (
+from deciban.arrays import (
     Floats,
     as_distributions,
     as_finite,

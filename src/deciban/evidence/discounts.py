@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deciban.evidence.checks import Floats, as_non_negative, as_parameter
+from deciban.arrays import Floats, as_non_negative, as_parameter
 
 DiscountFunction = Callable[[float, float], float]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from deciban.evidence.checks import (
+from deciban.arrays import (
     Floats,
     as_floats,
     as_indices,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from deciban.evidence.checks import (
+from deciban.arrays import (
     Floats,
     as_distributions,
     as_floats,

@@ -12,7 +12,7 @@ from typing import Any, Protocol, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from deciban.evidence.checks import Floats, as_floats, as_non_negative, as_probabilities
+from deciban.arrays import Flags, Floats, as_floats, as_non_negative, as_probabilities
 
 DECIBANS_PER_NAT = 10 / math.log(10)
 
@@ -126,7 +126,7 @@ def decibans_to_probability(decibans: ArrayLike, /) -> Floats:
     return log_odds_to_probability(decibans_to_log_odds(decibans))
 
 
-def _relative_to_leader(log_scores: ArrayLike) -> tuple[Floats, NDArray[np.bool_], Floats]:
+def _relative_to_leader(log_scores: ArrayLike) -> tuple[Floats, Flags, Floats]:
     """Return the scores less the highest, a mask of the leader, and the others' exponentials."""
     scores = as_floats(log_scores, "log_scores")
     if scores.ndim == 0 or scores.shape[-1] == 0:

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from deciban.evidence.checks import Floats, as_floats, as_parameter
+from deciban.arrays import Flags, Floats, as_floats, as_parameter
 from deciban.evidence.odds import log_odds_against_rest
 
 
@@ -20,7 +20,7 @@ class StoppingRule:
     Parameters
     ----------
     error : float or (float, float), default 0.01
-        The share of decisions that may be wrong. For two classes at even prior odds, a pair gives
+        How often a decision may be wrong. For two classes at even prior odds, a pair gives
         the chance of a wrong decision when the first class is true, and when the second is.
     boundary : float, optional
         The natural-log odds to stop at, instead of `error`.
@@ -57,7 +57,7 @@ class StoppingRule:
         """The natural-log odds that decide for any class: with two rates, the higher boundary."""
         return max(self.boundaries)
 
-    def is_decided(self, log_scores: ArrayLike) -> NDArray[np.bool_]:
+    def is_decided(self, log_scores: ArrayLike) -> Flags:
         """Tell whether each row of natural-log scores, of shape (..., n_classes), is decisive."""
         log_odds = log_odds_against_rest(log_scores)
         if len(self.boundaries) not in (1, log_odds.shape[-1]):

@@ -124,11 +124,10 @@ class Comparison(Displayed):
         ]
         for row in self.rows:
             bounds = "{:+.1f} to {:+.1f}".format(*row.interval.deciban_bounds)
+            note = f"  what if, not fitted: {row.title}" if row.what_if else ""
             lines.append(
                 f"{row.name:{width}}  {row.probability:11.6f}  {row.decibans:+8.1f}  {bounds:>20}"
-                f"  {row.effective_tokens:7.1f}"
-                + f"  what if, not fitted: {row.title}"
-                * row.what_if
+                f"  {row.effective_tokens:7.1f}{note}"
             )
         return "\n".join(lines)
 

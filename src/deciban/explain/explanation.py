@@ -24,7 +24,7 @@ from deciban.scoring.labels import column_of
 from deciban.scoring.naming import column_named
 from deciban.scoring.scorer import Scorer
 from deciban.scoring.verdict import Verdict
-from deciban.tables.table import WEIGHT, Factors, N, Table, total_evidence
+from deciban.tables.table import WEIGHT, Factors, N, Table, Tally, total_evidence
 from deciban.text import Texts, Tokenizer, Tokens
 from deciban.text.scanning.alphabet import MAX_EXPANSION
 from deciban.text.texts import plain_text
@@ -37,7 +37,7 @@ MAX_FACTORS = 50_000_000
 _KEPT_TOKENS = 1_000_000
 
 
-class _Reading:
+class _TableTokens:
     """One table's tokens of a text. Their factors are looked up for a few classes at a time."""
 
     def __init__(self, table: Table, tokens: Tokens) -> None:
@@ -103,7 +103,7 @@ class Explanation(Displayed):
     start: Int64s
     end: Int64s
     table: Int64s
-    _readings: tuple[_Reading, ...]
+    _by_table: tuple[_TableTokens, ...]
     _order: Int64s
 
     @property
@@ -134,13 +134,13 @@ class Explanation(Displayed):
     @cached_property
     def tokens(self) -> list[str]:
         """Each token as the model sees it, normalised. A conditioned one shows its context too."""
-        spelled = [spelling for own in self._readings for spelling in own.tokens.spellings()]
-        return [spelled[row] for row in self._order.tolist()]
+        spellings = [each for own in self._by_table for each in own.tokens.spellings()]
+        return [spellings[row] for row in self._order.tolist()]
 
     @cached_property
     def count(self) -> Floats:
         """What each token adds to its table's n: 1, less for a damped repeat, or 0."""
-        return self._merged([own.factors().count for own in self._readings])
+        return self._merged([own.factors().count for own in self._by_table])
 
     @property
     def weighed(self) -> Flags:
@@ -152,13 +152,13 @@ class Explanation(Displayed):
         """Each token's weight: its `count` times any fitted weight."""
         if not self.correction.weighted:
             return self.count
-        return self._merged([own.factors().weight for own in self._readings])
+        return self._merged([own.factors().weight for own in self._by_table])
 
     @cached_property
     def discounts(self) -> Floats:
         """The discount d of each table."""
         weight = WEIGHT if self.correction.weighted else N
-        tables = zip(self.correction.discounts, self._readings, strict=True)
+        tables = zip(self.correction.discounts, self._by_table, strict=True)
         return np.array([discount(*own.tally.counts[0, [N, weight]]) for discount, own in tables])
 
     def log_factors(self, classes: Sequence[Any] | None = None) -> Floats:
@@ -193,7 +193,7 @@ class Explanation(Displayed):
     @cached_property
     def log_scores(self) -> Floats:
         """The log posterior of each of `classes`, up to a constant."""
-        tallies, naive = [own.tally for own in self._readings], not self.correction.weighted
+        tallies, naive = [own.tally for own in self._by_table], not self.correction.weighted
         evidence = total_evidence(self.correction.discounts, tallies, naive)[0]
         return self.scorer.decision.log_prior + evidence[self.scorer.decision.candidates]
 
@@ -219,14 +219,13 @@ class Explanation(Displayed):
         """
         weighted = self.log_factors(classes)
         weighted *= self.weight[:, None]
-        prior = np.zeros(len(self.scorer.decision.labels))
-        prior[self.scorer.decision.candidates] = self.scorer.decision.log_prior
-        scores = np.tile(prior[self._columns(classes)], (len(self), 1))
+        scores = np.tile(self.scorer.decision.log_prior[self._places(classes)], (len(self), 1))
+        counts = np.column_stack([self.count, self.weight])
         for table, discount in enumerate(self.correction.discounts):
-            own = self.table == table
-            so_far = discount(np.cumsum(self.count * own), np.cumsum(self.weight * own))
-            for column in range(scores.shape[1]):
-                scores[:, column] += so_far * np.cumsum(weighted[:, column] * own)
+            own = (self.table == table)[:, None]
+            # Only the weighted sums and their two counts are filled in, to spare memory.
+            running = Tally((weighted * own)[:, None], counts * own).running()
+            scores += total_evidence([discount], [running])
         return scores
 
     @cached_property
@@ -289,21 +288,17 @@ class Explanation(Displayed):
         )
 
     def _factors(self, classes: Sequence[Any] | None) -> list[Factors]:
-        columns = self._columns(classes)
+        columns = np.flatnonzero(self.scorer.decision.candidates)[self._places(classes)]
         if len(self) * len(columns) > MAX_FACTORS:
             raise ValueError(
                 f"{len(self):,} tokens times {len(columns):,} classes is over {MAX_FACTORS:,} "
                 "factors: ask for a few classes at a time"
             )
-        return [own.factors(columns) for own in self._readings]
+        return [own.factors(columns) for own in self._by_table]
 
-    def _columns(self, classes: Sequence[Any] | None) -> Int64s:
-        columns = np.flatnonzero(self.scorer.decision.candidates)
-        return (
-            columns
-            if classes is None
-            else columns[[column_named(c, self.scorer.decision) for c in classes]]
-        )
+    def _places(self, classes: Sequence[Any] | None) -> list[int] | slice:
+        decision = self.scorer.decision
+        return slice(None) if classes is None else [column_named(c, decision) for c in classes]
 
     def _merged(self, by_table: list[NDArray[Any]]) -> Floats:
         return np.concatenate(by_table, dtype=np.float64)[self._order]
@@ -323,17 +318,17 @@ def explain(scorer: Scorer, text: Any, model: Any) -> Explanation:
     tables = scorer.tables
     _check_size([table.tokenizer for table in tables], texts, remedy)
     verdict = scorer.classify(text)
-    readings = tuple(_Reading(table, table.tokenizer.tokenize(text)) for table in tables)
-    start = np.concatenate([own.tokens.start for own in readings])
-    end = np.concatenate([own.tokens.end for own in readings])
-    owner = np.repeat(np.arange(len(readings)), [len(own.tokens) for own in readings])
+    by_table = tuple(_TableTokens(table, table.tokenizer.tokenize(text)) for table in tables)
+    start = np.concatenate([own.tokens.start for own in by_table])
+    end = np.concatenate([own.tokens.end for own in by_table])
+    owner = np.repeat(np.arange(len(by_table)), [len(own.tokens) for own in by_table])
     order = np.argsort(end, kind="stable")
     shown = (
         " ".join(text) if isinstance(text, list | tuple) else text if isinstance(text, str) else ""
     )
     places = start[order], end[order], owner[order]
     return Explanation(
-        scorer, model, shown, verdict, Correction.of(scorer), None, None, *places, readings, order
+        scorer, model, shown, verdict, Correction.of(scorer), None, None, *places, by_table, order
     )
 
 

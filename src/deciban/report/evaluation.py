@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deciban import evidence
-from deciban.evidence.checks import Floats, as_indices, require_length
+from deciban.arrays import Floats, as_indices, require_length
 
 if TYPE_CHECKING:
     from deciban.model import Model

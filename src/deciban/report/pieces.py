@@ -7,7 +7,7 @@ import numpy as np
 import regex
 from numpy.typing import ArrayLike, NDArray
 
-from deciban.evidence.checks import Floats
+from deciban.arrays import Floats
 
 Offsets = NDArray[np.int64]
 

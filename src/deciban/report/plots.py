@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban import evidence
+from deciban.arrays import Floats
 from deciban.escaping import printable
 from deciban.evidence import Discount, DiscountFunction, log_odds_to_decibans
-from deciban.evidence.checks import Floats
 from deciban.explain.explanation import Correction, Explanation
 from deciban.model import Model
 from deciban.report import charts

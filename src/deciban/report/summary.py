@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from deciban.arrays import Floats
 from deciban.escaping import printable
 from deciban.evidence import log_odds_against_rest
-from deciban.evidence.checks import Floats
 from deciban.explain.comparison import is_what_if
 from deciban.explain.explanation import Correction, Explanation
 from deciban.model import UNDETERMINED, Model

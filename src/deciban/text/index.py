@@ -1,10 +1,16 @@
-"""A hash table that numbers 64-bit keys."""
+"""A hash table that numbers 64-bit keys.
+
+Its kernels compute, by linear probing:
+
+    ids = [seen.setdefault(key, len(seen)) for key in keys]  # or seen.get(key, UNKNOWN)
+    occurrences = [keys[: i + 1].count(key) for i, key in enumerate(keys)]
+"""
 
 import os
 
 import numpy as np
 
-from deciban._jit import Struct, address, inline, kernel, pointer, prefetch
+from deciban._jit import Struct, address, aligned, inline, kernel, pointer, prefetch
 from deciban.arrays import Int32s, Int64s, Keys
 
 #: The id of a key that is not in the index.
@@ -92,7 +98,7 @@ def occurrences(keys: Keys, bounds: Int64s) -> Int32s:
     """
     keys, bounds = np.ascontiguousarray(keys, np.uint64), np.ascontiguousarray(bounds, np.int64)
     counts = np.empty(len(keys), np.int32)
-    latest = np.empty(4 * int(np.diff(bounds).max(initial=0)) + 1, np.int32)
+    latest = aligned((4 * int(np.diff(bounds).max(initial=0)) + 1,), np.int32)
     _count_occurrences(keys, bounds, counts, latest, len(bounds) - 1)
     return counts
 
@@ -100,8 +106,8 @@ def occurrences(keys: Keys, bounds: Int64s) -> Int32s:
 def _allocate(room: int) -> _Slots:
     size = 1 << max(4, (room * 3 // 2).bit_length())
     return _Slots(
-        cells=np.zeros(2 * size, np.int64),
-        keys=np.empty(size * 2 // 3 + 1, np.uint64),
+        cells=aligned((2 * size,), np.int64),
+        keys=aligned((size * 2 // 3 + 1,), np.uint64),
         mask=size - 1,
         secret=_SECRET,
     )

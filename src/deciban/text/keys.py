@@ -1,4 +1,8 @@
-"""How tokens get their 64-bit keys. Saved models hold these keys, so nothing here can change."""
+"""How tokens get their 64-bit keys. Saved models hold these keys, so nothing here can change.
+
+word = sum(code * MULTIPLIERS[i] for i, code in enumerate(chars)) % 2**64
+ngram = functools.reduce(extend, reversed(units), 0)
+"""
 
 from typing import Any
 

@@ -1,4 +1,9 @@
-"""Units and tokens as arrays, and the kernels that join the first into the second."""
+"""Units and tokens as arrays, and the kernels that join the first into the second.
+
+    tokens = [units[last - size + 1 : last + 1] for last in range(n) for size in sizes]
+
+None reaches back past its text's first unit. A conditioned tokeniser keeps the longest that fits.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

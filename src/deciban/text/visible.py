@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from deciban._jit import kernel
+from deciban._jit import aligned, kernel
 from deciban._jit.vectors import X32
 from deciban.arrays import Int32s, Int64s
 from deciban.text.scanning.alphabet import FILLER
@@ -40,7 +40,8 @@ class MarkupFilter:
             offsets[:], self._n_passed = np.maximum(offsets - self._n_passed, 0), 0
         count = self._n_held + len(chunk)
         if count + X32 > len(self._codes):
-            self._codes = np.resize(self._codes, count * 3 // 2 + X32)
+            held, self._codes = self._codes, aligned((count * 3 // 2 + X32,), np.int32)
+            self._codes[: len(held)] = held
         codes = self._codes
         codes[self._n_held : count], codes[count] = to_code_points(chunk), 0
         settled = _hide(self._state, codes, count, is_last)

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from deciban.arrays import Flags
-from deciban.evidence.checks import Floats
-from deciban.verify.cohort import Cohort, Profiles
-from deciban.verify.problems import Ids, Problem
+from deciban.arrays import Flags, Float32s, Floats, Int64s
+from deciban.verify.cohort import Cohort
+from deciban.verify.problems import Problem
 from deciban.verify.reading import Reader, TextCounts
 
 _BATCH = 128
@@ -21,9 +20,9 @@ _AUTHORS_TO_SPARE = 4
 class Provenance(NamedTuple):
     """Each text's fingerprint, author and group. The last two are -1 where they are unknown."""
 
-    fingerprints: Ids
-    authors: Ids
-    groups: Ids
+    fingerprints: Int64s
+    authors: Int64s
+    groups: Int64s
 
 
 class Background:
@@ -41,7 +40,12 @@ class Background:
     """
 
     def __init__(
-        self, reader: Reader, tokens: csr_array, totals: Ids, provenance: Provenance, sample: Ids
+        self,
+        reader: Reader,
+        tokens: csr_array,
+        totals: Int64s,
+        provenance: Provenance,
+        sample: Int64s,
     ) -> None:
         self.reader, self.tokens, self.totals = reader, tokens, totals
         self.provenance, self.sample = provenance, sample
@@ -59,11 +63,11 @@ class Background:
         profiles *= self._scale
         self.cohort = Cohort(profiles, self._authors)
 
-    def profiles(self, counts: NDArray[Any], totals: NDArray[Any]) -> Profiles:
+    def profiles(self, counts: NDArray[Any], totals: NDArray[Any]) -> Float32s:
         """Turn rows of counts into rows that the cohort can compare."""
         return (self._residuals(counts, totals) - self._centre) * self._scale
 
-    def recognise(self, fingerprints: Ids) -> Provenance:
+    def recognise(self, fingerprints: Int64s) -> Provenance:
         """Find the author and group of any text that the background was given."""
         own, authors, groups = self.provenance
         order = np.argsort(own)
@@ -96,7 +100,7 @@ class Background:
             shared.append((known * questioned).sum(axis=1, dtype=np.float64))
         return np.concatenate(scores), np.concatenate(shared)
 
-    def sides(self, counts: TextCounts, problems: Sequence[Problem]) -> tuple[Profiles, Profiles]:
+    def sides(self, counts: TextCounts, problems: Sequence[Problem]) -> tuple[Float32s, Float32s]:
         """Return the known and the questioned profile of each problem."""
         cells = [*_mixture(problems, counts.words)]
         weights, rows, texts = map(np.array, zip(*cells, strict=True))
@@ -109,10 +113,10 @@ class Background:
             mixed += mixture[:, first : first + _BATCH] @ profiles
         return mixed[: len(problems)], mixed[len(problems) :]
 
-    def _lengths(self, totals: NDArray[Any]) -> Profiles:
+    def _lengths(self, totals: NDArray[Any]) -> Float32s:
         return np.maximum(totals, 1).astype(np.float32)[:, self.reader.table_of]
 
-    def _residuals(self, counts: NDArray[Any], totals: NDArray[Any]) -> Profiles:
+    def _residuals(self, counts: NDArray[Any], totals: NDArray[Any]) -> Float32s:
         """Return the root of each rate, less its expected value in a text of that length.
 
         The root evens out the variance of common and rare tokens. But it is biased low in a short
@@ -123,17 +127,17 @@ class Background:
         return np.sqrt(counts.astype(np.float32, copy=False) / lengths) - expected
 
 
-def known_weights(words: Ids) -> Floats:
+def known_weights(words: Int64s) -> Floats:
     """Return each known text's part in its author's profile."""
     return np.maximum(words, 1) / np.maximum(words, 1).sum()
 
 
-def side_lengths(problems: Sequence[Problem], words: Ids) -> Floats:
+def side_lengths(problems: Sequence[Problem], words: Int64s) -> Floats:
     """Return the known and the questioned words, as an array of shape (2, n_problems)."""
     return np.array([(words[k].sum(), words[q]) for k, q in problems], np.float64).T
 
 
-def _mixture(problems: Sequence[Problem], words: Ids) -> Iterator[tuple[float, int, int]]:
+def _mixture(problems: Sequence[Problem], words: Int64s) -> Iterator[tuple[float, int, int]]:
     for row, (known, questioned) in enumerate(problems):
         for weight, text in zip(known_weights(words[known]), known, strict=True):
             yield weight, row, text

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from deciban.arrays import Flags
-from deciban.evidence.checks import Floats
+from deciban.arrays import Flags, Floats
 
 # Gaussian priors, as (mean, standard deviation), that steady a fit to a few dozen cases.
 _SLOPE = (1.0, 0.5)

@@ -19,12 +19,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.arrays import Flags
-from deciban.evidence.checks import Floats
+from deciban.arrays import Flags, Float32s, Floats, Int64s
 
-Profiles = NDArray[np.float32]
-
-# A direction is halved when its within-author scatter equals this share of one profile's energy.
+# A direction is halved when its within-author scatter equals this fraction of one profile's energy.
 _RIDGE = 0.1
 # A prior variance this large on each author's mean leaves only within-author variation to damp.
 _AUTHOR_VARIANCE = 1e3
@@ -54,7 +51,7 @@ class Cohort:
     authors : ndarray of shape (n_texts,)
     """
 
-    def __init__(self, profiles: Profiles, authors: NDArray[np.int64]) -> None:
+    def __init__(self, profiles: Float32s, authors: Int64s) -> None:
         same_author = authors[:, None] == authors
         self._profiles = profiles
         self._membership = np.unique(authors)[:, None] == authors
@@ -65,14 +62,14 @@ class Cohort:
         )
         self._prior_variance = max(float(np.mean(self._gram[~same_author] ** 2)), _TINY)
 
-    def scores(self, known: Profiles, questioned: Profiles, used: Flags) -> Floats:
+    def scores(self, known: Float32s, questioned: Float32s, used: Flags) -> Floats:
         """Score each row of `known` against the same row of `questioned`.
 
         `used`, of shape (n_problems, n_texts), marks the background texts open to each problem.
         """
         return self._compare(known, questioned, used)[0]
 
-    def shares(self, known: Profiles, questioned: Profiles, used: Flags) -> Floats:
+    def shares(self, known: Float32s, questioned: Float32s, used: Flags) -> Floats:
         """Split one problem's score among the tokens. The arguments are single rows."""
         _, scale, sides = self._compare(known[None], questioned[None], used[None])
         weights = _mean_weights(used[None])
@@ -84,7 +81,7 @@ class Cohort:
         return scale * ((q * (k - k_nuisance) + k * (q - q_nuisance)) / 2 - error)
 
     def _compare(
-        self, known: Profiles, questioned: Profiles, used: Flags
+        self, known: Float32s, questioned: Float32s, used: Flags
     ) -> tuple[Floats, Floats, tuple[_Side, _Side]]:
         weights = _mean_weights(used)
         mean_products = weights @ self._gram
@@ -93,7 +90,7 @@ class Cohort:
         text_norms = np.sqrt(np.maximum(text_squares, _TINY))
         n_used = used.sum(axis=1)
 
-        def describe(profiles: Profiles) -> _Side:
+        def describe(profiles: Float32s) -> _Side:
             raw = (profiles @ self._profiles.T).astype(np.float64)
             along_mean = _dot(raw, weights)
             products = raw - mean_products

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from deciban.arrays import Flags
-from deciban.evidence.checks import Floats
+from deciban.arrays import Flags, Floats, Int64s
 from deciban.training.counting.passages import excerpts
 from deciban.verify.background import Background, Provenance, side_lengths
 from deciban.verify.calibration import Calibration, fit_calibration, supported_bounds
-from deciban.verify.problems import Corpus, Ids, Problem, fingerprints
+from deciban.verify.problems import Corpus, Problem, fingerprints
 from deciban.verify.reading import Reader
 from deciban.verify.results import BackgroundSummary
 from deciban.verify.scope import Scope, main_language
@@ -101,7 +100,7 @@ def _calibrate(
     )
     cases = n_different, n_same
 
-    def fit_on(problems: Ids) -> Calibration:
+    def fit_on(problems: Int64s) -> Calibration:
         rows = np.concatenate([2 * problems, 2 * problems + 1])
         return fit_calibration(scores[rows], words[:, rows], corpus.same[rows // 2], cases)
 

@@ -8,14 +8,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from deciban.arrays import Flags
+from deciban.arrays import Flags, Int64s
 from deciban.scoring.labels import is_missing
-
-Ids = NDArray[np.int64]
 
 #: The longest text, in characters. A text is tokenised in one piece.
 MAX_CHARACTERS = 5_000_000
@@ -42,14 +39,14 @@ class Corpus:
     """
 
     texts: list[str]
-    authors: Ids
-    groups: Ids
-    sample: Ids
+    authors: Int64s
+    groups: Int64s
+    sample: Int64s
     problems: list[Problem]
     same: Flags
 
 
-def fingerprints(texts: Iterable[str]) -> Ids:
+def fingerprints(texts: Iterable[str]) -> Int64s:
     """Hash each text, ignoring line breaks, spacing and Unicode composition."""
     plain = (unicodedata.normalize("NFC", " ".join(text.split())) for text in texts)
     digests = (hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()[:8] for text in plain)
@@ -171,7 +168,7 @@ def _check_text(text: Any, name: str) -> None:
 
 
 def _pose(
-    sample: Ids, authors: Ids, groups: Ids, random: np.random.Generator
+    sample: Int64s, authors: Int64s, groups: Int64s, random: np.random.Generator
 ) -> tuple[list[Problem], Flags]:
     """Question each text twice, against its own author and against as many texts of another."""
     sources = np.unique([authors[sample], groups[sample]], axis=1)[0]
@@ -190,7 +187,7 @@ def _pose(
     return problems, np.arange(len(problems)) % 2 == 1
 
 
-def _sample(authors: Ids, limit: int, random: np.random.Generator) -> Ids:
+def _sample(authors: Int64s, limit: int, random: np.random.Generator) -> Int64s:
     """Choose up to `limit` texts, spread evenly over the authors."""
     turn = random.permutation(authors.max() + 1)[authors]
     order = np.lexsort((random.random(len(authors)), turn))
@@ -199,7 +196,7 @@ def _sample(authors: Ids, limit: int, random: np.random.Generator) -> Ids:
     return np.sort(order[np.argsort(rank // _RUN + alone / 2, kind="stable")[:limit]])
 
 
-def _numbered(labels: list[Any]) -> Ids:
+def _numbered(labels: list[Any]) -> Int64s:
     """Number the labels in order of appearance. Each missing one gets a number of its own."""
     seen: dict[Any, int] = {}
     return np.array([seen.setdefault(object() if is_missing(x) else x, len(seen)) for x in labels])

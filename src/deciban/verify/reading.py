@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from deciban.evidence.checks import Floats
+from deciban.arrays import Flags, Floats, Int64s
 from deciban.text import Tokenizer
 from deciban.text.index import UNKNOWN, KeyIndex
-from deciban.text.texts import from_code_points
+from deciban.text.texts import from_code_points, to_code_points
 from deciban.training.counting.spread import MIN_TEXTS
 from deciban.training.counting.vocabulary import Vocabulary
-from deciban.verify.problems import Ids
 
 _TABLE_SIZE = 6000
 _COMMON_WORDS = 150
@@ -40,13 +38,13 @@ STYLE_EVIDENCE = ("masked word", "masked pair", "masked characters")
 class Reading(NamedTuple):
     """One text's tokens, table after table. A column is `UNKNOWN` for a token not weighed.
 
-    `familiarity` is the share of the words that are among the background's commonest.
+    `familiarity` is the fraction of the words that are among the background's commonest.
     """
 
-    columns: Ids
-    tables: Ids
-    starts: Ids
-    ends: Ids
+    columns: Int64s
+    tables: Int64s
+    starts: Int64s
+    ends: Int64s
     words: int
     familiarity: float
 
@@ -56,8 +54,8 @@ class TextCounts:
     """A row for each text. `totals` has a column for each table and includes unweighed tokens."""
 
     tokens: csr_array
-    totals: Ids
-    words: Ids
+    totals: Int64s
+    words: Int64s
     familiarity: Floats
 
 
@@ -99,10 +97,10 @@ class Reader:
         words = len(is_common)
         return Reading(columns, tables, starts, ends, words, is_common.sum() / max(words, 1))
 
-    def tally(self, reading: Reading, blocks: Ids | int, n_blocks: int) -> tuple[Ids, Ids]:
+    def tally(self, reading: Reading, blocks: Int64s | int, n_blocks: int) -> tuple[Int64s, Int64s]:
         """Count each column's tokens, and each table's, in the blocks that they are put in."""
 
-        def per_block(ids: Ids, width: int) -> Ids:
+        def per_block(ids: Int64s, width: int) -> Int64s:
             cells = np.bincount(blocks * width + ids, minlength=n_blocks * width)
             return cells.reshape(n_blocks, width)
 
@@ -134,7 +132,7 @@ def _straight_quotes(text: str) -> str:
     return text
 
 
-def _mask(text: str, common: KeyIndex) -> tuple[str, Ids, NDArray[np.bool_]]:
+def _mask(text: str, common: KeyIndex) -> tuple[str, Int64s, Flags]:
     """Replace each uncommon word by one mark.
 
     Returns the masked text, the offset in `text` of each offset in it, and which words stayed.
@@ -142,7 +140,7 @@ def _mask(text: str, common: KeyIndex) -> tuple[str, Ids, NDArray[np.bool_]]:
     words = _WORDS.tokenize(text)
     is_common = common.find(words.keys) != UNKNOWN
     starts, ends = words.start[~is_common], words.end[~is_common]
-    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32).copy()
+    codes = to_code_points(text).copy()
     is_number = (codes[starts] >= ord("0")) & (codes[starts] <= ord("9"))
     codes[starts] = np.where(is_number, _NUMBER_MASK, _WORD_MASK)
     size = len(codes) + 1

@@ -7,10 +7,9 @@ from importlib import metadata
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban import evidence
-from deciban.evidence.checks import Floats
+from deciban.arrays import Flags, Floats, Int64s
 from deciban.notebook import Displayed
 
 SCALE = "Jeffreys, Theory of Probability (1939)"
@@ -34,8 +33,8 @@ class Highlights(NamedTuple):
     """The questioned text's tokens. Each type's share is divided among its occurrences."""
 
     text: str
-    starts: NDArray[np.int64]
-    ends: NDArray[np.int64]
+    starts: Int64s
+    ends: Int64s
     shares: Floats
 
 
@@ -65,7 +64,7 @@ class BackgroundSummary:
     word_range: tuple[int, int]
     bounds: tuple[float, float]
     log_ratios: Floats = field(repr=False)
-    same: NDArray[np.bool_] = field(repr=False)
+    same: Flags = field(repr=False)
 
     @property
     def cllr(self) -> float:

@@ -5,23 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.evidence.checks import Floats
+from deciban.arrays import Floats, Int64s
 from deciban.model import UNDETERMINED, load
-from deciban.verify.problems import Ids
 
 _LENGTH_MARGIN = 4
 # Two texts of a genre that the background lacks share a departure of 0.2 to 0.5, whoever wrote
 # them. Two texts by one author mostly share less than 0.2.
 _SHARED_MARGIN, _ALWAYS_PLAUSIBLE = 1.5, 0.2
-# Shares of the background's usual rate of common words. Below the first, a text is foreign if the
-# language model agrees, which keeps a mistaken twin language from counting; below the second, it
-# is foreign whatever that says.
+# Fractions of the background's usual rate of common words. Below the first, a text is foreign if
+# the language model agrees, which keeps a mistaken twin language from counting; below the second,
+# it is foreign whatever that says.
 _DOUBTFUL, _FOREIGN = 0.8, 0.35
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The background's language, usual share of common words, and range of lengths.
+    """The background's language, usual rate of common words, and range of lengths.
 
     `most_shared` is the largest departure from it that one author plausibly explains.
     """
@@ -33,7 +32,7 @@ class Scope:
     most_shared: float
 
     @classmethod
-    def of(cls, language: str, familiarity: Floats, words: Ids, shared: Floats) -> "Scope":
+    def of(cls, language: str, familiarity: Floats, words: Int64s, shared: Floats) -> "Scope":
         """Describe texts by their middle, so that a stray one widens nothing."""
         short, long = np.percentile(words, [5, 95])
         return cls(

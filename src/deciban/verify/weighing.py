@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from deciban.evidence.checks import Floats
+from deciban.arrays import Float32s, Floats
 from deciban.text.index import UNKNOWN
 from deciban.verify.background import Provenance, known_weights, side_lengths
-from deciban.verify.cohort import Profiles
 from deciban.verify.fitting import Fitted
 from deciban.verify.problems import Problem, fingerprints
 from deciban.verify.reading import TextCounts
@@ -119,7 +118,7 @@ def _limit(
     return limit, tuple(filter(None, [*language, *other]))
 
 
-def _without_each_block(fitted: Fitted, text: str) -> Profiles:
+def _without_each_block(fitted: Fitted, text: str) -> Float32s:
     """Return the profiles of a text with each of its blocks left out in turn."""
     reader = fitted.background.reader
     reading = reader.read(text)

@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from deciban.arrays import Floats
 from deciban.evidence import (
     DECIBANS_PER_NAT,
     dependent_interval,
     log_odds_against_rest,
 )
-from deciban.evidence.checks import Floats
 from deciban.explain.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
 from deciban.explain.explanation import Correction, Explanation
 from deciban.report.charts import curve_name, rounded, running_odds

@@ -1,4 +1,7 @@
-"""Kernels that copy a text's code points, from any layout that `Texts` describes."""
+"""Kernels that copy a text's code points, from any layout that `Texts` describes.
+
+codes = [tabulated(ord(char)) for char in text]  # UTF-8 is decoded first, and errors replaced
+"""
 
 import numpy as np
 

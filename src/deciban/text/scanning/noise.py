@@ -1,4 +1,8 @@
-"""Kernels that blank what is not language: addresses, mentions, terminal codes and identifiers."""
+r"""Kernels that blank what is not language: addresses, mentions, terminal codes and identifiers.
+
+chars[in_noise] = BLANK
+text = re.sub(r"(\p{L})\1{2,}", r"\1", text)  # stretched letters
+"""
 
 from deciban._jit import compact, inline, routine
 from deciban._jit.vectors import X16, X32, bits, load, lowest_bit, ramp, store

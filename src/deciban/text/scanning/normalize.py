@@ -1,4 +1,10 @@
-"""Kernels that turn code points into chars, folded and composed as in Unicode's NFKC."""
+"""Kernels that turn code points into chars, folded and composed as in Unicode's NFKC.
+
+    chars = alphabet.chars[codes]
+
+That is all that most texts need. From the first code point that may expand, compose or begin an
+entity, a text is read one code point at a time.
+"""
 
 from deciban._jit import compact, inline, routine
 from deciban._jit.vectors import X16, X32, bits, load, lowest_bit, ramp, store, where

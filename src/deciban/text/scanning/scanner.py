@@ -1,4 +1,10 @@
-"""Kernels that cut texts into *units*, words or characters, and give each a 64-bit key."""
+"""Kernels that cut texts into *units*, words or characters, and give each a 64-bit key.
+
+chars = strip_noise(normalize(hide_markup(decode(text))))
+is_edge = (chars[:-1] << WANTS_SHIFT) & chars[1:] & WANTS == 0
+begin, stop = nonzero(is_edge & ~is_gap[1:]), nonzero(is_edge & ~is_gap[:-1])
+keys = [(chars[b:s] >> SHIFT) @ MULTIPLIERS[: s - b] for b, s in zip(begin, stop)]
+"""
 
 import threading
 
@@ -94,7 +100,7 @@ def _new_scanner() -> Scanner:
     chars = scratch(_CAPACITY, chars="i4")["chars"]
     chars[:_MARGIN] = BLANK  # what stands before the first text
     return Scanner(
-        markup=np.empty(STATE_SIZE, np.int64),
+        **scratch(STATE_SIZE, markup="i8"),
         chars=chars[_MARGIN:],
         **scratch(2 * PIECE + OVERRUN, octets="u1"),
         **scratch(PIECE + _PADDING, codes="i4"),
