@@ -24,8 +24,6 @@ from tables import print_header, print_row
 
 ROOT = Path(__file__).resolve().parents[1]
 ALLOWED_RATIO, TOLERANCE = 1.05, 1e-4
-# A job that takes over a second gets only so many rounds.
-SLOW_ROUNDS = 3
 
 
 def checkout(name: str) -> Path:
@@ -76,16 +74,14 @@ def agreement(ours: list[np.ndarray], theirs: list[np.ndarray]) -> str:
     return f"within {gap:.0e}" if gap else "same"
 
 
-def compare(sides: list[Side], job: str, rounds: int) -> tuple[float, float, str]:
-    """Return each side's least seconds, and how their answers agree."""
+def compare(sides: list[Side], job: str, rounds: int, seconds: float) -> tuple[float, float, str]:
+    """Take turns for at least so many rounds and seconds. Return the least times, and a verdict."""
     verdict = agreement(*(side.call(workloads.answer, job) for side in sides))  # also warms up
-    least = dict.fromkeys(sides, np.inf)
-    for turn in range(rounds):
-        for side in sides[:: -1 if turn % 2 else 1]:
-            least[side] = min(least[side], side.call(workloads.seconds, job))
-        if turn + 1 >= SLOW_ROUNDS and min(least.values()) > 1:
-            break
-    return *least.values(), verdict
+    times: dict[Side, list[float]] = {side: [] for side in sides}
+    while len(own := times[sides[0]]) < rounds or sum(own) < seconds:
+        for side in sides[:: -1 if len(own) % 2 else 1]:
+            times[side].append(side.call(workloads.seconds, job))
+    return *map(min, times.values()), verdict
 
 
 def main() -> None:
@@ -94,18 +90,18 @@ def main() -> None:
     parser.add_argument("commit")
     parser.add_argument("--parts", nargs="+", choices=workloads.PARTS, default=workloads.PARTS)
     parser.add_argument("--quick", action="store_true", help="small samples, for a rough look")
-    parser.add_argument("--rounds", type=int, help="default: 9, or 3 with --quick")
+    parser.add_argument("--rounds", type=int, default=3, help="the fewest; short jobs get more")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
     sides, failed = [Side(ROOT), Side(checkout(options.commit))], False
-    rounds = options.rounds or (3 if options.quick else 9)
+    seconds = 0.1 if options.quick else 1.0
     print_header("", "Here, ms", f"{options.commit}, ms", "Time here over there", "Answers")
     for part in options.parts:
         jobs, _ = (
             side.call(workloads.prepare, part, options.data, options.quick) for side in sides
         )
         for job in jobs:
-            ours, theirs, verdict = compare(sides, job, rounds)
+            ours, theirs, verdict = compare(sides, job, options.rounds, seconds)
             is_slower = ours > ALLOWED_RATIO * theirs and not options.quick
             ratio = f"{ours / theirs:.2f}" + " SLOWER" * is_slower
             print_row(job, f"{1000 * ours:,.1f}", f"{1000 * theirs:,.1f}", ratio, verdict)

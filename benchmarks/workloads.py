@@ -80,8 +80,8 @@ def _labelled(data: Path, name: str, part: str, quick: bool) -> list[list[Any]]:
     return [[record.get(key) for record in records] for key in ("text", "label", "group")]
 
 
-def _python(*arguments: str) -> bytes:
-    return subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.PIPE).stdout
+def _python(*arguments: str, **environment: str) -> bytes:
+    return subprocess.check_output([sys.executable, *arguments], env=os.environ | environment)
 
 
 def languages(data: Path, quick: bool) -> Iterator[Job]:
@@ -119,6 +119,13 @@ def columns(data: Path, quick: bool) -> Iterator[Job]:
 def start(data: Path, quick: bool) -> Iterator[Job]:
     program = "import deciban; print(deciban.detect('Bonjour à tous').label)"
     yield "first answer from a new process", partial(_python, "-c", program), _whole
+
+    def compiling() -> bytes:
+        with tempfile.TemporaryDirectory() as empty:
+            return _python("-c", program, NUMBA_CACHE_DIR=empty)
+
+    if not quick:
+        yield "first run after install", compiling, _whole
 
 
 def command_line(data: Path, quick: bool) -> Iterator[Job]:

@@ -75,13 +75,10 @@ def brier_score(labels: ArrayLike, probabilities: ArrayLike) -> float:
     >>> brier_score([0, 1], [0.5, 0.5])
     0.25
     """
-    from sklearn import metrics
-
     truth, p = _labelled_probabilities(labels, probabilities)
     if p.ndim == 2 and p.shape[1] != 2:
-        # scikit-learn 1.6 handles only two classes.
         return float(np.square(p - (truth[:, np.newaxis] == np.arange(p.shape[1]))).sum(1).mean())
-    return float(metrics.brier_score_loss(truth, p if p.ndim == 1 else p[:, 1], pos_label=1))
+    return float(np.square((p if p.ndim == 1 else p[:, 1]) - truth).mean())
 
 
 def reliability_curve(
