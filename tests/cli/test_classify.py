@@ -15,7 +15,7 @@ import pytest
 import deciban
 from deciban.cli import main
 from deciban.evidence import Root
-from deciban.files import sources
+from deciban.files.reading import decoding
 from deciban.training import Counts, compile_model
 
 TEXTS = ["win cash now", "lunch at noon", "", "cash prize for lunch"]
@@ -114,7 +114,7 @@ def test_nuls_and_lone_surrogates_crash_nothing(run):
 
 
 def test_threads_keep_the_order(run, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 32)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 32)
     Path("many.txt").write_text("\n".join(TEXTS * 30))
     assert run("--lines", "many.txt", "-j", "3") == run("--lines", "many.txt")
 
@@ -129,10 +129,10 @@ def test_output_never_overwrites_an_input(run, output):
 
 def test_a_failed_run_leaves_the_old_output(run):
     Path("a.csv").write_text("text,n\nfine,1\nbroken\n")
-    Path("out.csv").write_text("old")
+    Path("out.csv").write_text(old := "text,naive_probability,typicality\n")
     before = sorted(Path().iterdir())
     assert "a.csv, line 3" in run("a.csv", "-o", "out.csv", status=1)
-    assert (Path("out.csv").read_text(), sorted(Path().iterdir())) == ("old", before)
+    assert (Path("out.csv").read_text(), sorted(Path().iterdir())) == (old, before)
 
 
 def test_a_bad_model_is_named(run):

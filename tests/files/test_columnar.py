@@ -156,3 +156,13 @@ def test_a_file_without_rows_keeps_its_columns():
     pd.DataFrame({"text": TEXTS, "n": 1}).iloc[:0].to_feather("a.feather")
     assert main(["detect", "a.feather", "-o", "out.parquet"]) == 0
     assert pq.read_table("out.parquet").column_names[:3] == ["text", "n", "label"]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_a_dotted_name_reaches_into_structs(records, refusal, kind):
+    texts = ["Wo ist der Bahnhof?", "Where is the station?"]
+    pages = [{"body": {"Main": text}} for text in texts]
+    getattr(pd.DataFrame({"page": [pages[0], None, pages[1]]}), f"to_{kind}")(name := f"a.{kind}")
+    found = records(name, "--text-column", "page.body.main")
+    assert [record["label"] for record in found] == ["de", "und", "en"]
+    assert "found 'page.body.Main'" in refusal(name, "--text-column", "page.title")

@@ -5,8 +5,10 @@ import subprocess
 import sys
 import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -39,6 +41,9 @@ def contents():
     ("command", "message"),
     [
         ("train -o p1.csv p2.csv", "end the name in .deciban"),
+        ("detect -o p1.csv p2.csv", "p1.csv has no verdict columns"),
+        ("detect --lines -o notes p2.csv --format text", "notes has no verdict columns"),
+        (f"{DETECT} new.json --to jsonl", "end the name in .jsonl"),
         ("train absent.csv -o new.jsonl", "end the name in .deciban"),
         (f"{TRAIN} new.deciban.gz", "a name with .gz"),
         (f"{TRAIN} notes", "holds plain text, and the output is a model"),
@@ -79,6 +84,12 @@ def test_a_name_or_file_of_another_kind_is_refused_before_the_work(command, mess
         "detect p2.csv --json -o out.txt",
         "detect p2.csv --to parquet -o out",
         "segment hola --html page",
+        "detect hola -o out.txt",
+        "detect notes --lines --top 2 -o out.txt",
+        *(
+            f"detect p2.csv --prefix x_ -o out.{suffix}"
+            for suffix in ["tsv", "json", "feather", "pq"]
+        ),
     ],
 )
 def test_an_empty_file_and_an_earlier_output_are_replaced(command):
@@ -100,7 +111,7 @@ def test_output_is_compressed_as_its_name_says(suffix, codec):
 def test_being_told_to_stop_leaves_no_draft(name):
     before, number = contents(), getattr(signal, name)
     with subprocess.Popen(
-        [sys.executable, "-m", "deciban", "detect", "--lines", "-o", "p1.csv"],
+        [sys.executable, "-m", "deciban", "detect", "--lines", "-o", "new.csv"],
         stdin=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as child:
@@ -113,3 +124,27 @@ def test_being_told_to_stop_leaves_no_draft(name):
 
 def test_a_program_that_calls_main_keeps_its_signals():
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.feather", "a.json", "a.jsonl.gz", "a.csv"])
+def test_a_users_own_table_is_not_replaced(name, capsys):
+    frame = pd.DataFrame({"text": ['"naive_probability": 1', "naive_probability,"]})
+    save = {
+        "parquet": frame.to_parquet,
+        "feather": frame.to_feather,
+        "json": partial(frame.to_json, orient="records"),
+        "jsonl": partial(frame.to_json, orient="records", lines=True),
+        "csv": frame.to_csv,
+    }
+    save[name.split(".")[1]](name)
+    before = contents()
+    assert main([*DETECT.split(), name]) == 1
+    assert "no verdict columns" in capsys.readouterr().err
+    assert contents() == before
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_file_named_json_holds_one_array(flags):
+    assert main([*DETECT.split(), "out.json", *flags]) == 0
+    records = json.loads(Path("out.json").read_text())
+    assert [record["predicted_label"] for record in records] == ["de", "en"]

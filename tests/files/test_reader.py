@@ -13,11 +13,16 @@ import pyarrow.parquet as pq
 import pytest
 
 from deciban.cli.options import _is_path
-from deciban.files import sources
 from deciban.files.batch import cells
-from deciban.files.compression import zstd
-from deciban.files.reading.reader import read
-from deciban.files.sources import Reading
+from deciban.files.formats import read
+from deciban.files.paths import files_in
+from deciban.files.reading import decoding
+from deciban.files.reading.decoding import Reading
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 CLEAN = 'id,text,label\n007,"Hello, you",NA\n2,¿Dónde está?,no\n'
 ROWS = [("Hello, you", "NA"), ("¿Dónde está?", "no")]
@@ -180,8 +185,8 @@ def test_parquet_keeps_missing_values_and_refuses_numbers(tmp_path):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("size", [1, 2, 7, 64])
 def test_where_blocks_are_cut_changes_nothing(saved, monkeypatch, size, end):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", size)
-    monkeypatch.setattr(sources, "BLOCK_LINES", 3)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", size)
+    monkeypatch.setattr(decoding, "BLOCK_LINES", 3)
     rng = random.Random(size)
     texts = ["".join(rng.choices("aé語😀 ", k=rng.randrange(5))) for _ in range(40)]
     assert column(saved(end.join([*texts, ""]), "a.txt"), lines=True) == texts
@@ -193,7 +198,7 @@ def test_where_blocks_are_cut_changes_nothing(saved, monkeypatch, size, end):
 
 
 def test_a_table_is_streamed(saved, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 100)
     path = saved("n,text\n" + '1,"a\nb\nc"\n' * 1000)
     assert max(map(len, read(path, Reading()))) <= 22
 
@@ -218,7 +223,7 @@ def test_folders_leave_out_stray_files_and_loops(saved, tmp_path):
     ]:
         saved("x", name)
     (tmp_path / "b" / "up").symlink_to(tmp_path)
-    found = [file.relative_to(tmp_path) for file in sources.files_in(tmp_path)]
+    found = [file.relative_to(tmp_path) for file in files_in(tmp_path)]
     assert found == [Path("a.txt"), Path("b/2.txt")]
 
 
@@ -244,7 +249,7 @@ COMPRESSIONS = pytest.mark.parametrize("module", [gzip, bz2, lzma, zstd], ids=la
 @pytest.mark.parametrize("size", [7, 1 << 18])
 @pytest.mark.parametrize("padding", [0, 4, 20_000])
 def test_every_stream_of_a_compressed_file_is_read(saved, monkeypatch, module, size, padding):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", size)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", size)
     streams = [module.compress(part) + bytes(padding) for part in (b"one\n" * 99, b"", b"two\n")]
     assert column(saved(b"".join(streams), "a.txt"), lines=True) == ["one"] * 99 + ["two"]
 
@@ -264,7 +269,29 @@ def test_rows_may_end_in_cr_while_cells_hold_lf(saved):
 
 def test_a_text_may_be_a_columns_name(saved):
     assert rows(saved("text,label\ntext,x\nlabel,y\n")) == [("text", "x"), ("label", "y")]
-    assert column(saved("Words of 2024\n\ntext\ntext\n")) == ["text"]
+    chat = "user,kind,text\nuser,text,Hello there\nbot,image,comment\n"
+    assert column(saved(chat)) == ["Hello there", "comment"]
+    assert column(saved("word\ntext\n"), columns=["text"]) == ["word", "text"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("text,label", "body,label"),
+        ("text,label", "Utterance,LABEL"),
+        ("text,label", "Label,Body"),
+        ("text,label", "message,category"),
+        ("id,text", "ID,Nachricht"),
+        ("id,text", "Text,Id"),
+        ("date,text,user", "User,Date,Nachricht"),
+        ("text", "text"),
+        ("text", "\ufeffText"),
+    ],
+)
+def test_a_joined_exports_header_is_never_read_as_data(saved, first, second):
+    row = ",".join("1" for _ in first.split(","))
+    with pytest.raises(ValueError, match=r"line 3: .*second header"):
+        column(saved(f"{first}\n{row}\n{second}\n{row}\n"))
 
 
 @pytest.mark.parametrize(
@@ -290,7 +317,7 @@ def test_a_separator_in_doubt_is_not_guessed(saved):
 
 @pytest.mark.parametrize("size", [7, 1 << 18])
 def test_json_records_in_an_array_or_indented(saved, monkeypatch, size):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", size)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", size)
     records = [{"id": 2**70, "weight": 0.1, "text": text, "label": label} for text, label in ROWS]
     indented = "".join(json.dumps(record, indent=2) for record in records)
     for content in json.dumps(records), json.dumps(records, indent=1), indented:

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from deciban.files.batch import Batch
-from deciban.files.writing.writer import Answers, write
+from deciban.files.formats import WRITERS
+from deciban.files.writing.answers import Answers, Writing
 
 
 class Terminal(io.BytesIO):
@@ -17,7 +18,7 @@ class Terminal(io.BytesIO):
         return True
 
 
-def written(kind, *tables, labels=("en", "und"), stream=None, records=(), prefix=None):
+def written(kind, *tables, labels=("en", "und"), stream=None, records=(), prefix=""):
     rows = []
     for columns in tables:
         size = len(next(iter(columns.values())))
@@ -25,7 +26,7 @@ def written(kind, *tables, labels=("en", "und"), stream=None, records=(), prefix
         batch = Batch("in", range(1, size + 1), columns, {}, records=list(records))
         rows.append((batch, Answers(fields)))
     stream = stream or io.BytesIO()
-    write(rows, list(labels), kind, stream, prefix)
+    WRITERS[kind](rows, Writing(stream, list(labels), prefix))
     return stream.getvalue()
 
 
@@ -37,7 +38,9 @@ def test_plain_rows_are_rounded_but_never_to_certainty():
     shares = np.array([0.0, 0.12346, 0.999999, 1.0, np.nan])
     answers = Answers({"label": np.array([0, 1, 0, 1, -1]), "probability": shares})
     stream = io.BytesIO()
-    write([(Batch("in", range(5), {}, {}), answers)], ["é", "a\tb", "und"], "text", stream)
+    WRITERS["text"](
+        [(Batch("in", range(5), {}, {}), answers)], Writing(stream, ["é", "a\tb", "und"])
+    )
     expected = "é\t0.0000\na\\tb\t0.1235\né\t0.9999\na\\tb\t1.0000\nund\tnan\n"
     assert stream.getvalue().decode() == expected
 
@@ -99,3 +102,9 @@ def test_parquet_is_exact():
 def test_parquet_refuses_a_column_that_changes_type(later):
     with pytest.raises(ValueError, match="column 'n' changes from int64"):
         written("parquet", {"n": [1]}, {"n": later})
+
+
+@pytest.mark.parametrize("batches", [[], [[]], [["a"]], [[], ["a", "b,\n"], [], ["c"]]])
+def test_a_json_array_holds_every_batch(batches):
+    found = json.loads(written("json", *({"text": texts} for texts in batches)))
+    assert [record["text"] for record in found] == [text for texts in batches for text in texts]

@@ -11,12 +11,12 @@ from typing import TypeVar
 
 from deciban.cli import options
 from deciban.cli.console import Progress, note
-from deciban.files import sources
-from deciban.files.batch import Batch
-from deciban.files.reading.reader import read
-from deciban.files.sources import Block, Reading
-from deciban.files.writing.output import ROW_FORMATS, check_destination, named_format, open_output
-from deciban.files.writing.writer import Answers, Fields, write
+from deciban.files.batch import Batch, Block
+from deciban.files.formats import WRITERS, format_named, format_of, read
+from deciban.files.output import check_output, open_output
+from deciban.files.paths import STDIN, name_of, typed
+from deciban.files.reading.decoding import Reading
+from deciban.files.writing.answers import Answers, Fields, Writing
 from deciban.model import Model
 from deciban.scoring.verdict import UNDETERMINED
 from deciban.text import Texts
@@ -31,18 +31,17 @@ def add_arguments(parser: argparse.ArgumentParser, *, model_required: bool = Tru
     options.add_reject_option(parser)
     add = parser.add_argument_group("writing").add_argument
     add("-o", "--output", metavar="FILE", help="default: standard output")
-    add("--to", choices=ROW_FORMATS, help="default: by the output's name, or as the input")
-    add("--json", dest="to", action="store_const", const="jsonl", help="the same as --to jsonl")
+    add("--to", choices=list(WRITERS), help="default: by the output's name, or as the input")
+    add("--json", action="store_true", help="JSON Lines, or an array in a file named .json")
     add("--top", type=options.positive, metavar="K", help="add the K most probable classes")
-    add("--prefix", type=sources.typed, help="put this before the names of the added columns")
+    add("--prefix", type=typed, default="", help="put this before the names of the added columns")
 
 
 def run(args: argparse.Namespace) -> None:
     texts, files = options.inputs_from(args)
     reading = options.reading_from(args)
-    sources.refuse_overwrite(args.output, [*files, Path(args.model)])
-    kind = args.to or named_format(args.output) or _format_like(files, reading)
-    check_destination(args.output, kind)
+    kind = _format_asked(args) or _format_like(files, reading)
+    check_output(args.output, kind, [*files, Path(args.model)])
     model = options.load_model(args)
     if args.reject is not None:
         model = model.with_rejection(args.reject)
@@ -50,12 +49,12 @@ def run(args: argparse.Namespace) -> None:
     labels = [*model.classes.tolist(), UNDETERMINED]
     names = model.about.get("names", {}) if model.of_languages else {}
     # A bar would run through answers on the terminal, or through what is being typed there.
-    is_typed = sources.STDIN in files and sys.stdin.isatty()
+    is_typed = STDIN in files and sys.stdin.isatty()
     shown = not (texts or is_typed or (sys.stdout.isatty() and not args.output))
     with open_output(args.output) as stream, Progress("labelling", shown=shown) as bar:
         batches = _counted(_batches(texts, files, reading), bar)
         rows = _in_order(partial(_answer, model, args.top), batches, args.jobs)
-        write(rows, labels, kind, stream, args.prefix, names)
+        WRITERS[kind](rows, Writing(stream, labels, args.prefix, names))
 
 
 def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:
@@ -64,9 +63,16 @@ def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:
         bar.advance(len(batch))
 
 
+def _format_asked(args: argparse.Namespace) -> str | None:
+    named = format_named(Path(args.output or "-"))
+    if args.json and named != "json":
+        named = "jsonl"
+    return args.to or (named if named in WRITERS else None)
+
+
 def _format_like(files: list[Path], reading: Reading) -> str:
     """Answer in the input's format if that is one of text, and otherwise in JSON Lines."""
-    kinds = {sources.format_of(file, reading) for file in files}
+    kinds = {format_of(file, reading) for file in files}
     if kinds <= {"text", "fasttext"}:
         return "text"
     return kinds.pop() if kinds in ({"csv"}, {"tsv"}) else "jsonl"
@@ -84,8 +90,8 @@ def _batches(texts: list[str], files: list[Path], reading: Reading) -> Iterator[
                 origin = {"file": [batch.source] * len(batch)}
                 batch = replace(batch, columns={**origin, **batch.columns})
             yield batch
-        if batch is None and file != sources.STDIN:
-            note(f"{sources.name_of(file)} is empty")
+        if batch is None and file != STDIN:
+            note(f"{name_of(file)} is empty")
 
 
 def _answer(model: Model, top: int | None, batch: Batch) -> tuple[Batch, Answers]:

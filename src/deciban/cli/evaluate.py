@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from deciban.cli import options
-from deciban.cli.console import Progress, note, print_json
-from deciban.files import sources
-from deciban.files.paths import shortener
-from deciban.files.reading.labelled import Example
-from deciban.files.writing.output import check_page, write_text
+from deciban import report
+from deciban.cli import options, views
+from deciban.cli.console import Progress, note
+from deciban.files.labelled import Example
+from deciban.files.paths import files_in, shortener, typed
 from deciban.model import Model
 from deciban.report.evaluation import Evaluation
 from deciban.report.terminal.evaluation import evaluation_text
@@ -24,26 +23,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data_argument(parser)
     options.add_label_options(parser)
     options.add_jobs_option(parser)
-    parser.add_argument("--json", action="store_true", help="print every figure as JSON")
-    parser.add_argument("--html", metavar="FILE", help="also write a page with diagrams")
+    views.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    files = [file for path in args.data for file in sources.files_in(path)]
-    for output in {None, args.html}:
-        sources.refuse_overwrite(output, [*files, Path(args.model)])
-    check_page(args.html, args.json)
+    views.check(args, [*files_in(*args.data), Path(args.model)])
     evaluation = _evaluate(options.load_model(args), args)
-    if args.html:
-        from deciban.report import evaluation_html
-
-        # Pages get shared, so they name files without their folders.
-        title = f"{Path(args.model).name} on {', '.join(path.name for path in args.data)}"
-        write_text(args.html, evaluation_html(evaluation, title=sources.typed(title)))
-    if args.json:
-        print_json(evaluation.to_dict())
-    elif args.html != "-":
-        print(evaluation_text(evaluation))
+    # Pages get shared, so they name files without their folders.
+    title = f"{Path(args.model).name} on {', '.join(path.name for path in args.data)}"
+    views.show(
+        args,
+        text=lambda: evaluation_text(evaluation),
+        json=evaluation.to_dict,
+        html=lambda: report.evaluation_html(evaluation, title=typed(title)),
+    )
 
 
 def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:

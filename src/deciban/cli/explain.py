@@ -1,11 +1,16 @@
 """``deciban explain``: each token's evidence in one text."""
 
 import argparse
+from typing import Any
 
+from deciban import report
 from deciban.cli import compare as shared
-from deciban.cli.console import print_json
+from deciban.cli import views
 from deciban.cli.options import positive
 from deciban.explain.comparison import compare
+from deciban.explain.explanation import Explanation
+from deciban.report.summary import TOP, WeighedTokens
+from deciban.report.terminal.views import explanation_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,20 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deciban.report import explanation_html
-    from deciban.report.summary import TOP, WeighedTokens
-    from deciban.report.terminal.views import explanation_text
-
     explanation, top = shared.explain(args), args.top or TOP
-    if args.html:
-        page = explanation_html(explanation, args.discount, args.level, top=top)
-        shared.write_page(args, page)
-    if args.json:
-        ours, theirs = WeighedTokens(explanation).strongest(explanation.share, top)
-        strongest = {
-            "strongest_for": [token._asdict() for token in ours],
-            "strongest_against": [token._replace(share=-token.share)._asdict() for token in theirs],
-        }
-        print_json(explanation.to_dict() | strongest)
-    elif args.html != "-":
-        print(explanation_text(compare(explanation, args.discount, args.level), args.top))
+    views.show(
+        args,
+        text=lambda: explanation_text(compare(explanation, args.discount, args.level), args.top),
+        json=lambda: _with_strongest(explanation, top),
+        html=lambda: report.explanation_html(explanation, args.discount, args.level, top=top),
+    )
+
+
+def _with_strongest(explanation: Explanation, top: int) -> dict[str, Any]:
+    ours, theirs = WeighedTokens(explanation).strongest(explanation.share, top)
+    return explanation.to_dict() | {
+        "strongest_for": [token._asdict() for token in ours],
+        "strongest_against": [token._replace(share=-token.share)._asdict() for token in theirs],
+    }

@@ -10,21 +10,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import deciban
 from deciban.cli.console import note
-from deciban.files import sources
-from deciban.files.batch import cells
-from deciban.files.reading.labelled import Example, Labelling, read_examples
-from deciban.files.reading.reader import read
-from deciban.files.sources import STDIN, Reading
+from deciban.files.formats import INPUT_SUFFIXES, READERS, format_of
+from deciban.files.labelled import Example, Labelling, read_examples
+from deciban.files.paths import STDIN, files_in, name_of, typed
+from deciban.files.reading.decoding import Reading
 
 if TYPE_CHECKING:
     from deciban.model import Model
 
-FORMATS = sorted({*sources.SUFFIXES.values(), "fasttext"})
 
 _Settings = TypeVar("_Settings", Reading, Labelling)
 _ROOTED = re.compile(r"(\.\.?|~|[A-Za-z]:)[/\\]|/[\w.]|\\\\\w")
@@ -39,9 +38,17 @@ def positive(value: str) -> int:
     return int(value)
 
 
+def fraction(value: str, *, may_be_zero: bool = False) -> float:
+    """Parse a number between 0 and 1."""
+    with suppress(ValueError):
+        if 0 < float(value) < 1 or (may_be_zero and float(value) == 0):
+            return float(value)
+    raise argparse.ArgumentTypeError(f"expected a number between 0 and 1, got {value!r}")
+
+
 def names(value: str) -> list[str]:
     """Parse a list such as ``en,es``."""
-    return [name.strip() for name in sources.typed(value).split(",")]
+    return [name.strip() for name in typed(value).split(",")]
 
 
 def _encoding(name: str) -> str:
@@ -123,14 +130,14 @@ def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) 
     add = group.add_argument
     if lines:
         add("--lines", action="store_true", help="take each line of plain text as one text")
-    add("--format", choices=FORMATS, help="default: by file name, and otherwise text")
+    add("--format", choices=sorted(READERS), help="default: by file name, and otherwise text")
     add(
         "--text-column",
-        type=sources.typed,
+        type=typed,
         metavar="NAME",
         help="such as page.body (default: text)",
     )
-    add("--sheet", type=sources.typed, metavar="NAME", help="default: the one with the texts")
+    add("--sheet", type=typed, metavar="NAME", help="default: the one with the texts")
     add("--columns", type=names, metavar="A,B", help="column names for a file without a header")
     add(
         "--quotes",
@@ -167,10 +174,10 @@ def add_label_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `examples_from` needs, apart from the paths."""
     add_reading_options(parser)
     add = parser.add_argument_group("labels").add_argument
-    add("--label-column", type=sources.typed, metavar="NAME", help="default: label")
+    add("--label-column", type=typed, metavar="NAME", help="default: label")
     add(
         "--group-column",
-        type=sources.typed,
+        type=typed,
         metavar="NAME",
         help="the book, thread or other source of each text (default: group, if there is one)",
     )
@@ -187,7 +194,7 @@ def examples_from(paths: list[Path], args: argparse.Namespace) -> Iterator[Examp
 
 
 def add_text_options(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
-    """Add the arguments that give one text, for `read_text`, or many, for `inputs_from`."""
+    """Add the arguments that give one text, or many, for `inputs_from`."""
     parser.add_argument(
         "inputs",
         nargs="*",
@@ -206,9 +213,9 @@ def inputs_from(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
     texts, files = texts_or_files(args.inputs, are_texts=args.text, are_files=args.file)
     if args.text_column and not args.format and files:
         reading = reading_from(args)
-        if all(sources.format_of(file, reading) == "text" for file in files):
+        if all(format_of(file, reading) == "text" for file in files):
             raise ValueError(
-                f"{sources.name_of(files[0])} would be read as plain text, which has no column "
+                f"{name_of(files[0])} would be read as plain text, which has no column "
                 f"{args.text_column!r}; say what it is, such as --format csv or --format jsonl"
             )
     return texts, files
@@ -224,7 +231,7 @@ def texts_or_files(
         return [], [STDIN]
     paths = [] if are_texts else [name for name in inputs if are_files or _is_path(name)]
     if not paths:
-        return [sources.typed(text) for text in inputs], []
+        return [typed(text) for text in inputs], []
     if len(paths) < len(inputs):
         text = next(name for name in inputs if not _is_path(name))
         raise ValueError(
@@ -235,15 +242,14 @@ def texts_or_files(
         if name != "-" and not os.path.exists(name):
             remedy = "" if are_files else "; pass --text if it is the text itself"
             raise ValueError(f"{name}: no such file or folder{remedy}")
-    return [], [file for name in paths for file in sources.files_in(Path(name))]
+    return [], files_in(*map(Path, paths))
 
 
 def _is_path(argument: str) -> bool:
     """A mistyped file name must be reported, not given a language."""
     if argument == "-" or (argument.strip("./") and os.path.exists(argument)) or argument == ".":
         return True
-    suffixes = (*sources.SUFFIXES, *sources.COMPRESSED, *sources.UNREADABLE, *sources.ARCHIVES)
-    has_suffix = argument.lower().endswith((*suffixes, ".html", ".htm", ".xml", ".log"))
+    has_suffix = argument.lower().endswith(INPUT_SUFFIXES)
     first, slash, _ = argument.partition("/")
     is_in_folder = bool(slash and first.strip(".") and os.path.isdir(first))
     if "\n" in argument or (_URL.match(argument) and not is_in_folder):
@@ -252,23 +258,6 @@ def _is_path(argument: str) -> bool:
     if len(argument.split()) > 1:  # a sentence may well end in a file's name
         return is_placed and has_suffix
     return is_placed or has_suffix or bool(_IN_A_FOLDER.fullmatch(argument))
-
-
-def read_text(args: argparse.Namespace, *outputs: str | None) -> str:
-    """Read the one text that a command works on, refusing outputs that would overwrite it."""
-    texts, files = inputs_from(args)
-    for output in {None, *outputs}:
-        sources.refuse_overwrite(output, [*files, Path(args.model)])
-    for batch in (batch for file in files for batch in read(file, reading_from(args))):
-        texts += [text or "" for text in cells(batch.found["text"])]
-        if len(texts) > 1:
-            break
-    if len(texts) != 1:
-        raise ValueError(
-            f"expected one text, got {'several' if texts else 'none'}; "
-            "put a text in quotes, or give one plain text file"
-        )
-    return texts[0]
 
 
 def add_jobs_option(parser: argparse.ArgumentParser) -> None:
@@ -286,15 +275,8 @@ def add_reject_option(parser: argparse.ArgumentParser) -> None:
     """Add ``--reject``, the rate for `Model.with_rejection`."""
     parser.add_argument(
         "--reject",
-        type=_rate,
+        type=partial(fraction, may_be_zero=True),
         metavar="RATE",
         help='answer "und" for texts unlike any class, at the cost of about this share of the '
         "classes' own texts, such as 0.05",
     )
-
-
-def _rate(value: str) -> float:
-    with suppress(ValueError):
-        if 0 <= float(value) < 1:
-            return float(value)
-    raise argparse.ArgumentTypeError(f"expected a share from 0 to under 1, got {value!r}")

@@ -9,9 +9,9 @@ from dataclasses import replace
 from deciban.cli import options
 from deciban.cli.console import Progress, note
 from deciban.escaping import printable
-from deciban.files import sources
-from deciban.files.reading.labelled import Example
-from deciban.files.writing.output import check_destination
+from deciban.files.labelled import Example
+from deciban.files.output import check_output
+from deciban.files.paths import files_in
 from deciban.report.wording import counted
 from deciban.text import Tokenizer
 from deciban.training.digest import Digest
@@ -56,8 +56,7 @@ def _sizes(value: str) -> tuple[int, int]:
 
 
 def run(args: argparse.Namespace) -> None:
-    sources.refuse_overwrite(args.output, [f for path in args.data for f in sources.files_in(path)])
-    check_destination(args.output, "model")
+    check_output(args.output, "model", files_in(*args.data))
     rejection = args.reject or 0.0
     parameters = {
         "tokenizer": _tokenizers(args) or "auto",

@@ -2,10 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from deciban.files.arrow_values import values_of
-from deciban.files.sources import Block
+from deciban.files.arrow import values_of
+
+
+class Block(NamedTuple):
+    """Whole lines as UTF-8, and their line numbers."""
+
+    data: bytes
+    lines: range
+
+    def decode(self) -> str:
+        return self.data.decode("utf-8", "surrogatepass")
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,10 @@ class Batch:
     def place(self, row: int) -> str:
         """Say where a row came from, for a message."""
         return f"{self.source}, {self.unit} {self.numbers[row]}" if self.unit else self.source
+
+    def texts(self) -> list[str]:
+        """List the texts, with a missing one as empty."""
+        return [text or "" for text in cells(self.found["text"])]
 
     @property
     def whereabouts(self) -> str:

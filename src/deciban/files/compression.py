@@ -8,40 +8,21 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
-
-# Large dumps are made with `zstd --long=31`, which is past the library's default window.
-_WINDOW = zstd.DecompressionParameter.window_log_max
-_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
-    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2Decompressor,
-    rb"\xfd7zXZ\0": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ),
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": partial(
-        zstd.ZstdDecompressor, options={_WINDOW: _WINDOW.bounds()[1]}
-    ),
-}
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError)
 
 
-def decompressed(stream: Any, start: bytes, size: int) -> Iterator[bytes]:
-    """Yield chunks of up to `size` bytes from a stream whose first bytes are `start`.
+class Compression(NamedTuple):
+    """How such a stream starts, how to read it in chunks of a size, and the level to write at."""
 
-    Going by content lets standard input be compressed too.
-    """
-    if start.startswith(b"\x1f\x8b"):
-        return iter(partial(gzip.open(stream).read, size), b"")
-    for signature, decompressor in _DECOMPRESSORS.items():
-        if re.match(signature, start):
-            return _every_stream(stream, decompressor, size)
-    return iter(partial(stream.read1, size), b"")
+    signature: bytes
+    chunks: Callable[[Any, int], Iterator[bytes]]
+    level: int
 
 
-def _every_stream(file: Any, new_decompressor: Callable[[], Any], size: int) -> Iterator[bytes]:
+def _every_stream(new_decompressor: Callable[[], Any], file: Any, size: int) -> Iterator[bytes]:
     """The libraries' own `open` takes padding or a damaged later stream for the end of the file."""
     decompressor = None
     while data := file.read1(size):
@@ -55,3 +36,56 @@ def _every_stream(file: Any, new_decompressor: Callable[[], Any], size: int) -> 
                 data, decompressor = decompressor.unused_data, None
     if decompressor:
         raise EOFError("the file ends in the middle of a stream")
+
+
+def _gzip(file: Any, size: int) -> Iterator[bytes]:
+    return iter(partial(gzip.open(file).read, size), b"")
+
+
+def _zstd(file: Any, size: int) -> Iterator[bytes]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    # Large dumps are made with `zstd --long=31`, which is past the library's default window.
+    window = zstd.DecompressionParameter.window_log_max
+    decompressor = partial(zstd.ZstdDecompressor, options={window: window.bounds()[1]})
+    try:
+        yield from _every_stream(decompressor, file, size)
+    except zstd.ZstdError as error:
+        raise OSError(error) from None
+
+
+COMPRESSIONS = {
+    ".gz": Compression(rb"\x1f\x8b", _gzip, 6),
+    ".bz2": Compression(
+        rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", partial(_every_stream, bz2.BZ2Decompressor), 9
+    ),
+    ".xz": Compression(rb"\xfd7zXZ\x00", partial(_every_stream, lzma.LZMADecompressor), 1),
+    ".zst": Compression(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _zstd, 3),
+}
+
+
+def uncompressed(path: Path) -> Path:
+    """Drop the suffix of a compression from a name."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+
+
+def decompressed(stream: Any, start: bytes, size: int) -> Iterator[bytes]:
+    """Yield chunks of up to `size` bytes from a stream whose first bytes are `start`.
+
+    Going by content lets standard input be compressed too.
+    """
+    for compression in COMPRESSIONS.values():
+        if re.match(compression.signature, start):
+            return compression.chunks(stream, size)
+    return iter(partial(stream.read1, size), b"")
+
+
+def compressing(stream: Any, suffix: str) -> Any:
+    """Wrap a stream so that what is written to it is compressed as a suffix says."""
+    from xopen import xopen
+
+    method: Any = suffix.removeprefix(".")
+    return xopen(stream, "wb", COMPRESSIONS[suffix].level, threads=0, format=method)

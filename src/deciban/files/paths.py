@@ -1,15 +1,61 @@
-"""Naming files in reports, which get shared, without the folders above those the user named."""
+"""The files that a user names: finding them, opening them, and naming them in messages."""
 
 import os
-from collections.abc import Callable, Sequence
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
-from deciban.files.sources import name_of
+STDIN = Path("-")
+# What operating systems, editors and Spark leave in folders.
+_STRAY = re.compile(
+    r"\..*|~\$.*|.*~|#.*#|__MACOSX|__pycache__|Icon\r|Thumbs\.db|desktop\.ini"
+    r"|.*\.(bak|swp|tmp|crc)|.*:Zone\.Identifier|_SUCCESS|_(common_)?metadata",
+    re.IGNORECASE,
+)
+
+
+def typed(argument: str) -> str:
+    """Undo the escapes that Python puts in arguments and file names under an ASCII locale."""
+    return argument.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STDIN else typed(str(path))
+
+
+def opened(path: Path) -> AbstractContextManager[Any]:
+    """Open a file as bytes. Standard input is left open afterwards."""
+    return nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb")
+
+
+def files_in(*paths: Path) -> list[Path]:
+    """List the paths, with each folder replaced by its files at any depth, in order of name."""
+    files = []
+    for path in paths:
+        inside = list(_walk(path)) if path != STDIN and path.is_dir() else [path]
+        if not inside:
+            raise ValueError(f"{name_of(path)}: the folder holds no files to read")
+        files += inside
+    return files
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        if _STRAY.fullmatch(entry.name):
+            continue
+        if not entry.is_dir():
+            yield entry
+        elif not (entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())):
+            yield from _walk(entry)
 
 
 def shortener(roots: Sequence[Path]) -> Callable[[str], str]:
     """Return a function that shortens the name of a file or row under any of `roots`.
 
+    Reports get shared, so they leave out the folders above those that the user named.
     Roots with the same name keep as many folders as tell them apart.
     """
     distinct = set(roots)

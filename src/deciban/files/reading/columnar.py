@@ -5,11 +5,10 @@ import json
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,22 +16,14 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from deciban.files.arrow import ArrowColumns, import_arrow
 from deciban.files.batch import Batch, column_key, distinct, find_column, missing_column
-from deciban.files.sources import BLOCK_BYTES, BLOCK_LINES, STDIN, name_of, typed
-
-COLUMNAR = ("parquet", "feather")
+from deciban.files.paths import STDIN, name_of, opened, typed
+from deciban.files.reading.decoding import BLOCK_BYTES, BLOCK_LINES, Reading
 
 _PARTITION = re.compile(r"[^=]+=")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-
-
-class ArrowColumns(dict[str, Any]):
-    """Arrow arrays by name, with the schema that tells pandas their index and types."""
-
-    def __init__(self, schema: Any, arrays: list[Any]) -> None:
-        super().__init__(zip(schema.names, arrays, strict=True))
-        self.schema = schema
 
 
 class _File(NamedTuple):
@@ -41,35 +32,24 @@ class _File(NamedTuple):
     count_rows: Callable[[], int]
 
 
-def import_arrow() -> Any:
-    """Import PyArrow, which only Parquet and Feather files need."""
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise ImportError(
-            "Parquet and Feather need PyArrow: install deciban's 'frames' extra"
-        ) from None
-    return pyarrow
-
-
-def read_columnar(path: Path, kind: str, wanted: dict[str, str]) -> Iterator[Batch]:
+def _read(
+    open_file: Callable[[Any], _File], title: str, path: Path, _: Reading, wanted: dict[str, str]
+) -> Iterator[Batch]:
     """Read a file, with the columns that its folders' names and pandas' notes stand for."""
     arrow, source = import_arrow(), name_of(path)
-    with ExitStack() as stack:
-        stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
+    with opened(path) as stream, ExitStack() as stack:
         if not stream.seekable():  # the index of either format is at its end
             spool = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, spool)
             stream = spool
         try:
-            file = (_open_parquet if kind == "parquet" else _open_feather)(arrow, stream)
-            yield from _batches(arrow, file, _partitions(arrow, path), wanted, source)
+            yield from _batches(arrow, open_file(stream), _partitions(arrow, path), wanted, source)
         except (arrow.ArrowException, OSError) as error:
-            raise ValueError(f"{source}: not a sound {kind.title()} file ({error})") from None
+            raise ValueError(f"{source}: not a sound {title} file ({error})") from None
 
 
-def _open_parquet(arrow: Any, stream: Any) -> _File:
-    file = arrow.parquet.ParquetFile(
+def _open_parquet(stream: Any) -> _File:
+    file = import_arrow().parquet.ParquetFile(
         stream,
         buffer_size=BLOCK_BYTES,
         pre_buffer=False,
@@ -84,8 +64,8 @@ def _open_parquet(arrow: Any, stream: Any) -> _File:
     return _File(file.schema_arrow, batches, lambda: count)
 
 
-def _open_feather(arrow: Any, stream: Any) -> _File:
-    file = arrow.ipc.open_file(stream)
+def _open_feather(stream: Any) -> _File:
+    file = import_arrow().ipc.open_file(stream)
 
     def batches() -> Iterator[Any]:
         for rows in map(file.get_batch, range(file.num_record_batches)):
@@ -94,6 +74,21 @@ def _open_feather(arrow: Any, stream: Any) -> _File:
             yield from (rows.slice(start, size) for start in range(0, len(rows), size))
 
     return _File(file.schema, batches(), lambda: sum(map(len, batches())))
+
+
+read_parquet = partial(_read, _open_parquet, "Parquet")
+read_feather = partial(_read, _open_feather, "Feather")
+
+
+def parquet_names(path: Path) -> list[str]:
+    """List a Parquet file's columns."""
+    return import_arrow().parquet.read_schema(path).names
+
+
+def feather_names(path: Path) -> list[str]:
+    """List a Feather file's columns."""
+    with opened(path) as stream:
+        return _open_feather(stream).schema.names
 
 
 def _rows_at_once(row_bytes: int) -> int:
@@ -114,16 +109,18 @@ def _batches(
         *(arrow.field(name, value.type) for name, value in constants.items()),
     ]
     names = [field.name for field in fields]
-    positions = {role: find_column(name, names, source) for role, name in wanted.items()}
     renamed = [field.with_name(name) for field, name in zip(fields, distinct(names), strict=True)]
     schema = arrow.schema(renamed, notes)
-    _check_text_type(arrow, schema, positions["text"], wanted["text"], source)
 
     def batch(arrays: list[Any], first: int, count: int) -> Batch:
         rows = np.arange(first, first + count, dtype=np.int64)
         arrays += [arrow.array(index.start + index.step * rows) for index in ranges.values()]
         arrays += [arrow.repeat(value, count) for value in constants.values()]
-        found = {role: arrays[at] for role, at in positions.items() if at is not None}
+        sought = {role: _column(name, names, arrays, source) for role, name in wanted.items()}
+        found = {role: array for role, array in sought.items() if array is not None}
+        if "text" not in found:
+            raise ValueError(missing_column("text", wanted["text"], _paths(schema), source))
+        _check_strings(found["text"].type, wanted["text"], source)
         numbers = range(first + 1, first + 1 + count)
         return Batch(source, numbers, ArrowColumns(schema, arrays), found, unit="row")
 
@@ -185,11 +182,29 @@ def _are_integers(root: Path, pattern: str) -> bool:
     return bool(values) and all(map(_INTEGER.fullmatch, values))
 
 
-def _check_text_type(arrow: Any, schema: Any, at: int | None, name: str, source: str) -> None:
-    if at is None:
-        raise ValueError(missing_column("text", name, schema.names, source))
-    kind = schema.types[at]
-    values = kind.value_type if arrow.types.is_dictionary(kind) else kind
+def _column(wanted: str, names: list[str], arrays: list[Any], source: str) -> Any:
+    """Find a column, where ``a.b`` is the field ``b`` of the struct ``a``. None if it is absent."""
+    if (at := find_column(wanted, names, source)) is not None:
+        return arrays[at]
+    outer, _, inner = wanted.partition(".")
+    at = find_column(outer, names, source)
+    if at is None or not (fields := _fields(arrays[at].type)):
+        return None
+    return _column(inner, [field.name for field in fields], arrays[at].flatten(), source)
+
+
+def _fields(kind: Any) -> list[Any]:
+    return list(kind) if import_arrow().types.is_struct(kind) else []
+
+
+def _paths(fields: Any) -> Iterator[str]:
+    """Name columns as ``--text-column`` takes them."""
+    for field in fields:
+        yield from [f"{field.name}.{path}" for path in _paths(_fields(field.type))] or [field.name]
+
+
+def _check_strings(kind: Any, name: str, source: str) -> None:
+    values = kind.value_type if import_arrow().types.is_dictionary(kind) else kind
     if str(values) not in ("string", "large_string", "string_view", "null"):
         raise ValueError(
             f"{source}: column {name!r} holds {kind}, not strings; name another with --text-column"

@@ -2,22 +2,22 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain, islice, repeat, tee
 from pathlib import Path
 from typing import Any
 
 from deciban.files.batch import Batch
+from deciban.files.paths import name_of
+from deciban.files.reading.decoding import BLOCK_LINES, Reading, utf8_chunks
 from deciban.files.reading.table import HEADER_ROWS, Table, find_header
-from deciban.files.sources import BLOCK_LINES, Reading, name_of, utf8_chunks
-
-SEPARATORS = {"csv": ",;\t|", "tsv": "\t,;|"}
 
 
 def read_delimited(
-    path: Path, kind: str, reading: Reading, wanted: dict[str, str]
+    separators: str, path: Path, reading: Reading, wanted: dict[str, str]
 ) -> Iterator[Batch]:
-    """Read a table. Every cell stays the string that was typed."""
+    """Read a table, split at the first of `separators` that fits. Cells stay as typed."""
     source = name_of(path)
     csv.field_size_limit(min(reading.max_mb * 1_000_000, 2**31 - 1))
     available = 0
@@ -30,7 +30,7 @@ def read_delimited(
 
     lines, head = tee(all_lines())
     quoting: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if reading.quotes is False else {}
-    dialects = [quoting | {"delimiter": separator} for separator in SEPARATORS[kind]]
+    dialects = [quoting | {"delimiter": separator} for separator in separators]
     if reading.columns:
         # Only what has arrived, so that a live pipe is not kept waiting.
         start = list(islice(filter(str.strip, head), 1))
@@ -42,7 +42,7 @@ def read_delimited(
     del head  # or it would keep every line that the other copy reads
     if not names:
         return
-    table = Table(names, wanted, source, "line")
+    table = Table(names, reading, wanted, source, "line")
     reader = csv.reader(islice(lines, above, None), strict=True, **dialect)
     check_quotes = reader.dialect.delimiter == "\t" and reading.quotes is None
     line, flush_at = above + 1, available
@@ -60,6 +60,15 @@ def read_delimited(
     except csv.Error as error:
         raise ValueError(f"{source}, line {line}: {_explained(error, reading)}") from None
     yield table.take()
+
+
+def starts_with_header(start: str, reading: Reading) -> bool:
+    """Tell whether a text's first line names columns, as that of Excel's "Unicode text" does."""
+    line = "".join(start.lstrip().splitlines()[:1])
+    names = [name.strip('" ') for name in re.split("[\t,;|]", line.casefold())]
+    # "Text, and more" is only prose.
+    is_header = "\t" in line or "label" in names or reading.text_column != Reading.text_column
+    return is_header and len(names) > 1 and reading.text_column.casefold() in names
 
 
 def _lines(path: Path, reading: Reading) -> Iterator[list[str]]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from deciban.files.batch import Batch, column_key, find_column, missing_column
-from deciban.files.sources import Reading, in_blocks, name_of, utf8_chunks
+from deciban.files.paths import name_of
+from deciban.files.reading.decoding import Reading, in_blocks, utf8_chunks
 
 _SPANS_LINES = re.compile(rb"\s*(\[|\{\s*[\r\n])")
 _CONTENT = re.compile(r"[^\s,\[\]\ufeff]")

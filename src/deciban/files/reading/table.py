@@ -5,11 +5,19 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from deciban.files.batch import Batch, column_key, distinct, find_column, missing_column
-from deciban.files.sources import Reading
+from deciban.files.reading.decoding import Reading
 
 HEADER_ROWS = 30
 
-_NAME = re.compile(r"|[^\W\d][\w ()/#-]{0,30}")
+_LONGEST_NAME = 31
+_NAME = re.compile(rf"|[^\W\d][\w ()/#-]{{0,{_LONGEST_NAME - 1}}}")
+# What another export may call its texts and labels.
+_USUAL_NAMES = {
+    *("text", "body", "content", "message", "sentence", "document", "comment", "review", "tweet"),
+    *("label", "class", "category", "target", "language", "lang"),
+}
+# Columns that never hold their own name as a value, as "user" or "spam" may.
+_TELLING = ("id", "label")
 
 
 class Header(NamedTuple):
@@ -69,7 +77,9 @@ def _width(row: list[str]) -> int:
 class Table:
     """Gathers the rows under a header into batches."""
 
-    def __init__(self, header: list[str], wanted: dict[str, str], source: str, unit: str) -> None:
+    def __init__(
+        self, header: list[str], reading: Reading, wanted: dict[str, str], source: str, unit: str
+    ) -> None:
         self._header, self._source, self._unit = header, source, unit
         self._keys = [column_key(name) for name in header[: _width(header)]]
         found = {role: find_column(name, header, source) for role, name in wanted.items()}
@@ -77,7 +87,10 @@ class Table:
         if "text" not in self._positions:
             raise ValueError(missing_column("text", wanted["text"], header, source))
         self._text_at = self._positions["text"]
-        self._longest_key = max(map(len, self._keys))
+        self._has_header = not reading.columns
+        self._others = set(self._keys) - {self._keys[self._text_at], ""}
+        self._known = {*self._keys, *_USUAL_NAMES} - {""}
+        self._longest_name = max(_LONGEST_NAME, *map(len, self._keys))
         self._numbers: list[int] = []
         self._rows: list[list[str]] = []
 
@@ -91,8 +104,12 @@ class Table:
             return
         if len(row) != len(self._header):
             row = self._fitted(number, row)
-        cell = row[self._text_at].strip()
-        if len(cell) <= self._longest_key and self._heads(number, row):
+        is_short = len(row[self._text_at]) <= 2 * self._longest_name
+        if (
+            is_short
+            and not self._known.isdisjoint(map(column_key, row))
+            and self._is_header(number, row)
+        ):
             return
         self._numbers.append(number)
         self._rows.append(row)
@@ -108,20 +125,34 @@ class Table:
             self._source, numbers, dict(zip(names, columns, strict=True)), found, self._unit
         )
 
-    def _heads(self, number: int, row: list[str]) -> bool:
-        """Tell whether a row is the header of a second export, joined to the first."""
-        # In a table of one column, a header that comes again cannot be told from a text.
-        if len(self._keys) < 2 or column_key(row[self._text_at]) not in self._keys:
-            return False
+    def _is_header(self, number: int, row: list[str]) -> bool:
+        """Tell whether a row is the header again, as in joined exports. Refuse any other header."""
         keys = [column_key(name) for name in _names(row[: _width(row)])]
-        used = {self._keys[at] for at in self._positions.values()}
+        if len(self._keys) < 2:
+            if keys == self._keys and self._has_header:
+                raise self._error(
+                    number,
+                    f"{row[0]!r} could be a text or a second header; "
+                    "delete the row, or rename the column if it is a text",
+                )
+            return False
         if keys == self._keys:
             return True
-        if set(keys) == set(self._keys) or (len(used) > 1 and used <= set(keys)):
+        if set(self._keys) <= set(keys) or self._is_renamed_header(keys):
             raise self._error(
                 number, "a second header, whose columns differ; give the tables as separate files"
             )
         return False
+
+    def _is_renamed_header(self, keys: list[str]) -> bool:
+        """One name may be a value, such as "text" in a column of kinds, so look for two."""
+        if not all(map(_NAME.fullmatch, keys)):
+            return False
+        known, others = self._known.intersection(keys), self._others.intersection(keys)
+        names_texts = not _USUAL_NAMES.isdisjoint(keys[self._text_at : self._text_at + 1])
+        is_telling = len(known) == len(keys) or len(others) > 1 or bool(others and names_texts)
+        is_in_place = any(a == b in _TELLING for a, b in zip(keys, self._keys, strict=False))
+        return is_in_place or (len(known) > 1 and is_telling)
 
     def _fitted(self, number: int, row: list[str]) -> list[str]:
         """Allow for separators that trail on the header or on the row."""

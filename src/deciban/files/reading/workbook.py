@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from deciban.files.batch import Batch, column_key
+from deciban.files.paths import name_of
+from deciban.files.reading.decoding import BLOCK_LINES, Reading, byte_chunks
 from deciban.files.reading.table import HEADER_ROWS, Table, find_header
-from deciban.files.sources import BLOCK_LINES, Reading, byte_chunks, name_of
 
 
 def read_workbook(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[Batch]:
@@ -21,7 +22,7 @@ def read_workbook(path: Path, reading: Reading, wanted: dict[str, str]) -> Itera
     names = reading.columns
     if not names and (header := find_header(([row] for _, row in rows), reading, wanted, source)):
         names = header.names
-    table = Table(names or [], wanted, source, "row")
+    table = Table(names or [], reading, wanted, source, "row")
     for number, row in rows:
         table.add(number, row)
         if len(table) == BLOCK_LINES:

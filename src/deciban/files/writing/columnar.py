@@ -1,33 +1,46 @@
 """Batches of rows, as a Parquet or Feather file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
+from deciban.files.arrow import ArrowColumns, import_arrow
 from deciban.files.batch import Batch, cells
-from deciban.files.reading.columnar import ArrowColumns, import_arrow
-
-Tables = Iterable[tuple[Batch, dict[str, Any]]]
+from deciban.files.writing.answers import Rows, Writing, aligned, named
 
 _ROW_GROUP_BYTES = 16 << 20
 
 
-def write_columnar(tables: Tables, kind: str, stream: Any) -> None:
+def write_columnar(kind: str, rows: Rows, writing: Writing) -> None:
     """Write each batch's columns, in the types that the first one has."""
     arrow = import_arrow()
-    if stream.isatty():
+    if writing.stream.isatty():
         raise ValueError(f"{kind.title()} is not for a terminal; name a file with --output")
     try:
-        _write(arrow, tables, kind, stream)
+        _write(arrow, _tables(rows, writing), kind, writing.stream)
     except arrow.ArrowNotImplementedError as error:
         raise ValueError(
             f"a column cannot be written as {kind.title()} ({error}); write JSON Lines (--json)"
         ) from None
 
 
-def _write(arrow: Any, tables: Tables, kind: str, stream: Any) -> None:
+def _tables(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, dict[str, Any]]]:
+    spelled = import_arrow().array([str(label) for label in writing.labels])
+    header = None
+    for batch, answers, added in named(rows, writing):
+        header = list(batch.columns) if header is None else header
+        columns = dict(zip(header, aligned(batch, header), strict=True))
+        for name, column in answers.flat().items():
+            is_label = name.endswith("label")
+            columns[added[name]] = spelled.take(column % len(spelled)) if is_label else column
+        yield batch, columns
+
+
+def _write(
+    arrow: Any, tables: Iterable[tuple[Batch, dict[str, Any]]], kind: str, stream: Any
+) -> None:
     writer, schema, waiting = None, arrow.schema([]), []
     with ExitStack() as stack:
         for batch, columns in tables:

@@ -1,51 +1,20 @@
-"""The one reader: every format, as batches of rows."""
+"""Plain text, whole or by the line, and fastText's labelled lines."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from deciban.files.batch import Batch, cells
-from deciban.files.reading.columnar import read_columnar
-from deciban.files.reading.delimited import read_delimited
-from deciban.files.reading.json_records import read_json
-from deciban.files.reading.workbook import read_workbook
-from deciban.files.sources import (
-    FASTTEXT_START,
-    START_BYTES,
-    STDIN,
-    Block,
-    Reading,
-    blocks,
-    format_of,
-    name_of,
-    whole,
-)
+from deciban.files.batch import Batch, Block, cells
+from deciban.files.paths import STDIN, name_of
+from deciban.files.reading.decoding import START_BYTES, Reading, blocks, whole
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+FASTTEXT_START = re.compile(r"\s*+(__label__\S|.*[ \t]__label__\S+[ \t\r]*$)", re.MULTILINE)
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
-def read(path: Path, reading: Reading, **other_columns: str) -> Iterator[Batch]:
-    """Read one file in batches of bounded size.
-
-    ``batch.found["text"]`` holds the texts. Each keyword names another column to look for, which
-    is in ``batch.found`` under that keyword if the file has it.
-    """
-    kind, wanted = format_of(path, reading), {"text": reading.text_column, **other_columns}
-    if kind == "text":
-        return _read_text(path, reading)
-    if kind == "jsonl":
-        return read_json(path, reading, wanted)
-    if kind == "fasttext":
-        return _read_fasttext(path, reading)
-    if kind == "excel":
-        return read_workbook(path, reading, wanted)
-    if kind in ("parquet", "feather"):
-        return read_columnar(path, kind, wanted)
-    return read_delimited(path, kind, reading, wanted)
-
-
-def _read_text(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_text(path: Path, reading: Reading, _: dict[str, str]) -> Iterator[Batch]:
+    """Read a file as one text, or as one for each line."""
     source = name_of(path)
     if not reading.lines:
         name = "-" if path == STDIN else source
@@ -74,7 +43,8 @@ def _refuse_records(start: str, source: str, reading: Reading) -> None:
             )
 
 
-def _read_fasttext(path: Path, reading: Reading) -> Iterator[Batch]:
+def read_fasttext(path: Path, reading: Reading, _: dict[str, str]) -> Iterator[Batch]:
+    """Read lines whose labels are words that start with ``__label__``."""
     for block in blocks(path, reading):
         lines = [line.lstrip("\ufeff") for line in cells(block)]
         texts = [_FASTTEXT_LABEL.sub("", line).strip() for line in lines]

@@ -1,50 +1,27 @@
-"""From paths to blocks of whole lines: folders, compression, decoding and the size limit."""
+"""From paths to blocks of whole lines: compression, decoding and the size limit."""
 
 import codecs
 import io
-import os
 import re
-import stat
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-STDIN = Path("-")
-SUFFIXES = {
-    ".txt": "text",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".feather": "feather",
-    ".arrow": "feather",
-}
-COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
-UNREADABLE = (".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
-ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar", ".lz4")
+from deciban.files.batch import Block
+from deciban.files.compression import DAMAGE, decompressed
+from deciban.files.paths import STDIN, name_of, opened
+
 BLOCK_BYTES = 1 << 18
 # Results take memory by the row, and a block could hold a quarter of a million empty lines.
 BLOCK_LINES = 1 << 14
 START_BYTES = 1 << 14
 
-# What operating systems, editors and Spark leave in folders.
-_STRAY = re.compile(
-    r"\..*|~\$.*|.*~|#.*#|__MACOSX|__pycache__|Icon\r|Thumbs\.db|desktop\.ini"
-    r"|.*\.(bak|swp|tmp|crc)|.*:Zone\.Identifier|_SUCCESS|_(common_)?metadata",
-    re.IGNORECASE,
-)
 # Without its byte-order mark, UTF-16 in an alphabet is often valid UTF-8, and would be misread.
 _UTF_16 = re.compile(rb"(?:[^\0][\0-\6]){4}|(?:[\0-\6][^\0]){4}")
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
@@ -53,7 +30,6 @@ _MARKED = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
     (codecs.BOM_UTF8,): "utf-8-sig",
 }
-FASTTEXT_START = re.compile(r"\s*+(__label__\S|.*[ \t]__label__\S+[ \t\r]*$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -80,77 +56,13 @@ class Reading:
             )
 
 
-class Block(NamedTuple):
-    """Whole lines as UTF-8, and their line numbers."""
-
-    data: bytes
-    lines: range
-
-    def decode(self) -> str:
-        return self.data.decode("utf-8", "surrogatepass")
-
-
-def typed(argument: str) -> str:
-    """Undo the escapes that Python puts in arguments and file names under an ASCII locale."""
-    return argument.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
-
-
-def name_of(path: Path) -> str:
-    return "standard input" if path == STDIN else typed(str(path))
-
-
-def uncompressed(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
-
-
-def format_of(path: Path, reading: Reading) -> str:
-    """Take a file's format from ``--format``, or else from its name, or else from its start."""
-    suffix = uncompressed(path).suffix.lower()
-    if not reading.format and suffix in UNREADABLE + ARCHIVES:
-        remedy = "unpack it" if suffix in ARCHIVES else "save it as CSV or plain text"
-        raise ValueError(f"{name_of(path)}: {suffix} files cannot be read; {remedy} first")
-    kind = reading.format or SUFFIXES.get(suffix, "text")
-    return kind if reading.format or kind != "text" else _format_shown(path, reading)
-
-
-def _format_shown(path: Path, reading: Reading) -> str:
-    """fastText's files and Excel's "Unicode text" are both named ``.txt``."""
-    if reading.columns:
-        return "tsv"
-    if path == STDIN or not path.is_file():  # a pipe can be read only once
-        return "text"
-    try:
-        start = next(utf8_chunks(path, reading), b"")[:START_BYTES].decode("utf-8", "ignore")
-    except (ValueError, OSError):
-        return "text"  # reading it will say what is wrong
-    if FASTTEXT_START.match(start):
-        return "fasttext"
-    line = "".join(start.lstrip().splitlines()[:1])
-    names = [name.strip('" ') for name in re.split("[\t,;|]", line.casefold())]
-    # "Text, and more" is only prose.
-    is_header = "\t" in line or "label" in names or reading.text_column != Reading.text_column
-    has_texts = len(names) > 1 and reading.text_column.casefold() in names
-    return "tsv" if is_header and has_texts and not reading.lines else "text"
-
-
-def files_in(path: Path) -> list[Path]:
-    """List a folder's files at any depth, in order of name, or just the path if it is a file."""
-    if path == STDIN or not path.is_dir():
-        return [path]
-    files = list(_walk(path))
-    if not files:
-        raise ValueError(f"{name_of(path)}: the folder holds no files to read")
-    return files
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    for entry in sorted(folder.iterdir()):
-        if _STRAY.fullmatch(entry.name):
-            continue
-        if not entry.is_dir():
-            yield entry
-        elif not (entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())):
-            yield from _walk(entry)
+def opening(path: Path, reading: Reading) -> str:
+    """Return the start of a file's text, or nothing if it cannot be read ahead of time."""
+    # Reading the file will say what is wrong with it, and a pipe can be read only once.
+    with suppress(ValueError, OSError):
+        if path != STDIN and path.is_file():
+            return next(utf8_chunks(path, reading), b"")[:START_BYTES].decode("utf-8", "ignore")
+    return ""
 
 
 def blocks(path: Path, reading: Reading) -> Iterator[Block]:
@@ -223,10 +135,7 @@ def utf8_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
 
 def byte_chunks(path: Path) -> Iterator[bytes]:
     """Yield a file's bytes, decompressed."""
-    from deciban.files.compression import DAMAGE, decompressed  # a text argument needs none of it
-
-    with ExitStack() as stack:
-        stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
+    with opened(path) as stream:
         if sys.platform == "linux":
             import fcntl
 
@@ -262,21 +171,3 @@ def _undecodable(path: Path, line: int, encoding: str, error: UnicodeError) -> s
         f"({cause}); name its encoding, such as --encoding cp1252 for Windows in Western Europe, "
         "or pass --replace-errors if it is only damaged"
     )
-
-
-def refuse_overwrite(output: str | os.PathLike[str] | None, inputs: list[Path]) -> None:
-    """Stop if the output (standard output for None) is one of the inputs, under any name."""
-    target = _identity(Path(output) if output else STDIN, sys.stdout)
-    for path in inputs if target else []:
-        if _identity(path, sys.stdin) == target:
-            raise ValueError(
-                f"{name_of(path)} is both an input and the output; write to another file"
-            )
-
-
-def _identity(path: Path, standard: Any) -> tuple[int, int] | None:
-    try:
-        status = os.stat(standard.fileno() if path == STDIN else path)
-    except OSError:
-        return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

@@ -1,8 +1,27 @@
-"""Python's values for an Arrow column."""
+"""What reading and writing Arrow's columns share. PyArrow is imported only when needed."""
 
 from typing import Any
 
 import numpy as np
+
+
+class ArrowColumns(dict[str, Any]):
+    """Arrow arrays by name, with the schema that tells pandas their index and types."""
+
+    def __init__(self, schema: Any, arrays: list[Any]) -> None:
+        super().__init__(zip(schema.names, arrays, strict=True))
+        self.schema = schema
+
+
+def import_arrow() -> Any:
+    """Import PyArrow, which only Parquet and Feather files need."""
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise ImportError(
+            "Parquet and Feather need PyArrow: install deciban's 'frames' extra"
+        ) from None
+    return pyarrow
 
 
 def values_of(column: Any) -> list[Any]:
@@ -14,8 +33,7 @@ def values_of(column: Any) -> list[Any]:
 
 
 def _value(scalar: Any) -> Any:
-    import pyarrow
-
+    pyarrow = import_arrow()
     try:
         return scalar.as_py()
     except (OverflowError, ValueError):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from deciban.files import sources
 from deciban.files.batch import Batch, cells, missing_column
-from deciban.files.reading.reader import read
-from deciban.files.sources import STDIN, Reading
+from deciban.files.compression import uncompressed
+from deciban.files.formats import format_of, read
+from deciban.files.paths import STDIN, files_in, name_of, typed
+from deciban.files.reading.decoding import Reading
 
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|sources)(\..*)?", re.IGNORECASE)
 
@@ -47,15 +48,15 @@ def read_examples(paths: list[Path], reading: Reading, labelling: Labelling) -> 
                 _require(
                     batch, wanted, [r for r in asked if asked[r] or (r == "label" and not label)]
                 )
-            columns = (cells(batch.found["text"]), _names(batch, "label"), _names(batch, "group"))
+            columns = (batch.texts(), _names(batch, "label"), _names(batch, "group"))
             for row, (text, own_label, own_group) in enumerate(zip(*columns, strict=True)):
-                if has_gaps and not (own_label or (text and text.strip())):
+                if has_gaps and not (own_label or text.strip()):
                     continue  # a gap between paragraphs is no example of anything
                 place = batch.place(row)
                 spelled = labels.check(label or own_label, place)
-                yield Example(text or "", spelled, own_group or group, place)
+                yield Example(text, spelled, own_group or group, place)
     if not labels.known:
-        raise ValueError(f"{', '.join(map(sources.name_of, paths))}: no labelled texts")
+        raise ValueError(f"{', '.join(map(name_of, paths))}: no labelled texts")
 
 
 def _require(batch: Batch, wanted: dict[str, str], roles: list[str]) -> None:
@@ -69,10 +70,10 @@ def _layout(
 ) -> Iterator[tuple[Path, str, str | None, str | None]]:
     """Yield each file with its format, and the label and group that its place gives it."""
     for root in paths:
-        files = sources.files_in(root)
+        files = files_in(root)
         # --lines says nothing of a table, nor --columns of the notes that lie beside one.
         how = replace(reading, lines=False, columns=None if root.is_dir() else reading.columns)
-        kinds = {file: sources.format_of(file, how) for file in files}
+        kinds = {file: format_of(file, how) for file in files}
         tables = {file for file in files if kinds[file] != "text"}
         nested = root.is_dir() and any(file.parent != root for file in files)
         # Several folders that hold texts themselves are the classes: `train ham/ spam/`.
@@ -86,13 +87,13 @@ def _layout(
                 yield file, kinds[file], None, None
             elif len(parts) > 1:  # class/file, or class/group/file
                 group = "/".join(parts[:2]) if len(parts) > 2 or reading.lines else None
-                yield file, "text", sources.typed(parts[0]), group
+                yield file, "text", typed(parts[0]), group
             elif parts and (nested or tables or _ABOUT_THE_DATA.fullmatch(file.name)):
-                reading.note(f"{sources.name_of(file)}: skipped, as it is not in a class's folder")
+                reading.note(f"{name_of(file)}: skipped, as it is not in a class's folder")
             elif file == STDIN:
                 raise ValueError("plain text has no labels; say what it is, such as --format csv")
             else:
-                yield file, "text", sources.typed(sources.uncompressed(file).stem), None
+                yield file, "text", typed(uncompressed(file).stem), None
 
 
 def _names(batch: Batch, role: str) -> list[str | None]:
@@ -115,12 +116,12 @@ class _Labels:
         self._first_seen: dict[str, tuple[str, str]] = {}
         self._exact = exact
 
-    def check(self, typed: str | None, place: str) -> str:
-        if typed in self.known:
-            return self.known[typed]
-        if typed is None or not typed.strip():
+    def check(self, given: str | None, place: str) -> str:
+        if given in self.known:
+            return self.known[given]
+        if given is None or not given.strip():
             raise ValueError(f"{place}: the label is missing; fill it in or remove the row")
-        label = unicodedata.normalize("NFC", typed.strip())
+        label = unicodedata.normalize("NFC", given.strip())
         key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
         first, first_place = self._first_seen.setdefault(key, (label, place))
         if first != label and not self._exact:
@@ -128,5 +129,5 @@ class _Labels:
                 f"{place}: the label {label!r} looks like {first!r} ({first_place}); "
                 "spell them alike, or pass --exact-labels if they are different classes"
             )
-        self.known[typed] = label
+        self.known[given] = label
         return label

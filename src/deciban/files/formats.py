@@ -1,0 +1,146 @@
+"""Every format, with its names, its reader and its writer.
+
+To add one, write a reader in ``reading/`` or a writer in ``writing/``, and give it a row of
+`FORMATS`. The options' choices, compression and the checks on outputs follow from that.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from deciban.files.batch import Batch
+from deciban.files.compression import COMPRESSIONS, uncompressed
+from deciban.files.paths import name_of
+from deciban.files.reading import columnar
+from deciban.files.reading.decoding import Reading, opening
+from deciban.files.reading.delimited import read_delimited, starts_with_header
+from deciban.files.reading.json_records import read_json
+from deciban.files.reading.plain import FASTTEXT_START, read_fasttext, read_text
+from deciban.files.reading.workbook import read_workbook
+from deciban.files.writing.answers import Rows, Writing
+from deciban.files.writing.columnar import write_columnar
+from deciban.files.writing.delimited import write_delimited
+from deciban.files.writing.json_records import write_json_array, write_json_lines
+from deciban.files.writing.plain import write_text
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file. Pages and models have no rows, and so neither reader nor writer here."""
+
+    title: str
+    #: The first is the usual one.
+    suffixes: tuple[str, ...]
+    #: Takes the path, the settings, and the name of the column that is wanted for each role.
+    read: Callable[[Path, Reading, dict[str, str]], Iterator[Batch]] | None = None
+    write: Callable[[Rows, Writing], None] | None = None
+    #: How a file starts, in lower case. Formats of text have none.
+    signatures: tuple[bytes, ...] = ()
+    #: Lists the columns of a file, for a format that is written and is not text.
+    column_names: Callable[[Path], list[str]] | None = None
+
+
+FORMATS = {
+    "text": Format("plain text", (".txt",), read_text, write_text),
+    "fasttext": Format("fastText", (), read_fasttext),
+    "csv": Format(
+        "CSV", (".csv",), partial(read_delimited, ",;\t|"), partial(write_delimited, ",")
+    ),
+    "tsv": Format(
+        "TSV", (".tsv", ".tab"), partial(read_delimited, "\t,;|"), partial(write_delimited, "\t")
+    ),
+    "jsonl": Format("JSON Lines", (".jsonl", ".ndjson"), read_json, write_json_lines),
+    "json": Format("a JSON array", (".json",), read_json, write_json_array),
+    "excel": Format("a workbook", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    "parquet": Format(
+        "Parquet",
+        (".parquet", ".pq"),
+        columnar.read_parquet,
+        partial(write_columnar, "parquet"),
+        (b"par1",),
+        columnar.parquet_names,
+    ),
+    "feather": Format(
+        "Feather",
+        (".feather", ".arrow"),
+        columnar.read_feather,
+        partial(write_columnar, "feather"),
+        (b"arrow1",),
+        columnar.feather_names,
+    ),
+    "html": Format("a web page", (".html", ".htm"), signatures=(b"<!doctype html", b"<html")),
+    "model": Format("a model", (".deciban",)),
+    "verifier": Format("a verifier", (".deciban",)),
+}
+READERS = {name: kind.read for name, kind in FORMATS.items() if kind.read}
+WRITERS = {name: kind.write for name, kind in FORMATS.items() if kind.write}
+
+_DOCUMENTS = (".docx", ".doc", ".odt", ".rtf", ".pdf", ".epub")
+_ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar", ".lz4")
+_OWN = tuple(suffix for kind in FORMATS.values() for suffix in kind.suffixes)
+#: Endings by which an argument is a file's name, and not a text.
+INPUT_SUFFIXES = (*_OWN, *COMPRESSIONS, *_DOCUMENTS, *_ARCHIVES, ".xml", ".log")
+#: Endings that promise some format. Any other, as in "run.out", promises nothing.
+TELLING_SUFFIXES = {*INPUT_SUFFIXES} - {".log"} | {
+    *(".numbers", ".pptx", ".md", ".tex", ".png", ".jpg", ".jpeg", ".gif", ".svg"),
+    *(
+        ".lzma",
+        ".zstd",
+        ".gzip",
+        ".bzip2",
+        ".yaml",
+        ".yml",
+        ".toml",
+        ".py",
+        ".ipynb",
+        ".js",
+        ".css",
+    ),
+    *(".db", ".sqlite", ".sqlite3", ".duckdb", ".sql", ".orc", ".avro", ".h5", ".hdf5"),
+    *(".pkl", ".pickle", ".joblib", ".npy", ".npz", ".onnx", ".rds", ".sav", ".dta"),
+}
+
+
+def suffix_of(path: Path) -> str:
+    """Return the suffix that tells a file's format, which is ".csv" for ``a.CSV.gz``."""
+    return uncompressed(path).suffix.lower()
+
+
+def format_named(path: Path) -> str | None:
+    """Return the format that a file's name says, if it says one."""
+    suffix = suffix_of(path)
+    return next((name for name, kind in FORMATS.items() if suffix in kind.suffixes), None)
+
+
+def format_of(path: Path, reading: Reading) -> str:
+    """Take an input's format from ``--format``, or else from its name, or else from its start."""
+    if reading.format:
+        return reading.format
+    if (suffix := suffix_of(path)) in _DOCUMENTS + _ARCHIVES:
+        remedy = "unpack it" if suffix in _ARCHIVES else "save it as CSV or plain text"
+        raise ValueError(f"{name_of(path)}: {suffix} files cannot be read; {remedy} first")
+    if (named := format_named(path)) in READERS and named != "text":
+        return named
+    if reading.columns:
+        return "tsv"
+    # fastText's files and Excel's "Unicode text" are both named ".txt".
+    start = opening(path, reading)
+    if FASTTEXT_START.match(start):
+        return "fasttext"
+    return "tsv" if not reading.lines and starts_with_header(start, reading) else "text"
+
+
+def read(path: Path, reading: Reading, **other_columns: str) -> Iterator[Batch]:
+    """Read one file in batches of bounded size.
+
+    ``batch.found["text"]`` holds the texts. Each keyword names another column to look for, which
+    is in ``batch.found`` under that keyword if the file has it.
+    """
+    wanted = {"text": reading.text_column, **other_columns}
+    return READERS[format_of(path, reading)](path, reading, wanted)
+
+
+def read_texts(paths: list[Path], reading: Reading) -> Iterator[str]:
+    """Yield the texts of several files, in order."""
+    return (text for path in paths for batch in read(path, reading) for text in batch.texts())

@@ -1,0 +1,60 @@
+"""Rows with their answers, as CSV or TSV in which a spreadsheet runs nothing."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from deciban.files.batch import cells
+from deciban.files.json_text import as_string, to_json
+from deciban.files.writing.answers import Rows, Writing, aligned, named, spelled_numbers
+
+_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
+_NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
+
+
+def write_delimited(separator: str, rows: Rows, writing: Writing) -> None:
+    """Write a header, and then the rows."""
+    spelled = np.array([spreadsheet_safe(label) for label in writing.labels], dtype=object)
+    lines: list[str] = []
+    # Ending rows with both characters makes the module quote cells that hold either.
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator)
+    header = None
+    for batch, answers, added in named(rows, writing):
+        fields = answers.flat()
+        if header is None:
+            header = list(batch.columns)
+            writer.writerow(map(spreadsheet_safe, [*header, *(added[name] for name in fields)]))
+        kept = aligned(batch, header)
+        columns: list[Iterable[str]] = [map(spreadsheet_safe, cells(column)) for column in kept]
+        columns += [
+            spelled[column] if name.endswith("label") else spelled_numbers(column, "")
+            for name, column in fields.items()
+        ]
+        writer.writerows(zip(*columns, strict=True))
+        writing.send("".join(line[:-2] + "\n" for line in lines))
+        lines.clear()
+
+
+def spreadsheet_safe(value: Any) -> str:
+    """Spell a cell so that a spreadsheet shows it and does not run it.
+
+    >>> [spreadsheet_safe(cell) for cell in ["=1+1", "-3.5", "@you", None]]
+    ["'=1+1", '-3.5', "'@you", '']
+    """
+    text = _as_text(value)
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return ""
+    if isinstance(value, int | float):
+        return json.dumps(value)
+    return to_json(value) if isinstance(value, list | dict) else as_string(value)
