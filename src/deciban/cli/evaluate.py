@@ -68,9 +68,9 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             rows = slice(start, start + _TEXTS_AT_ONCE)
             for sums, is_naive in ((fitted, False), (naive, True)):
-                shares = model.predict_proba(texts[rows], naive=is_naive, n_jobs=args.jobs)
-                np.add.at(sums[rows].T, merged, shares.T)
-            bar.advance(len(shares))
+                posteriors = model.predict_proba(texts[rows], naive=is_naive, n_jobs=args.jobs)
+                np.add.at(sums[rows].T, merged, posteriors.T)
+            bar.advance(len(posteriors))
     truth = [position[names[covers[label]]] for label in labels]
     return Evaluation.of(list(position), truth, fitted.clip(0, 1), naive.clip(0, 1), texts, places)
 

@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> None:
     classes, prior, tables = facts.pop("classes"), facts.pop("prior"), facts.pop("tables")
     names = facts.pop("names", {})
     if args.classes:
-        for label, share in zip(classes, prior, strict=True):
-            row = [label, f"{share:.3g}", *([names[label]] if label in names else [])]
+        for label, probability in zip(classes, prior, strict=True):
+            row = [label, f"{probability:.3g}", *([names[label]] if label in names else [])]
             print("\t".join(map(printable, row)))
         return
     numbered = {f"table {number}": table for number, table in enumerate(tables, 1)}

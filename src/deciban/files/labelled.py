@@ -53,8 +53,9 @@ def read_examples(paths: list[Path], reading: Reading, labelling: Labelling) -> 
                 if has_gaps and not (own_label or text.strip()):
                     continue  # a gap between paragraphs is no example of anything
                 place = batch.place(row)
-                spelled = labels.check(label or own_label, place)
-                yield Example(text, spelled, own_group or group, place)
+                yield Example(
+                    text, labels.check(label or own_label, place), own_group or group, place
+                )
     if not labels.known:
         raise ValueError(f"{', '.join(map(name_of, paths))}: no labelled texts")
 

@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deciban import evidence
 from deciban.arrays import Floats, as_indices, require_length
-
-if TYPE_CHECKING:
-    from deciban.model import Model
+from deciban.model import Model
+from deciban.notebook import Displayed
+from deciban.scoring.naming import column_named
 
 SURE = 0.99
 _MISTAKES = 20
@@ -91,7 +90,7 @@ class Mistake:
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(Displayed):
     """A model's record on labelled texts. Make one with `of`.
 
     Attributes
@@ -196,12 +195,8 @@ class Evaluation:
         )
 
     @classmethod
-    def from_model(
-        cls, model: "Model", texts: Iterable[str], labels: Iterable[Any]
-    ) -> "Evaluation":
+    def from_model(cls, model: Model, texts: Iterable[str], labels: Iterable[Any]) -> "Evaluation":
         """Measure a model on texts that it was not trained on. Each label must be a candidate."""
-        from deciban.scoring.naming import column_named
-
         texts, labels = list(texts), list(labels)
         columns = {label: column_named(label, model.decision) for label in dict.fromkeys(labels)}
         truth = [columns[label] for label in labels]
@@ -221,9 +216,6 @@ class Evaluation:
         for curve in ("reliability", "naive_reliability"):
             result[curve] = {name: values.tolist() for name, values in result[curve].items()}
         return result
-
-    def _repr_html_(self) -> str:
-        return import_module("deciban.report").notebook_html(self)
 
 
 def _bands(lengths: NDArray[np.intp]) -> list[NDArray[np.intp]]:

@@ -67,10 +67,10 @@ def _sheet_of_texts(sheets: list[Any], reading: Reading, source: str) -> Any:
 
 def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     rows = islice(enumerate(sheet.iter_rows(preserve_errors=True), 1), sheet.start[0], None)
-    return ((number, list(map(_spelled, row))) for number, row in rows)
+    return ((number, list(map(_as_typed, row))) for number, row in rows)
 
 
-def _spelled(cell: Any) -> str:
+def _as_typed(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float):  # the only kind of number, and Excel keeps 15 digits of it

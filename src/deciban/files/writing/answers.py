@@ -1,7 +1,7 @@
 """What every writer takes: batches with their answers, and where and how to write them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,13 @@ class Answers:
         ranked = enumerate(self.top, 1)
         top = {f"top{rank}_{name}": column for rank, row in ranked for name, column in row.items()}
         return self.fields | top
+
+    def cells(self, labels: NDArray[Any], missing: str) -> list[list[str]]:
+        """Return each flat field as strings: one of `labels`, or every digit of a number."""
+        return [
+            labels[column].tolist() if name.endswith("label") else _digits(column, missing)
+            for name, column in self.flat().items()
+        ]
 
 
 Rows = Iterable[tuple[Batch, Answers]]
@@ -66,21 +73,24 @@ def named(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, Answers, dict[s
         yield batch, answers, added
 
 
-def spelled_numbers(column: NDArray[Any], missing: str) -> list[str]:
-    """Spell every digit of each number."""
+def _digits(column: NDArray[Any], missing: str) -> list[str]:
     spelled = list(map(repr, column.tolist()))
     for row in np.flatnonzero(np.isnan(column)).tolist():
         spelled[row] = missing
     return spelled
 
 
-def aligned(batch: Batch, header: list[str]) -> list[Any]:
-    """A table's columns are fixed by its first rows."""
-    for name in batch.columns.keys() - header:
-        raise ValueError(
-            f"{batch.whereabouts}: earlier rows had no "
-            f"column {name!r}; write JSON Lines (--json), where rows may differ"
-        )
-    return [
-        batch.columns[name] if name in batch.columns else [None] * len(batch) for name in header
-    ]
+def tabular(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, Answers, dict[str, str]]]:
+    """Do as `named`, and give every batch the columns of the first, in the same order."""
+    header = None
+    for batch, answers, added in named(rows, writing):
+        header = list(batch.columns) if header is None else header
+        for name in batch.columns.keys() - header:
+            raise ValueError(
+                f"{batch.whereabouts}: earlier rows had no "
+                f"column {name!r}; write JSON Lines (--json), where rows may differ"
+            )
+        if list(batch.columns) != header:
+            gap = [None] * len(batch)
+            batch = replace(batch, columns={name: batch.columns.get(name, gap) for name in header})
+        yield batch, answers, added

@@ -8,7 +8,7 @@ import numpy as np
 
 from deciban.files.arrow import ArrowColumns, import_arrow
 from deciban.files.batch import Batch, cells
-from deciban.files.writing.answers import Rows, Writing, aligned, named
+from deciban.files.writing.answers import Rows, Writing, tabular
 
 _ROW_GROUP_BYTES = 16 << 20
 
@@ -28,10 +28,8 @@ def write_columnar(kind: str, rows: Rows, writing: Writing) -> None:
 
 def _tables(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, dict[str, Any]]]:
     spelled = import_arrow().array([str(label) for label in writing.labels])
-    header = None
-    for batch, answers, added in named(rows, writing):
-        header = list(batch.columns) if header is None else header
-        columns = dict(zip(header, aligned(batch, header), strict=True))
+    for batch, answers, added in tabular(rows, writing):
+        columns = dict(batch.columns)
         for name, column in answers.flat().items():
             is_label = name.endswith("label")
             columns[added[name]] = spelled.take(column % len(spelled)) if is_label else column

@@ -11,7 +11,7 @@ import numpy as np
 
 from deciban.files.batch import cells
 from deciban.files.json_text import as_string, to_json
-from deciban.files.writing.answers import Rows, Writing, aligned, named, spelled_numbers
+from deciban.files.writing.answers import Rows, Writing, tabular
 
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
@@ -23,18 +23,14 @@ def write_delimited(separator: str, rows: Rows, writing: Writing) -> None:
     lines: list[str] = []
     # Ending rows with both characters makes the module quote cells that hold either.
     writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator)
-    header = None
-    for batch, answers, added in named(rows, writing):
-        fields = answers.flat()
-        if header is None:
-            header = list(batch.columns)
-            writer.writerow(map(spreadsheet_safe, [*header, *(added[name] for name in fields)]))
-        kept = aligned(batch, header)
+    for number, (batch, answers, added) in enumerate(tabular(rows, writing)):
+        if not number:
+            writer.writerow(
+                map(spreadsheet_safe, [*batch.columns, *(added[name] for name in answers.flat())])
+            )
+        kept = batch.columns.values()
         columns: list[Iterable[str]] = [map(spreadsheet_safe, cells(column)) for column in kept]
-        columns += [
-            spelled[column] if name.endswith("label") else spelled_numbers(column, "")
-            for name, column in fields.items()
-        ]
+        columns += answers.cells(spelled, "")
         writer.writerows(zip(*columns, strict=True))
         writing.send("".join(line[:-2] + "\n" for line in lines))
         lines.clear()

@@ -8,7 +8,7 @@ import numpy as np
 
 from deciban.files.batch import Block, cells
 from deciban.files.json_text import standard, to_json
-from deciban.files.writing.answers import Rows, Writing, named, spelled_numbers
+from deciban.files.writing.answers import Rows, Writing, named
 
 
 def write_json_lines(rows: Rows, writing: Writing) -> None:
@@ -45,10 +45,7 @@ def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[str]:
         if answers.top:
             top = ", ".join("{" + members(rank) + "}" for rank in answers.top)
             template += ", " + members([added["top"]])[:-2] + f"[{top}]"
-        columns += [
-            spelled[column].tolist() if name.endswith("label") else spelled_numbers(column, "null")
-            for name, column in answers.flat().items()
-        ]
+        columns += answers.cells(spelled, "null")
         yield "".join(map((template + "}" + end).__mod__, zip(*columns, strict=True)))
 
 

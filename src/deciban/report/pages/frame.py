@@ -6,6 +6,7 @@ import json
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
+from inspect import getmembers, isfunction
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -67,17 +68,5 @@ def _environment() -> Environment:
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
-    environment.filters.update(
-        name=name,
-        prose=prose,
-        bounds=wording.bounds,
-        excerpt=wording.excerpt,
-        likelihood=wording.likelihood,
-        chance=wording.chance,
-        odds=wording.odds,
-        decibans=wording.decibans,
-        counted=wording.counted,
-        percent=wording.percent,
-        visible=wording.visible,
-    )
+    environment.filters.update(getmembers(wording, isfunction), name=name, prose=prose)
     return environment
