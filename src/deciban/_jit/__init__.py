@@ -7,7 +7,7 @@ a `Struct` answers for it. `vectors` has their explicit SIMD.
 
 from deciban._jit.intrinsics import address, pointer, prefetch, select, tail
 from deciban._jit.kernels import Layout, compact, exact, generic, inline, kernel, routine, unchecked
-from deciban._jit.memory import CACHE_LINE, PAGE, aligned, scratch
+from deciban._jit.memory import CACHE_LINE, PAGE, aligned, empty, scratch
 from deciban._jit.objects import address_of
 from deciban._jit.strings import NOT_STR, locate_strings
 from deciban._jit.structs import Struct
@@ -22,6 +22,7 @@ __all__ = [
     "address_of",
     "aligned",
     "compact",
+    "empty",
     "exact",
     "generic",
     "inline",

@@ -30,6 +30,11 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     return room[skip : skip + size].view(dtype).reshape(shape)
 
 
+def empty(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Return room for a kernel to write in. It is as cheap as `np.empty`, and can be guarded."""
+    return aligned(shape, dtype) if _IS_GUARDED else np.empty(shape, dtype)
+
+
 def scratch(length: int, **dtypes: str) -> dict[str, Any]:
     """Return aligned arrays of zeros by name, which start at different places in a page.
 

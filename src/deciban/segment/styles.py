@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban._jit import aligned
+from deciban._jit import aligned, empty
 from deciban.arrays import Floats
 from deciban.segment.chain import BORROWING, COMPONENTS, Chain
 from deciban.segment.lattice import Lattice
@@ -80,20 +80,20 @@ def new_lattice(
         break_cost=break_cost.astype(np.float32),
         log_prior=np.append(log_prior, _STRAY_PRIOR).astype(np.float32),
         entry_cost=np.append(-log_prior, _STRAY_COST).astype(np.float32),
-        run_start=aligned((room,), "i4"),
-        totals=aligned((most, width), "f4"),
+        run_start=empty((room,), "i4"),
+        totals=empty((most, width), "f4"),
         **_rows(
             width, scores="f4", since="i4", place="i4", columns="i4", counts="i4", sureness="f8"
         ),
     )
     chain = Chain(
         mixture=np.array(mixture * (COMPONENTS // len(mixture)), np.float32).T.copy(),
-        prior=aligned((most,), "f4"),
-        likelihoods=aligned((room, most), "f4"),
-        forward=aligned((room, most, COMPONENTS), "f4"),
-        backward=aligned((most, COMPONENTS), "f4"),
-        by_component=aligned((COMPONENTS,), "f4"),
-        certainty=aligned((room,), "f4"),
+        prior=empty((most,), "f4"),
+        likelihoods=empty((room, most), "f4"),
+        forward=empty((room, most, COMPONENTS), "f4"),
+        backward=empty((most, COMPONENTS), "f4"),
+        by_component=empty((COMPONENTS,), "f4"),
+        certainty=empty((room,), "f4"),
     )
     return Lattice(
         n_classes=n_classes,
@@ -101,12 +101,13 @@ def new_lattice(
         room=room,
         discounts=aligned((room + 1,), "f8"),
         factors=aligned((room, width), "f4"),
+        breaks=aligned((room,), "u1"),
         members=members,
         chain=chain,
-        **_rows(room, weight="f4", size="i4", breaks="u1", cuts="i4", chosen="i4"),
+        **_rows(room, weight="f4", size="i4", cuts="i4", chosen="i4"),
         **_rows(room, span_end="i4", span_column="i4", span_probability="f8"),
     )
 
 
 def _rows(length: int, **dtypes: str) -> dict[str, object]:
-    return {name: aligned((length,), dtype) for name, dtype in dtypes.items()}
+    return {name: empty((length,), dtype) for name, dtype in dtypes.items()}

@@ -10,7 +10,7 @@ import os
 
 import numpy as np
 
-from deciban._jit import Struct, address, aligned, inline, kernel, pointer, prefetch
+from deciban._jit import Struct, address, aligned, empty, inline, kernel, pointer, prefetch
 from deciban.arrays import Int32s, Int64s, Keys
 
 #: The id of a key that is not in the index.
@@ -85,7 +85,7 @@ class KeyIndex:
 
     def _probe(self, keys: Keys, insert: bool) -> Int32s:
         keys = np.ascontiguousarray(keys, np.uint64)
-        ids = np.empty(keys.shape, np.int32)
+        ids = empty(keys.shape, np.int32)
         _probe(self._slots, keys, ids, keys.size, insert)
         return ids
 
@@ -97,8 +97,8 @@ def occurrences(keys: Keys, bounds: Int64s) -> Int32s:
     [1, 2, 1, 1]
     """
     keys, bounds = np.ascontiguousarray(keys, np.uint64), np.ascontiguousarray(bounds, np.int64)
-    counts = np.empty(len(keys), np.int32)
-    latest = aligned((4 * int(np.diff(bounds).max(initial=0)) + 1,), np.int32)
+    counts = empty((len(keys),), np.int32)
+    latest = empty((4 * int(np.diff(bounds).max(initial=0)) + 1,), np.int32)
     _count_occurrences(keys, bounds, counts, latest, len(bounds) - 1)
     return counts
 
@@ -107,7 +107,7 @@ def _allocate(room: int) -> _Slots:
     size = 1 << max(4, (room * 3 // 2).bit_length())
     return _Slots(
         cells=aligned((2 * size,), np.int64),
-        keys=aligned((size * 2 // 3 + 1,), np.uint64),
+        keys=empty((size * 2 // 3 + 1,), np.uint64),
         mask=size - 1,
         secret=_SECRET,
     )

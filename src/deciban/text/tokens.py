@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deciban._jit import address, kernel, tail
+from deciban._jit import address, empty, kernel, tail
 from deciban.arrays import Bytes, Flags, Int32s, Int64s, Keys, ranges
 from deciban.text.keys import MULTIPLIERS, extend
 from deciban.text.scanning.alphabet import SHIFT
@@ -155,7 +155,7 @@ class Tokens:
     ) -> "Tokens":
         """Form n-grams. Units before ``bounds[0]`` are context from earlier in the first text."""
         room = len(units) * (1 if conditioned else sizes[1] - sizes[0] + 1)
-        keys, last, size = np.empty(room, np.uint64), np.empty(room, np.int32), np.empty(room, "u1")
+        keys, last, size = empty((room,), "u8"), empty((room,), "i4"), empty((room,), "u1")
         bounds = np.array(bounds, np.int64)
         count = _form_ngrams(
             units.keys, bounds, keys, last, size, len(bounds) - 1, *sizes, conditioned
@@ -206,7 +206,7 @@ class Tokens:
         units = self.units
         bounds = np.zeros(len(last) + 1, np.int64)
         inputs = units.chars, units.begin, units.stop, last, size, bounds
-        codes = np.empty(_spell(*inputs, len(last), self.of_words, None), np.int32)
+        codes = empty((_spell(*inputs, len(last), self.of_words, None),), np.int32)
         _spell(*inputs, len(last), self.of_words, codes)
         return Spellings(codes, bounds)
 
