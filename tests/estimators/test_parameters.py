@@ -23,8 +23,8 @@ from deciban.training import (
     Counts,
     KneserNey,
     add_languages,
+    fit,
     train_lexicon,
-    tune,
 )
 
 CONTAINERS = {
@@ -308,7 +308,7 @@ class TestPartialFit:
     def test_nothing_is_fitted_until_the_model_is_used(self, small, monkeypatch):
         fits, classifier = [], TextClassifier()
         monkeypatch.setattr(
-            "deciban.training.digest.tune", lambda *a, **k: fits.append(1) or tune(*a, **k)
+            "deciban.training.digest.fit", lambda *a, **k: fits.append(1) or fit(*a, **k)
         )
         for text, label in zip(small.texts, small.labels, strict=True):
             classifier.partial_fit([text], [label])

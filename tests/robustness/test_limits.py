@@ -13,7 +13,7 @@ from deciban.text import tokenizer
 from deciban.text.index import KeyIndex
 from deciban.text.scanning.scanner import PIECE
 from deciban.training import Counts, compile_model
-from deciban.training.counting.lots import MAX_CLASSES
+from deciban.training.examples import MAX_CLASSES
 
 from . import giants, samples
 

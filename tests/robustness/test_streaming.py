@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from deciban import TextClassifier, Tokenizer
-from deciban.training import Counts, Reservoir, digest
+from deciban.training import Counts, Examples, Reservoir, digest
 
 from .samples import corpus
 
@@ -70,10 +70,12 @@ def _awkward_rows(draw):
 def test_the_sample_does_not_depend_on_the_partitions(seed):
     draw = random.Random(seed)
     rows, size = _awkward_rows(draw), draw.choice([1, 3000, 30_000, 300_000])
-    whole = Reservoir(size).add(*zip(*rows, strict=True)).sample("abc")
+    whole = Reservoir(size).add(Examples.of(*zip(*rows, strict=True))).sample("abc")
     cuts = [0, *sorted(draw.sample(range(1, 400), 6)), 400]
     parts = [
-        Reservoir(size).add(*zip(*rows[cuts[part] : cuts[part + 1]], strict=True), part=part)
+        Reservoir(size).add(
+            Examples.of(*zip(*rows[cuts[part] : cuts[part + 1]], strict=True)), part=part
+        )
         for part in range(7)
     ]
     while len(parts) > 1:
@@ -95,12 +97,12 @@ def test_the_sample_does_not_depend_on_the_partitions(seed):
     ],
 )
 def test_copies_and_giant_groups_cannot_overfill_the_sample(texts, groups):
-    reservoir = Reservoir(100_000).add(texts, ["a"] * len(texts), groups)
+    reservoir = Reservoir(100_000).add(Examples.of(texts, ["a"] * len(texts), groups))
     assert 0 < sum(len(record.text) + 100 for record in reservoir._records) <= 160_000
 
 
 def test_threads_count_as_one_does(monkeypatch):
-    monkeypatch.setattr("deciban.training.counting.lots._SHARE", 1000)
+    monkeypatch.setattr("deciban.training.counting.lots._TASK", 1000)
     weights = np.random.default_rng(0).random(len(TEXTS))
     one, two = (
         Counts(Tokenizer(ngram_range=(1, 2)), "damped").update(iter(TEXTS), LABELS, weights, n_jobs)

@@ -1,5 +1,7 @@
 """The steps of fitting out of fold, each against a plain calculation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,11 +9,12 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from deciban.evidence import Equicorrelated, PowerLaw, Root, StoppingRule
+from deciban.evidence.log_loss import Cases, Prior
 from deciban.tables.table import WEIGHTED, tally_texts
 from deciban.text import Texts, Tokenizer
-from deciban.training import Additive, CorpusCounts, Recipe, Reservoir, tune
+from deciban.training import Additive, CorpusCounts, Examples, Recipe, Reservoir, fit
 from deciban.training.calibration.boundaries import _stops, fit_boundaries, running_odds
-from deciban.training.calibration.discounts import FAMILIES, USUAL, Cases, Prior, calibrate
+from deciban.training.calibration.discounts import FAMILIES, USUAL, fit_discounts
 from deciban.training.counting.passages import PASSAGE, excerpts, passages, tiles
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.folds import NEVER_HELD_OUT, assign_folds
@@ -26,8 +29,8 @@ def invent(n_classes=3, n_texts=90):
 
 
 def prepare(recipe, texts, labels, weights=None):
-    counts = CorpusCounts([recipe]).update(texts, labels, weights)
-    sample = Reservoir().add(texts, labels, None, weights).sample(counts.labels)
+    counts = CorpusCounts([recipe]).update(Examples.of(texts, labels, None, weights))
+    sample = Reservoir().add(Examples.of(texts, labels, None, weights)).sample(counts.labels)
     return FoldCounts(recipe, counts.tables[0], sample, counts.unit), sample
 
 
@@ -70,7 +73,9 @@ def test_subtracting_a_fold_is_recounting_without_it(recipe):
     weights = np.random.default_rng(1).uniform(0.5, 2, len(texts))
     folds, sample = prepare(recipe, texts, labels, weights)
     rest = np.flatnonzero(sample.folds != 2)
-    recounted = CorpusCounts([recipe]).update([texts[i] for i in rest], labels[rest], weights[rest])
+    recounted = CorpusCounts([recipe]).update(
+        Examples.of([texts[i] for i in rest], labels[rest], None, weights[rest])
+    )
     subtracted = folds.table(folds.without([2]), folds.tokens_in(texts))
     tables = subtracted, recipe.compile(recounted.tables[0], folds.unit)
     ours, theirs = (tally_texts(table, Texts.of(texts)) for table in tables)
@@ -103,7 +108,7 @@ def test_blind_weights_do_not_depend_on_the_hidden_fold():
     outcomes = []
     for shift in (0, 1):
         sample.labels[sample.folds == 4] = (labels[sample.folds == 4] + shift) % 3
-        counts = CorpusCounts([Recipe()]).update(texts, sample.labels)
+        counts = CorpusCounts([Recipe()]).update(Examples.of(texts, sample.labels))
         descent = _Descent(FoldCounts(Recipe(), counts.tables[0], sample, 1), sample)
         descent._problem.scale = 0.2
         weights = descent.fit_tokens(hidden=4)
@@ -118,7 +123,7 @@ def simulate(discounts, n_cases=6000):
     terms = random.normal(0, 1.5, (len(discounts), n_cases, 3))
     labels = (softmax(terms.sum(0), 1).cumsum(1) < random.random((n_cases, 1))).sum(1)
     sums = terms / np.array([d(own) for d, own in zip(discounts, n, strict=True)])[..., None]
-    return Cases(labels, np.ones(n_cases), np.zeros(3), n_cases), sums, n
+    return Cases(sums[None], n, n, labels, np.ones(n_cases), np.zeros(3))
 
 
 @pytest.mark.parametrize(
@@ -130,32 +135,25 @@ def simulate(discounts, n_cases=6000):
     ],
 )
 def test_calibration_recovers_each_tables_discount(name, discounts):
-    cases, sums, n = simulate(discounts)
-    fitted = calibrate(FAMILIES[name], cases, sums[None], n).discounts
+    fitted = fit_discounts(FAMILIES[name], simulate(discounts), 6000).discounts
     for ours, true in zip(fitted, discounts, strict=True):
         np.testing.assert_allclose(ours([5, 50, 500]), true([5, 50, 500]), rtol=0.15)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_familys_curve_is_its_discount(name):
-    family, n = FAMILIES[name], np.array([1.0, 7, 100, 3000])
-    shape = family.shape.guess
-    curve, slope = family.curve(shape, n)
-    np.testing.assert_allclose(np.exp(curve - curve[2]), family.at_pivot(1, shape)(n))
-    np.testing.assert_allclose(slope, (family.curve(shape + 1e-7, n)[0] - curve) / 1e-7, rtol=1e-5)
-
-
 def test_calibration_keeps_a_useful_part_and_drops_noise():
-    cases, sums, n = simulate([USUAL])
+    cases = simulate([USUAL])
+    sums, n = cases.parts[0], cases.n
     spoiler, noise = np.random.default_rng(1).normal(0, 1, (2, *sums.shape)) * np.sqrt(n)[..., None]
     parts = np.array([sums + spoiler, -spoiler, noise])
-    amounts = calibrate(FAMILIES["power_law"], cases, parts, n, [Prior(0.5, 1, 0, 2)] * 2).amounts
+    amounts = fit_discounts(
+        USUAL, replace(cases, parts=parts), 6000, [Prior(0.5, 1, 0, 2)] * 2
+    ).amounts
     np.testing.assert_allclose(amounts, [1, 0], atol=0.1)
 
 
-def test_flattering_cases_cannot_raise_confidence_above_the_usual():
-    cases, sums, n = simulate([PowerLaw(3, 0.3)])
-    (discount,), _, _ = calibrate(FAMILIES["power_law"], cases, sums[None], n, is_flattering=True)
+def test_optimistic_cases_cannot_raise_confidence_above_the_usual():
+    cases = simulate([PowerLaw(3, 0.3)])
+    (discount,), _, _ = fit_discounts(USUAL, cases, 6000, is_optimistic=True)
     np.testing.assert_allclose(discount([1, 1000]), USUAL([1, 1000]))
 
 
@@ -182,20 +180,20 @@ def test_a_path_stops_at_its_first_look_that_reaches_each_boundary():
 
 def test_weights_suit_a_vocabulary_that_has_grown_but_not_one_that_was_pruned():
     texts, labels = invent()
-    counts = CorpusCounts([Recipe(max_tokens=1000)]).update(texts, labels)
-    tuning = tune(counts, Reservoir().add(texts, labels))
-    assert tuning.suits(counts.update(["a newcomer"], [0]))
+    counts = CorpusCounts([Recipe(max_tokens=1000)]).update(Examples.of(texts, labels))
+    tuning = fit(counts, Reservoir().add(Examples.of(texts, labels)))
+    assert tuning.suits(counts.update(Examples.of(["a newcomer"], [0])))
     with pytest.warns(UserWarning, match="forgotten"):
-        counts.update([" ".join(f"x{number}" for number in range(800))] * 9, [0] * 9)
+        counts.update(Examples.of([" ".join(f"x{number}" for number in range(800))] * 9, [0] * 9))
     assert not tuning.suits(counts)
 
 
 def test_running_odds_end_at_the_models_own():
     texts, labels = invent()
-    counts = CorpusCounts().update(texts, labels)
-    model = tune(counts, Reservoir().add(texts, labels)).model(counts)
+    counts = CorpusCounts().update(Examples.of(texts, labels))
+    model = fit(counts, Reservoir().add(Examples.of(texts, labels))).model(counts)
     some = [texts[0], "w1", "", texts[1]]
-    paths = list(running_odds(model, some, labels[:4]))
+    paths = list(running_odds(model.tables, model.discounts, model.log_prior, some, labels[:4]))
     np.testing.assert_allclose(
         [expit(odds[-1]) for odds, _ in paths], model.predict_proba(some).max(1), atol=1e-5
     )

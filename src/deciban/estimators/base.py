@@ -14,7 +14,7 @@ from deciban.evidence import minimum_risk, normalize_log
 from deciban.model import UNDETERMINED, Model
 from deciban.scoring.posterior import LABEL
 from deciban.text import Texts
-from deciban.training.examples import read_labels, read_weights
+from deciban.training.examples import Examples
 
 # Stands in for the log of 0, which scikit-learn's metrics and calibrators refuse.
 _NEVER = -1e30
@@ -81,12 +81,11 @@ class ModelBacked(ClassifierMixin, TakesTexts):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of texts whose answer is their label."""
         # scikit-learn's own refuses answers that mix numbers with an `unknown_label` of text.
-        answers = self.predict(X).astype(object)
-        labels = read_labels(y, len(answers))
+        examples = Examples.of(self._read(X), y, weights=sample_weight)
+        answers, labels = self.predict(examples.texts).astype(object), examples.labels
         if len(labels) and isinstance(labels[0], str) != isinstance(self.classes_[0], str):
             raise ValueError(f"y has {labels[0]!r}, but the classes are like {self.classes_[0]!r}")
-        weights = read_weights(sample_weight, len(answers))
-        return float(np.average(answers == labels.astype(object), weights=weights))
+        return float(np.average(answers == labels.astype(object), weights=examples.weights))
 
     def predict_proba(self, X: Any, *, naive: bool = False) -> Floats:
         """Return posteriors of shape (n_texts, n_classes), in the order of ``classes_``.

@@ -11,10 +11,9 @@ from deciban.estimators.base import ModelBacked, with_prior
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.model import Model
 from deciban.training.counting.counts import MAX_TOKENS
-from deciban.training.counting.lots import check_classes
 from deciban.training.counting.spread import KeepSpellings
 from deciban.training.digest import Digest
-from deciban.training.examples import read_groups, read_labels, read_weights
+from deciban.training.examples import Examples, check_classes
 from deciban.training.held_out.sample import SAMPLE_SIZE
 from deciban.training.settings import Settings
 
@@ -240,14 +239,13 @@ class TextClassifier(ModelBacked):
         self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any, is_whole: bool
     ) -> None:
         """Check a batch, and only then count it."""
-        texts = read_texts(X)
-        labels, weights = read_labels(y, len(texts)), read_weights(sample_weight, len(texts))
-        names = read_groups(groups, len(texts))
+        examples = Examples.of(read_texts(X), y, groups, sample_weight)
+        texts = examples.texts
         if hasattr(self, "classes_"):
             self._check_width(X)
         elif not len(texts):
             raise ValueError("got 0 texts; fitting needs at least one")
-        elif not weights.any():
+        elif not examples.weights.any():
             raise ValueError("every sample_weight is zero; at least one must be above zero")
         else:
             parameters, is_matrix = self.get_params(deep=False), is_count_matrix(X)
@@ -256,12 +254,14 @@ class TextClassifier(ModelBacked):
                 self.n_features_in_ = X.shape[1]
         if not len(texts):
             return
-        known = self._classes_with(labels, classes)
+        known = self._classes_with(examples.labels, classes)
         check_classes(len(known), len(texts) if is_whole else None)
         self._check_costs(len(known))
-        self._digest.add_checked(texts, labels, names, weights, self.n_jobs)
+        self._digest.add(examples, self.n_jobs)
         if self._declared is not None:  # a class with no texts still gets its column
-            self._digest.counts.update([""] * len(known), known, np.zeros(len(known)))
+            self._digest.counts.update(
+                Examples.of([""] * len(known), known, weights=np.zeros(len(known)))
+            )
         self.classes_, self._model = known, None
 
     def _classes_with(self, labels: NDArray[Any], classes: Any) -> NDArray[Any]:

@@ -12,7 +12,7 @@ from deciban.estimators.base import ModelBacked, TakesTexts
 from deciban.estimators.classifier import TextClassifier
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.text import Texts
-from deciban.training.examples import read_groups, read_labels, read_weights
+from deciban.training.examples import Examples
 from deciban.training.held_out.folds import assign_folds, groups_per_class
 
 
@@ -87,8 +87,8 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
         if not isinstance(self.classifier, TextClassifier | None):
             # `set_output` wraps `transform`, which would make a frame without the index of X.
             return self.fit(X).classifier_.evidence(texts)
-        labels, weights = read_labels(y, len(texts)), read_weights(sample_weight, len(texts))
-        names = np.fromiter(read_groups(groups, len(texts)) or [None] * len(texts), object)
+        examples = Examples.of(texts, y, groups, sample_weight)
+        labels, names, weights = examples.labels, examples.groups, examples.weights
         self.fit(X if is_count_matrix(X) else texts, labels, names, sample_weight=weights)
         data = X.tocsr() if hasattr(X, "tocsr") else X if is_count_matrix(X) else texts
         folds = self._folds(texts, np.searchsorted(self.classes_, labels), names)

@@ -4,11 +4,12 @@
 `Root` (Kochanski), `Equicorrelated` and `PowerLaw` discount dependent evidence.
 """
 
+import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,25 @@ DiscountFunction = Callable[[float, float], float]
 
 _POSITIVE = {"low": 0.0, "high": math.inf, "closed": False}
 _FRACTION = {"low": 0.0, "high": 1.0, "closed": True}
+
+#: A discount's size is its value for this many items, where it hardly depends on the shape.
+PIVOT = 100
+_AT_PIVOT = np.array([float(PIVOT)])
+
+
+class Parameter(NamedTuple):
+    """A field of a discount that can be fitted, and the bounds of its coordinate in a fit.
+
+    If d is proportional to the field raised to some `power`, the field sets the discount's size,
+    and its coordinate is log d(`PIVOT`). Otherwise it sets the shape, and its coordinate is its
+    value or the logarithm of that.
+    """
+
+    name: str
+    power: int = 0
+    is_log: bool = True
+    low: float = -30.0
+    high: float = 30.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,6 +88,53 @@ class Discount(ABC):
     def _factor(self, n: Floats, total_weight: Floats) -> Floats | float:
         """Return d for vectors of positive counts and weights."""
 
+    def parameters(self) -> list[Parameter]:
+        """Return what can be fitted: at most a size, and then a shape, for each factor."""
+        return []
+
+    def coordinates(self) -> Floats:
+        """Return the point at which a fit sees this discount, within the bounds.
+
+        >>> PowerLaw(10, 0.5).coordinates().tolist()
+        [0.0, 0.5]
+        """
+        point = []
+        for each in self.parameters():
+            value = self._at_pivot() if each.power else getattr(self, each.name)
+            value = math.log(max(value, 1e-300)) if each.is_log else value
+            point.append(min(max(value, each.low), each.high))
+        return np.array(point)
+
+    def at(self, coordinates: Floats) -> "Discount":
+        """Return the discount of the same kind at other `coordinates`."""
+        moved = self
+        # The shape goes first, since it changes the size.
+        for each, x in reversed(list(zip(self.parameters(), coordinates.tolist(), strict=True))):
+            value = math.exp(x) if each.is_log else x
+            if each.power:
+                value = getattr(self, each.name) * (value / moved._at_pivot()) ** (1 / each.power)
+            moved = replace(moved, **{each.name: value})
+        return moved
+
+    def slopes(self, n: Floats, total_weight: Floats) -> list[Floats | float]:
+        """Return the slope of log d by each coordinate, for positive counts and weights."""
+        parameters = self.parameters()
+        shape = self._shape_slope(n, total_weight)
+        if any(each.power for each in parameters):
+            shape = shape - self._shape_slope(_AT_PIVOT, _AT_PIVOT)
+        return [1.0 if each.power else shape for each in parameters]
+
+    def starts(self, total_weight: Floats) -> list["Discount"]:
+        """Return discounts like this one to start a fit from, where the loss is not flat."""
+        return [self]
+
+    def _shape_slope(self, n: Floats, total_weight: Floats) -> Floats | float:
+        """Return the slope of log d by the shape's coordinate, with the other field held still."""
+        return 0.0
+
+    def _at_pivot(self) -> float:
+        return np.asarray(self._factor(_AT_PIVOT, _AT_PIVOT)).item()
+
     def __mul__(self, other: "Discount | DiscountFunction") -> "Discount":
         if not callable(other):
             return NotImplemented
@@ -111,6 +178,17 @@ class Threshold(Discount):
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return n / np.maximum(self.m, total_weight)
 
+    def parameters(self) -> list[Parameter]:
+        """Return the threshold, as a shape."""
+        return [Parameter("m")]
+
+    def starts(self, total_weight: Floats) -> list[Discount]:
+        """Add thresholds among the totals: the loss is flat below them all, and kinked above."""
+        return [self, *map(Threshold, np.quantile(total_weight, [0.1, 0.5, 0.9, 1]))]
+
+    def _shape_slope(self, n: Floats, total_weight: Floats) -> Floats:
+        return -np.heaviside(self.m - total_weight, 0.5)
+
 
 @dataclass(frozen=True, repr=False)
 class Logarithmic(Discount):
@@ -124,6 +202,10 @@ class Logarithmic(Discount):
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return self.beta * np.log(np.maximum(total_weight, 1))
 
+    def parameters(self) -> list[Parameter]:
+        """Return the size."""
+        return [Parameter("beta", power=1)]
+
 
 @dataclass(frozen=True, repr=False)
 class Root(Discount):
@@ -133,6 +215,10 @@ class Root(Discount):
 
     def _factor(self, n: Floats, total_weight: Floats) -> float:
         return 1 / self.k
+
+    def parameters(self) -> list[Parameter]:
+        """Return the size."""
+        return [Parameter("k", power=-1)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -144,6 +230,17 @@ class Equicorrelated(Discount):
 
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return self.scale / (1 - self.rho + self.rho * n)
+
+    def parameters(self) -> list[Parameter]:
+        """Return the size, and the correlation as its shape."""
+        return [Parameter("scale", power=1), Parameter("rho", high=0.0)]
+
+    def starts(self, total_weight: Floats) -> list[Discount]:
+        """Move away from rho = 0, where the loss is flat in its logarithm."""
+        return [replace(self, rho=max(self.rho, 0.01))]
+
+    def _shape_slope(self, n: Floats, total_weight: Floats) -> Floats:
+        return 1 / (1 - self.rho + self.rho * n) - 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -158,6 +255,13 @@ class PowerLaw(Discount):
 
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return self.a * n**-self.b
+
+    def parameters(self) -> list[Parameter]:
+        """Return the size, and the exponent as its shape."""
+        return [Parameter("a", power=1), Parameter("b", is_log=False, low=0.0, high=1.0)]
+
+    def _shape_slope(self, n: Floats, total_weight: Floats) -> Floats:
+        return -np.log(n)
 
 
 @dataclass(frozen=True, repr=False)
@@ -174,6 +278,27 @@ class Product(Discount):
 
     def _factor(self, n: Floats, total_weight: Floats) -> Floats | float:
         return math.prod(factor._factor(n, total_weight) for factor in self.factors)
+
+    def parameters(self) -> list[Parameter]:
+        """Return those of each factor in turn."""
+        return [each for factor in self.factors for each in factor.parameters()]
+
+    def coordinates(self) -> Floats:
+        """Return those of each factor in turn."""
+        return np.concatenate([factor.coordinates() for factor in self.factors])
+
+    def at(self, coordinates: Floats) -> Discount:
+        """Move each factor."""
+        return Product(tuple(all_at(self.factors, coordinates)))
+
+    def slopes(self, n: Floats, total_weight: Floats) -> list[Floats | float]:
+        """Return those of each factor in turn."""
+        return [slope for factor in self.factors for slope in factor.slopes(n, total_weight)]
+
+    def starts(self, total_weight: Floats) -> list[Discount]:
+        """Return every combination of the factors' own."""
+        choices = (factor.starts(total_weight) for factor in self.factors)
+        return list(map(Product, itertools.product(*choices)))
 
     def __repr__(self) -> str:
         return " * ".join(map(repr, self.factors))
@@ -196,6 +321,12 @@ class Custom(Discount):
 
     def __repr__(self) -> str:
         return f"Custom({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+
+def all_at(discounts: Sequence[Discount], coordinates: Floats) -> list[Discount]:
+    """Move several discounts, whose coordinates come one after another."""
+    parts = np.split(coordinates, np.cumsum([len(each.parameters()) for each in discounts]))
+    return [each.at(own) for each, own in zip(discounts, parts, strict=False)]
 
 
 def as_discount(discount: Discount | DiscountFunction | None) -> Discount:

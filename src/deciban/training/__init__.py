@@ -1,9 +1,16 @@
-"""Counting, smoothing, and compiling counts into models."""
+"""From labelled texts to a model.
+
+    Examples -> counting -> smoothing -> weights -> calibration -> Model
+
+`fit` has the steps that follow counting, and `calibrate` repeats the last for a finished model.
+"""
 
 from deciban.tables.lexicon.table import LANGUAGE_TOKENIZER
+from deciban.training.calibration.calibrator import calibrate
 from deciban.training.counting.counts import Counts
 from deciban.training.counting.vocabulary import Vocabulary
-from deciban.training.fit import tune
+from deciban.training.examples import Examples
+from deciban.training.fit import fit
 from deciban.training.held_out.sample import Reservoir
 from deciban.training.lexicon import Budget, LexiconSettings, add_languages, train_lexicon
 from deciban.training.recipes import CorpusCounts, Recipe
@@ -16,6 +23,7 @@ __all__ = [
     "Budget",
     "CorpusCounts",
     "Counts",
+    "Examples",
     "Interpolated",
     "KneserNey",
     "LexiconSettings",
@@ -23,8 +31,9 @@ __all__ = [
     "Reservoir",
     "Vocabulary",
     "add_languages",
+    "calibrate",
     "compile_model",
     "compile_table",
+    "fit",
     "train_lexicon",
-    "tune",
 ]

@@ -2,18 +2,18 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from deciban.model import Model
 from deciban.text import Texts
 from deciban.text.texts import plain_text
-from deciban.training.counting.lots import check_classes, rows_by_label
-from deciban.training.counting.passages import ready_to_cut
-from deciban.training.examples import read_groups, read_labels, read_weights
-from deciban.training.fit import Legacy, Tuning, tune
+from deciban.training.examples import Examples, check_classes
+from deciban.training.fit import fit
 from deciban.training.held_out.sample import Reservoir
 from deciban.training.recipes import CorpusCounts
 from deciban.training.settings import Settings
+from deciban.training.tuning import Legacy, Tuning
 
 # Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely
 # to a class. Less is allowed in all, since weights also gain from more texts to learn from.
@@ -35,7 +35,8 @@ class Digest:
         self.reservoir = Reservoir(settings.sample_size)
         self.n_texts = 0
         self._classes: set[Any] = set()
-        self._tuning: Tuning | None = None
+        #: What `model` last fitted, with its out-of-fold scores.
+        self.tuning: Tuning | None = None
         self._tuned_for: dict[Any, int] = {}
         self._legacy: Legacy | None = None
 
@@ -49,28 +50,20 @@ class Digest:
         """Read a whole corpus, given some of the parameters of a `TextClassifier`."""
         digest = cls(Settings.of(parameters))
         for batch in batches(examples):
-            if batch[0].token_lists and not digest.n_texts:
+            if batch.texts.token_lists and not digest.n_texts:
                 digest = cls(Settings.of(parameters, token_lists=True))
             digest.add(batch, n_jobs)
         return digest
 
-    def add(self, batch: Sequence[Any], n_jobs: int | None = 1) -> Self:
-        """Check one of `batches` and take it in, in place."""
-        texts, labels, groups, weights = batch
-        self._classes.update(rows_by_label(labels, self.n_texts))
-        check_classes(len(self._classes))
-        labels, weights = read_labels(labels, len(texts)), read_weights(weights, len(texts))
-        return self.add_checked(texts, labels, read_groups(groups, len(texts)), weights, n_jobs)
-
-    def add_checked(
-        self, texts: Texts, labels: Any, groups: Any, weights: Any, n_jobs: int | None = 1
-    ) -> Self:
-        """Take in columns as `deciban.training.examples` gives them, in place."""
-        self.counts.update(texts, labels, weights, n_jobs)
+    def add(self, examples: Examples, n_jobs: int | None = 1) -> Self:
+        """Count and sample a batch, in place."""
+        classes = self._classes | examples.rows_by_label.keys()
+        check_classes(len(classes))
+        self.counts.update(examples, n_jobs)
         if self.settings.needs_sample:
             tokenizers = [recipe.tokenizer for recipe in self.settings.recipes]
-            self.reservoir.add(ready_to_cut(texts, tokenizers), labels, groups, weights, self._part)
-        self.n_texts += len(texts)
+            self.reservoir.add(examples, tokenizers, self._part)
+        self._classes, self.n_texts = classes, self.n_texts + len(examples)
         return self
 
     def merge(self, other: "Digest") -> Self:
@@ -98,8 +91,9 @@ class Digest:
             Reservoir(self.settings.sample_size),
             dict.fromkeys(self._tuned_for, 0),
         )
-        if self._tuning is not None:
-            saved._legacy = Legacy.of(self._tuning, self.counts)
+        if self.tuning is not None:
+            saved.tuning = replace(self.tuning, scores=None)
+            saved._legacy = Legacy.of(saved.tuning, self.counts)
         return saved
 
     def model(self, rejection: float = 0, n_jobs: int | None = 1, is_last: bool = False) -> Model:
@@ -113,8 +107,8 @@ class Digest:
         has_outgrown = sum(sizes.values()) > _SAFE_TOTAL_GROWTH * sum(before.values()) or any(
             size > _SAFE_GROWTH * before.get(label, -1) for label, size in sizes.items()
         )
-        if self._tuning is None or has_outgrown or not self._tuning.suits(counts):
-            self._tuning = tune(
+        if self.tuning is None or has_outgrown or not self.tuning.suits(counts):
+            self.tuning = fit(
                 counts,
                 self.reservoir,
                 weights=settings.weights,
@@ -123,18 +117,18 @@ class Digest:
                 legacy=self._legacy,
             )
             self._tuned_for = sizes
-        if rejection and self._tuning.typicality is None:
+        if rejection and self.tuning.calibration.typicality is None:
             raise ValueError(
                 f"rejection={rejection} needs two or more texts or groups for each class, to "
                 "learn how much a class varies; give more, or leave rejection at 0"
             )
         if is_last:
             self.reservoir = Reservoir(settings.sample_size)
-        return self._tuning.model(counts).with_rejection(rejection)
+        return self.tuning.model(counts).with_rejection(rejection)
 
 
-def batches(examples: Iterable[Sequence[Any]]) -> Iterator[tuple[Texts, Any, Any, Any]]:
-    """Gather examples into columns of texts, labels, groups and weights."""
+def batches(examples: Iterable[Sequence[Any]]) -> Iterator[Examples]:
+    """Gather tuples of text, label, group and weight into checked batches."""
     rows: list[tuple[Any, ...]] = []
     room, first = _BATCH_BYTES, 0
     for number, example in enumerate(examples):
@@ -155,9 +149,10 @@ def _size(item: object) -> int:
     return item.__sizeof__()
 
 
-def _columns(rows: list[tuple[Any, ...]], first: int) -> tuple[Texts, Any, Any, Any]:
+def _columns(rows: list[tuple[Any, ...]], first: int) -> Examples:
     texts, labels, groups, weights = map(list, zip(*rows, strict=True))
     try:
-        return Texts.of(texts), labels, groups, weights
+        checked = Texts.of(texts)
     except TypeError as error:
         raise TypeError(f"counting from example {first}, {error}" if first else error) from None
+    return Examples.of(checked, labels, groups, weights, first)

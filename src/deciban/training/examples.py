@@ -1,10 +1,12 @@
-"""Labels, weights and groups as users give them, in the forms that training takes.
+"""A batch of labelled texts, checked once where it enters and trusted from there on.
 
 scikit-learn is imported only for rare input. It brings pandas with it, and `deciban train` would
 pay for both in time and memory.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,27 +14,109 @@ from numpy.typing import NDArray
 
 from deciban.arrays import Floats
 from deciban.scoring.labels import is_missing
+from deciban.text import Texts
+
+#: The most classes that can be counted or fitted.
+MAX_CLASSES = 10_000
+#: Past this many classes, labels that are nearly all distinct are taken for an id column.
+MAX_SINGLETON_CLASSES = 300
 
 
-def read_labels(y: Any, n_texts: int) -> NDArray[Any]:
-    """Return a label for each text, as an array of the labels' own type."""
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Texts, each with a label, a group and a weight. Make them with `of` or `batches`.
+
+    Attributes
+    ----------
+    texts : Texts
+    labels : ndarray of shape (n_texts,)
+        Of the labels' own type.
+    groups : ndarray of object, of shape (n_texts,)
+        None stands for a group of its own.
+    weights : ndarray of shape (n_texts,)
+    rows_by_label : dict
+        The rows of each class, in the order in which the classes first appear.
+
+    Examples
+    --------
+    >>> Examples.of(["win cash", "lunch?", "a prize"], ["spam", "ham", "spam"]).rows_by_label
+    {'spam': [0, 2], 'ham': [1]}
+    """
+
+    texts: Texts
+    labels: NDArray[Any]
+    groups: NDArray[Any]
+    weights: Floats
+    rows_by_label: dict[Any, list[int]]
+
+    @classmethod
+    def of(
+        cls, texts: Any, labels: Any, groups: Any = None, weights: Any = None, first: int = 0
+    ) -> "Examples":
+        """Check columns as users give them. Messages number the texts from `first`."""
+        texts = Texts.of(texts)
+        labels, rows_by_label = _read_labels(labels, len(texts), first)
+        weights = _read_weights(weights, len(texts), first)
+        return cls(texts, labels, _read_groups(groups, len(texts)), weights, rows_by_label)
+
+    @classmethod
+    def batches(
+        cls, texts: Any, labels: Iterable[Any], weights: Iterable[float] | None = None
+    ) -> Iterator["Examples"]:
+        """Check columns of any length, which may be generators, a batch at a time."""
+        if isinstance(labels, str):
+            raise TypeError(f"expected a label for each text, got the one string {labels!r}")
+        columns = [iter(column) for column in (labels, weights) if column is not None]
+        done = 0
+        for batch in Texts.batches(texts):
+            own = [np.fromiter(itertools.islice(each, len(batch)), object) for each in columns]
+            if (count := min(map(len, own))) < len(batch):
+                raise ValueError(f"got {done + count} labels or weights, but more texts than that")
+            yield cls.of(batch, own[0], None, None if weights is None else own[1], done)
+            done += len(batch)
+        for name, column in zip(("labels", "weights"), columns, strict=False):
+            if list(itertools.islice(column, 1)):
+                raise ValueError(f"got {done} texts but more {name} than that")
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def check_classes(n_classes: int, n_texts: int | None = None) -> None:
+    """Refuse more classes than the limit, and labels that hardly ever repeat."""
+    if n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"there are more than {MAX_CLASSES:,} different labels, which is the limit; "
+            "check that the labels are not an id column or the texts themselves"
+        )
+    if n_texts is not None and n_classes > max(MAX_SINGLETON_CLASSES, 0.9 * n_texts):
+        raise ValueError(
+            f"{n_texts:,} texts have {n_classes:,} different labels, like an id column; "
+            "check which column holds the labels, or give two or more texts of each class"
+        )
+
+
+def _read_labels(y: Any, n_texts: int, first: int) -> tuple[NDArray[Any], dict[Any, list[int]]]:
     if y is None:
         raise ValueError("fitting requires y to be passed, but the target y is None")
     labels = _column(y, "y", n_texts)
+    rows: dict[Any, list[int]] = {}
     for row, label in enumerate(labels.tolist()):
+        rows.setdefault(label, []).append(row)
+    for label, own in rows.items():
         if is_missing(label):
-            raise ValueError(f"text {row} has no label (got {label!r}, as NaN or None)")
-    if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
+            raise ValueError(f"text {first + own[0]} has no label (got {label!r}, as NaN or None)")
+    if len({isinstance(label, str) for label in rows}) > 1:
         raise ValueError("y mixes strings with other labels; convert them all to one type")
     if labels.dtype.kind == "f":
         from sklearn.utils.multiclass import check_classification_targets
 
         check_classification_targets(labels)
-    return labels
+    plain = (label.item() if isinstance(label, np.generic) else label for label in rows)
+    return labels, dict(zip(plain, rows.values(), strict=True))
 
 
-def read_weights(sample_weight: Any, n_texts: int) -> Floats:
-    """Return a weight for each text, 1 by default."""
+def _read_weights(sample_weight: Any, n_texts: int, first: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_texts)
     if len(shape := getattr(sample_weight, "shape", ())) > 1:
@@ -41,14 +125,15 @@ def read_weights(sample_weight: Any, n_texts: int) -> Floats:
     is_valid = np.isfinite(weights) & (weights >= 0)
     if not is_valid.all():
         row = is_valid.argmin()
-        raise ValueError(f"sample_weight must be 0 or more, but is {weights[row]} for text {row}")
+        raise ValueError(
+            f"sample_weight must be 0 or more, but is {weights[row]} for text {first + row}"
+        )
     return weights
 
 
-def read_groups(groups: Any, n_texts: int) -> list[Any] | None:
-    """Return each text's group. One that is missing is None, a group of its own."""
+def _read_groups(groups: Any, n_texts: int) -> NDArray[Any]:
     if groups is None:
-        return None
+        return np.full(n_texts, None)
     column = _column(groups, "groups", n_texts)
     # Most of scikit-learn takes weights as the third argument, where these take groups.
     if column.dtype.kind == "f" and (fractions := column[column % 1 > 0]).size:
@@ -56,7 +141,7 @@ def read_groups(groups: Any, n_texts: int) -> list[Any] | None:
             f"groups must be names or whole numbers, got {fractions[0]}; "
             "if these are weights, pass them as sample_weight=..."
         )
-    return [None if is_missing(name) else name for name in column.tolist()]
+    return np.fromiter((None if is_missing(name) else name for name in column.tolist()), object)
 
 
 def _column(values: Any, name: str, n_texts: int) -> NDArray[Any]:

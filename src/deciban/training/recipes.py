@@ -2,8 +2,8 @@
 
 import copy
 import numbers
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +14,12 @@ from deciban.arrays import Floats
 from deciban.model import NgramTable
 from deciban.tables.ngrams.count_rows import CountRows, column_tokens
 from deciban.tables.ngrams.table import Repeats, check_counting
-from deciban.text import Texts, Tokenizer
+from deciban.text import Tokenizer
 from deciban.training.counting.counts import MAX_TOKENS, Counts
 from deciban.training.counting.passages import as_texts
 from deciban.training.counting.spread import KeepSpellings, check_keep_spellings
 from deciban.training.counting.vocabulary import Vocabulary
+from deciban.training.examples import Examples
 from deciban.training.smoothing.compiling import compile_table
 from deciban.training.smoothing.methods import Interpolated, KneserNey, Smoothing
 
@@ -90,8 +91,8 @@ class CorpusCounts:
 
     Where repeats count for less, a long text is counted as passages of about 1,000 words.
 
-    >>> counts = CorpusCounts().update(["win cash now", "lunch now?"], ["spam", "ham"])
-    >>> counts.merge(CorpusCounts().update(["lunch!"], ["ham"])).n_texts.tolist()
+    >>> counts = CorpusCounts().update(Examples.of(["win cash now", "lunch now?"], ["spam", "ham"]))
+    >>> counts.merge(CorpusCounts().update(Examples.of(["lunch!"], ["ham"]))).n_texts.tolist()
     [2.0, 1.0]
     """
 
@@ -121,17 +122,9 @@ class CorpusCounts:
         """The weight of an average text."""
         return sum(self._weights.values()) / self._n_counted if self._n_counted else 1.0
 
-    def update(
-        self, texts: Any, labels: Collection[Any], weights: Any = None, n_jobs: int | None = 1
-    ) -> Self:
+    def update(self, examples: Examples, n_jobs: int | None = 1) -> Self:
         """Count a batch of texts, in place."""
-        batch = Texts.of(texts)
-        scales = np.ones(len(batch)) if weights is None else np.asarray(weights, np.float64)
-        if not len(batch) == len(labels) == len(scales):
-            raise ValueError(
-                f"got {len(batch)} texts, {len(labels)} labels and {len(scales)} weights"
-            )
-        labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+        batch, labels, scales = examples.texts, examples.labels.tolist(), examples.weights
         for recipe, counts in zip(self.recipes, self.tables, strict=True):
             some, by_passage = counts.tokenizer.accept(batch), counts.repeats != "full"
             if isinstance(batch, CountRows):
@@ -140,7 +133,7 @@ class CorpusCounts:
                     counts.merge(_summed(batch.matrix, labels, scales, recipe, is_whole))
                     continue
                 some = as_texts(list(batch), counts.tokenizer)
-            counts.update(some, labels, scales, n_jobs, by_passage=by_passage)
+            counts.add([replace(examples, texts=some)], n_jobs, by_passage)
         self._add(zip(labels, scales.tolist(), strict=True), np.count_nonzero(scales))
         return self
 

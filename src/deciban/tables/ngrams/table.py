@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import numbers
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -203,12 +204,21 @@ class NgramTable:
         """Return this table, whose factors do not depend on the candidates."""
         return self
 
-    def tally(self, tokens: Tokens, spans: Int64s | None = None) -> Tally:
-        """Return a row for each text, or for each of `spans`, given as bounds in the tokens."""
-        if spans is not None:
-            return self.tally_ids(self._ids(tokens), self._counts(tokens), spans)
+    def tally(self, tokens: Tokens) -> Tally:
+        """Return a row for each text."""
         empty = Tally.zeros(len(tokens.bounds) - 1, self.n_classes)
         return self._add(empty, self._ids(tokens), self._counts(tokens), tokens.bounds, True)
+
+    def tally_openings(self, tokens: Tokens, stops: Int64s, bounds: Int64s) -> Tally:
+        """Return a row for each of `stops`: the tally from its text's start up to that token.
+
+        `bounds` divides the stops among the texts. The last stop of each text is its end.
+        """
+        spans = self.tally_ids(self._ids(tokens), self._counts(tokens), np.append(0, stops))
+        for first, end in itertools.pairwise(bounds.tolist()):
+            for own in (spans.sums[first:end], spans.counts[first:end]):
+                own.cumsum(axis=0, out=own)
+        return spans
 
     def rows_of(self, tokens: Tokens) -> Int32s:
         """Return the row of each independent token, or -1."""

@@ -1,1 +1,1 @@
-"""Discounts, stopping boundaries and typicality, fitted to out-of-fold scores."""
+"""Discounts, stopping boundaries and typicality, fitted to held-out text. See `calibrator`."""

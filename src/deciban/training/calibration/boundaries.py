@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import expit
 
 from deciban.arrays import Flags, Floats, Int64s, ranges
-from deciban.evidence import StoppingRule
-from deciban.model import Model, NgramTable
-from deciban.tables.table import WEIGHT, WEIGHTED, N
+from deciban.evidence import Discount, StoppingRule
+from deciban.tables.table import Table, Tally, total_evidence
+from deciban.text import Tokens
 from deciban.training.counting.passages import as_texts
 
 #: The error rates for which a boundary is fitted. A model interpolates between them.
@@ -28,18 +28,21 @@ _STEP = 0.05
 
 
 def running_odds(
-    model: Model, texts: Sequence[str], labels: Int64s
+    tables: Sequence[Table],
+    discounts: Sequence[Discount],
+    log_prior: Floats,
+    texts: Sequence[str],
+    labels: Int64s,
 ) -> Iterator[tuple[Floats, Flags]]:
     """Yield each text's running log odds of leader against rest, and if the leader is right."""
-    batch = max(1, _CELLS // (4 * len(_LOOKS) * len(model.labels)))
+    batch = max(1, _CELLS // (4 * len(_LOOKS) * len(log_prior)))
     for first in range(0, len(texts), batch):
         some = texts[first : first + batch]
         n_looks = np.searchsorted(_LOOKS, [len(text) for text in some]) + 1
-        scores = np.tile(model.log_prior, (int(n_looks.sum()), 1))
-        for table, discount in zip(model.tables, model.discounts, strict=True):
-            assert isinstance(table, NgramTable)
-            sums, n, total_weight = _running_sums(table, some, n_looks)
-            scores += discount(n, total_weight)[:, None] * sums
+        scores = log_prior + sum(
+            total_evidence([discount], [_openings(table, some, n_looks)])
+            for table, discount in zip(tables, discounts, strict=True)
+        )
         leaders = scores.argmax(axis=1)
         scores -= scores.max(axis=1, keepdims=True)
         rest = np.exp(np.maximum(scores, -80), dtype=np.float32)
@@ -91,8 +94,8 @@ def _stops(paths: Sequence[tuple[Floats, Flags]], importance: Floats, grid: Floa
     return np.cumsum(changes, axis=1)[:, :-1]
 
 
-def _running_sums(table: NgramTable, texts: Sequence[str], n_looks: Int64s) -> tuple[Floats, ...]:
-    """Return the summed factors, n and total weight of each text's opening at each look."""
+def _openings(table: Table, texts: Sequence[str], n_looks: Int64s) -> Tally:
+    """Return the tally of each text's opening at each of its looks."""
     parts = []
     for row, tokens in table.tokenizer.runs(as_texts(texts, table.tokenizer), offsets=True):
         assert tokens is not None  # a passage always fits one run
@@ -101,11 +104,18 @@ def _running_sums(table: NgramTable, texts: Sequence[str], n_looks: Int64s) -> t
         origins = np.arange(len(own_looks), dtype=np.int64) << 32
         ends = np.repeat(origins, np.diff(tokens.bounds)) + tokens.end
         looks = np.repeat(origins, own_looks) + _LOOKS[ranges(0, own_looks)]
-        spans = table.tally(tokens, np.append(0, np.searchsorted(ends, looks, "right")))
-        running = np.zeros((len(spans) + 1, table.n_classes + 2))
-        running[1:, :-2], running[1:, -2:] = spans.sums[:, WEIGHTED], spans.counts[:, [N, WEIGHT]]
-        np.cumsum(running, axis=0, out=running)
-        earlier = running[np.cumsum(own_looks) - own_looks]
-        parts.append(running[1:] - np.repeat(earlier, own_looks, axis=0))
-    running = np.vstack(parts)
-    return running[:, :-2], running[:, -2], running[:, -1]
+        parts += _read_up_to(table, tokens, np.searchsorted(ends, looks, "right"), own_looks)
+    return Tally.stacked(parts)
+
+
+def _read_up_to(table: Table, tokens: Tokens, stops: Int64s, n_looks: Int64s) -> Iterator[Tally]:
+    """Tally each text from its start to each of its `n_looks` stops, which count all the tokens."""
+    bounds = np.append(0, np.cumsum(n_looks))
+    if hasattr(table, "tally_openings"):  # far quicker than a row for every token
+        yield table.tally_openings(tokens, stops, bounds)
+        return
+    for own, (start, end) in zip(
+        np.split(stops, bounds[1:-1]), itertools.pairwise(tokens.bounds), strict=True
+    ):
+        running = table.reader().running(tokens[start:end])
+        yield Tally.stacked([Tally.zeros(1, table.n_classes), running])[own - start]

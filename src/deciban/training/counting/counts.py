@@ -24,10 +24,11 @@ from deciban.tables.ngrams.table import (
     discount_repeats,
 )
 from deciban.text import Tokenizer, Tokens
-from deciban.training.counting.lots import Lot, lots_of, shares_of
+from deciban.training.counting.lots import Lot, lots_of, tasks_of
 from deciban.training.counting.spread import MIN_TEXTS, KeepSpellings, Spread
 from deciban.training.counting.sums import Sums, narrowed
 from deciban.training.counting.vocabulary import Unspelled, Vocabulary
+from deciban.training.examples import Examples
 
 #: The default cap on a vocabulary. A token takes about 100 bytes to count, and 250 to fit.
 MAX_TOKENS = 4_000_000
@@ -176,11 +177,13 @@ class Counts:
         the vocabulary, their number makes no difference to the result. With `by_passage`, repeats
         are judged within each 1,000 words or so of a long text.
         """
-        if isinstance(labels, str):
-            raise TypeError(f"expected a label for each text, got the one string {labels!r}")
-        shares = shares_of(lots_of(texts, iter(labels), sample_weight, self._texts))
+        return self.add(Examples.batches(texts, labels, sample_weight), n_jobs, by_passage)
+
+    def add(self, batches: Iterable[Examples], n_jobs: int | None, by_passage: bool) -> Self:
+        """Do as `update` with examples that have been checked."""
+        tasks = tasks_of(lots_of(batches, self._texts))
         if n_jobs in (1, None):
-            return self._count_all(itertools.chain.from_iterable(shares), by_passage)
+            return self._count_all(itertools.chain.from_iterable(tasks), by_passage)
 
         from joblib import Parallel, delayed, effective_n_jobs
 
@@ -188,9 +191,9 @@ class Counts:
         size = 2 * effective_n_jobs(n_jobs)
         counted: list[Counts] = []
         with Parallel(n_jobs, require="sharedmem") as run:
-            while wave := list(itertools.islice(shares, size)):
-                tasks = [delayed(self._empty()._count_all)(share, by_passage) for share in wave]
-                _, *counted = run([delayed(self._merge_all)(counted), *tasks])
+            while wave := list(itertools.islice(tasks, size)):
+                calls = [delayed(self._empty()._count_all)(task, by_passage) for task in wave]
+                _, *counted = run([delayed(self._merge_all)(counted), *calls])
         return self._merge_all(counted)
 
     def add_frequencies(self, label: Any, frequencies: Mapping[str, float]) -> Self:

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from deciban.arrays import Flags, Floats, Int64s
-from deciban.text import Texts
-from deciban.training.counting.passages import SHORTEST, passages, tiles
+from deciban.text import Tokenizer
+from deciban.training.counting.passages import SHORTEST, passages, ready_to_cut, tiles
+from deciban.training.examples import Examples
 from deciban.training.held_out.folds import NEVER_HELD_OUT, assign_folds, groups_per_class
 
 #: The default bound on a sample, in characters: some 4 million words of English.
@@ -45,11 +46,12 @@ class _Record(NamedTuple):
 class Reservoir:
     """Keeps up to about `size` characters of a corpus: some of every class, in whole groups.
 
-    When the corpus does not fit, the largest classes give way to an equal share each. Such a class
-    keeps the groups whose names hash lowest, and a group keeps at most a fifth of that share.
+    When the corpus does not fit, the largest classes give way to an equal quota each. Such a class
+    keeps the groups whose names hash lowest, and a group keeps at most a fifth of that quota.
     What is kept does not depend on how the corpus was cut into batches or merged reservoirs.
 
-    >>> kept = Reservoir(size=2000).add([f"text {i}" for i in range(1000)], ["a", "b"] * 500)
+    >>> examples = Examples.of([f"text {i}" for i in range(1000)], ["a", "b"] * 500)
+    >>> kept = Reservoir(size=2000).add(examples)
     >>> len(kept.sample(["a", "b"]).passages)
     18
     """
@@ -58,34 +60,28 @@ class Reservoir:
         self.size = size
         self._records: list[_Record] = []
         self._offered: Counter[Any] = Counter()  # the cost of all texts, by label
-        # Shares only shrink as more is offered, so whatever is behind a dropped item stays out.
+        # Quotas only shrink as more is offered, so whatever is behind a dropped item stays out.
         self._first_dropped_group: dict[Any, int] = {}
         self._first_dropped_rank: dict[tuple[Any, int], tuple[int, ...]] = {}
-        self._n_rows, self._room = 0, size + size // 2
+        self._n_rows: Counter[int] = Counter()  # by part
+        self._room = size + size // 2
 
-    def add(
-        self,
-        texts: Any,
-        labels: Collection[Any],
-        groups: Collection[Any] | None = None,
-        weights: Any = None,
-        part: int = 0,
-    ) -> Self:
-        """Offer a batch, in place. Without `groups`, each text is its own.
+    def add(self, examples: Examples, tokenizers: Sequence[Tokenizer] = (), part: int = 0) -> Self:
+        """Offer a batch, in place, less any markup that all the `tokenizers` would pass over.
 
         `part` is the batch's place in the corpus, if batches are offered out of order.
         """
-        strings = Texts.of(texts)
-        names = [None] * len(strings) if groups is None else _plain(groups)
-        scales = [1.0] * len(strings) if weights is None else _plain(weights)
-        for text, label, name, weight in zip(strings, _plain(labels), names, scales, strict=True):
-            self._n_rows += 1
+        texts = ready_to_cut(examples.texts, tokenizers) if tokenizers else examples.texts
+        columns = map(_plain, (examples.labels, examples.groups, examples.weights))
+        rows = enumerate(zip(texts, *columns, strict=True), self._n_rows[part])
+        self._n_rows[part] += len(examples)
+        for row, (text, label, name, weight) in rows:
             if not weight or not text or text.isspace():
                 continue
             group = _hash(text if name is None else f"group {name!r}")
             for piece, passage in enumerate(passages(text)):
                 self._offered[label] += len(passage) + _OVERHEAD
-                self._keep(_Record(part, self._n_rows, piece, passage, label, group, weight))
+                self._keep(_Record(part, row, piece, passage, label, group, weight))
         return self
 
     def merge(self, other: "Reservoir") -> Self:
@@ -93,7 +89,7 @@ class Reservoir:
         self._offered += other._offered
         _keep_lowest(self._first_dropped_group, other._first_dropped_group)
         _keep_lowest(self._first_dropped_rank, other._first_dropped_rank)
-        self._n_rows = max(self._n_rows, other._n_rows)
+        self._n_rows += other._n_rows
         self._records = list(filter(self._is_wanted, self._records + other._records))
         self._trim()
         return self
@@ -117,8 +113,12 @@ class Reservoir:
         # Copies of a text in different folds would be recognised, not classified.
         first_group: dict[tuple[str, ...], int] = {}
         groups = [first_group.setdefault(own, r.group) for own, r in zip(cut, firsts, strict=True)]
+        parts = sorted(self._n_rows)
+        origins = itertools.accumulate((self._n_rows[part] for part in parts), initial=0)
+        origin = dict(zip(parts, origins, strict=False))
         return Sample.of(
             cut,
+            np.array([origin[record.part] + record.row for record in firsts], np.int64),
             np.array([column[record.label] for record in firsts], np.int64),
             np.unique(np.array(groups, np.int64), return_inverse=True)[1],
             np.array([record.weight for record in firsts], np.float64),
@@ -140,13 +140,13 @@ class Reservoir:
                 self._trim()
 
     def _trim(self) -> None:
-        share = _equal_share(list(self._offered.values()), self.size)
+        quota = _equal_quota(list(self._offered.values()), self.size)
         crowded: dict[Any, dict[int, list[_Record]]] = {}
         for record in self._records:
-            if self._offered[record.label] > share:
+            if self._offered[record.label] > quota:
                 crowded.setdefault(record.label, {}).setdefault(record.group, []).append(record)
         for label, groups in crowded.items():
-            allowance = max(int(share) // MAX_FOLDS, 1)
+            allowance = max(int(quota) // MAX_FOLDS, 1)
             room = allowance * MAX_FOLDS
             for group in sorted(groups):
                 room -= self._trim_group(groups[group], allowance)
@@ -180,8 +180,8 @@ class Sample:
     Attributes
     ----------
     passages : list of str
-    labels, sources, groups, folds, weights : ndarray of shape (n_passages,)
-        `sources` numbers the texts that the passages were cut from.
+    rows, labels, groups, folds, weights : ndarray of shape (n_passages,)
+        `rows` are those, in the corpus, of the texts that the passages were cut from.
     is_split : ndarray of shape (n_classes,)
         The classes with one group, which is split across the folds. Their held-out passages
         share a topic with what is counted, and so look easier than new text will be.
@@ -190,8 +190,8 @@ class Sample:
     """
 
     passages: list[str]
+    rows: Int64s
     labels: Int64s
-    sources: Int64s
     groups: Int64s
     folds: Int64s
     weights: Floats
@@ -203,6 +203,7 @@ class Sample:
     def of(
         cls,
         cut: Sequence[Sequence[str]],
+        rows: Int64s,
         labels: Int64s,
         groups: Int64s,
         weights: Floats,
@@ -225,12 +226,19 @@ class Sample:
         if n_folds and len(labels):
             folds = assign_folds(labels, groups, n_folds, is_backed)
         pieces = [piece for parts in cut for piece in parts]
-        return cls(pieces, labels, sources, groups, folds, weights[sources], is_split, n_folds)
+        return cls(
+            pieces, rows[sources], labels, groups, folds, weights[sources], is_split, n_folds
+        )
 
     @property
     def n_classes(self) -> int:
         """The number of classes, with those that have no passage."""
         return len(self.is_split)
+
+    @property
+    def n_groups(self) -> int:
+        """The number of independent sources."""
+        return len(np.unique(self.groups))
 
     @property
     def is_held_out(self) -> Flags:
@@ -250,15 +258,16 @@ class Sample:
         return np.fromiter(spans, np.dtype((np.int64, 3)))
 
     @property
-    def is_flattering(self) -> bool:
+    def is_optimistic(self) -> bool:
         """Whether half or more of the held-out classes have only one group."""
         return bool(self.is_split[np.unique(self.labels[self.is_held_out])].mean() >= 0.5)
 
     @cached_property
     def importance(self) -> Floats:
         """What each passage counts for in a loss. The passages of one text are much alike."""
-        shares = self.weights / np.sqrt(np.bincount(self.sources)[self.sources])
-        return shares / shares.mean()
+        _, text, n_passages = np.unique(self.rows, return_inverse=True, return_counts=True)
+        importance = self.weights / np.sqrt(n_passages[text])
+        return importance / importance.mean()
 
     @property
     def log_prior(self) -> Floats:
@@ -275,7 +284,7 @@ class Sample:
         if self.class_shares is None:
             return self.log_prior
         usual, own = np.exp(self.log_prior), self._class_totals / self._class_totals.sum()
-        chi_square = len(np.unique(self.groups)) * np.sum((own - usual) ** 2 / usual)
+        chi_square = self.n_groups * np.sum((own - usual) ** 2 / usual)
         chance = ((self.n_classes - 1) / max(chi_square, self.n_classes - 1)) ** _WARINESS
         return np.log(chance * usual + (1 - chance) * own)
 
@@ -284,7 +293,7 @@ class Sample:
         return np.asarray(np.bincount(self.labels, self.importance, self.n_classes), float)
 
 
-def _equal_share(demands: list[int], size: int) -> float:
+def _equal_quota(demands: list[int], size: int) -> float:
     """Return the most that each can have if all are to fit in `size`: infinity if they all do."""
     for done, demand in enumerate(sorted(demands)):
         if demand * (len(demands) - done) > size:

@@ -8,15 +8,16 @@ of that second stage to keep is chosen on folds that it never saw.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deciban.arrays import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.evidence import PowerLaw
+from deciban.evidence.log_loss import Cases, Prior
 from deciban.model import NgramTable
 from deciban.tables.ngrams.table import is_dense_row
-from deciban.training.calibration.discounts import FAMILIES, Cases, Earlier, Prior, calibrate
+from deciban.training.calibration.discounts import USUAL, Earlier, fit_discounts
 from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.sample import Sample
@@ -35,7 +36,6 @@ _CELLS, _MAX_CASES = 1 << 20, 5000
 # How much of each fitted part is used. More than all of a weight's fall would make it negative.
 _OFFSETS = Prior(1.0, 0.4, 0, 1.5)
 _WEIGHTS, _CORRECTIONS = Prior(0.7, 0.4, 0, 1), Prior(0.7, 0.4, 0, 1.5)
-_POWER_LAW = FAMILIES["power_law"]
 
 
 class Progress(NamedTuple):
@@ -144,11 +144,10 @@ def fit_weights(
         scores = [descent.score(examples[-1], weights) for weights in stages]
         parts.append(np.diff([sums for sums, _, _ in scores], axis=0, prepend=0))
         n.append(scores[0][1])
-    cases = descent.cases(np.concatenate(examples))
-    del descent  # its tables make room for the blends
-    sums, blends = np.concatenate(parts, axis=1)[:, None], (_WEIGHTS, _CORRECTIONS)
+    cases, n_groups = descent.cases(np.concatenate(examples), np.hstack(parts), np.concatenate(n))
+    del descent, parts  # they make room for the blends
     earlier = None if start is None else start.progress.earlier
-    fitted = calibrate(_POWER_LAW, cases, sums, np.concatenate(n)[None], blends, earlier=earlier)
+    fitted = fit_discounts(USUAL, cases, n_groups, (_WEIGHTS, _CORRECTIONS), earlier=earlier)
     amounts = fitted.amounts.tolist()
     return final.blended(shared, *amounts), [weights.blended(shared, *amounts) for weights in blind]
 
@@ -265,8 +264,8 @@ class _Descent:
         whole = examples[is_whole][:half]
         return np.sort(np.concatenate([whole, examples[~is_whole][: max(half, len(whole))]]))
 
-    def cases(self, examples: Int64s) -> Cases:
-        """Describe examples for a fit in which passages and snippets count about equally."""
+    def cases(self, examples: Int64s, parts: Any, n: Floats) -> tuple[Cases, int]:
+        """Return cases in which passages and snippets count about equally, and count the groups."""
         sample, passages = self._sample, self._passage_of[examples]
         is_whole = examples < len(sample.passages)
         balance = min(1, int(is_whole.sum()) / max(int((~is_whole).sum()), 1))
@@ -274,7 +273,8 @@ class _Descent:
         n_groups = len(np.unique(sample.groups[passages]))
         labels = sample.labels[passages]
         log_priors = self._by_league(sample.log_prior)[self._problem.leagues[labels]]
-        return Cases(labels, importance, log_priors, n_groups)
+        parts = np.asarray(parts, np.float32)[:, None]
+        return Cases(parts, n[None], n[None], labels, importance, log_priors), n_groups
 
     def _by_league(self, log_prior: Floats) -> Floats:
         return np.where(self._sample.is_split == [[False], [True]], log_prior, _RULED_OUT)
@@ -282,21 +282,20 @@ class _Descent:
     def _anchor(self, fit_offsets: bool) -> None:
         """Set the offsets, and the discount for the steps that follow."""
         examples = self.some(self.folds >= 0)
-        cases, earlier = self.cases(examples), self._shared.progress.earlier
+        earlier = self._shared.progress.earlier
         if self._start is None:
             sums, n, total_weight = self.score(
                 examples, replace(self._shared, offsets=self._bases[0] * 0)
             )
-            offsets = _centring(sums, total_weight, cases.labels)
+            offsets = _centring(sums, total_weight, self._sample.labels[self._passage_of[examples]])
             shift = total_weight[:, None] * offsets
             parts, blends = ([sums, shift], [_OFFSETS]) if fit_offsets else ([sums + shift], [])
         else:  # the sample may lack classes, so the offsets stay as they were given
             sums, n, _ = self.score(examples, self._shared)
             offsets, parts, blends = self._shared.offsets, [sums], []
-        (discount,), amounts, _ = calibrate(
-            _POWER_LAW, cases, np.array(parts)[:, None], n[None], blends, earlier=earlier
-        )
-        self._earlier = Earlier([discount], cases.n_groups + (earlier.n_texts if earlier else 0))
+        cases, n_groups = self.cases(examples, parts, n)
+        (discount,), amounts, _ = fit_discounts(USUAL, cases, n_groups, blends, earlier=earlier)
+        self._earlier = Earlier([discount], n_groups + (earlier.n_groups if earlier else 0))
         assert isinstance(discount, PowerLaw)
         self._shared = replace(self._shared, offsets=offsets * amounts.prod())
         self._problem.scale, self._problem.exponent = discount.a, discount.b

@@ -1,0 +1,179 @@
+"""The one fitter of discounts, which minimises a penalised log loss.
+
+sums[table] = parts[0, table] + amounts @ parts[1:, table]
+scores = log_prior + sum(d[table](n, W) * sums[table] for each table)
+loss = importance @ cross_entropy(softmax(scores), labels) - log prior(coordinates, amounts)
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.arrays import Floats, Int64s
+from deciban.evidence.discounts import Discount, all_at
+
+#: Stands in for an infinite score, so that 0 times a certainty is 0.
+CERTAIN = 1e100
+# Scores handled at once, to stay in the processor's cache, and the fewest cases that is worth.
+_BLOCK, _FEWEST = 1 << 17, 128
+
+
+class Prior(NamedTuple):
+    """The normal prior of one coordinate, and its bounds. An infinite spread makes it flat."""
+
+    guess: float
+    spread: float
+    low: float
+    high: float
+
+
+class Fit(NamedTuple):
+    """A discount for each table, the amount of each optional part, and the log of the loss."""
+
+    discounts: list[Discount]
+    amounts: Floats
+    loss: float
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Held-out scores whose classes are known.
+
+    Attributes
+    ----------
+    parts : ndarray of shape (1 + n_optional, n_tables, n_cases, n_classes)
+        Summed log factors, and then each part of which some amount may be added to them. The loss
+        is worked out in the precision of these.
+    n, total_weight : ndarray of shape (n_tables, n_cases)
+    labels, importance : ndarray of shape (n_cases,)
+    log_prior : ndarray of shape (n_classes,) or (n_cases, n_classes)
+    """
+
+    parts: NDArray[np.floating[Any]]
+    n: Floats
+    total_weight: Floats
+    labels: Int64s
+    importance: Floats
+    log_prior: Floats
+
+    def __getitem__(self, rows: Any) -> "Cases":
+        return Cases(
+            self.parts[:, :, rows],
+            self.n[:, rows],
+            self.total_weight[:, rows],
+            self.labels[rows],
+            self.importance[rows],
+            self.log_prior if self.log_prior.ndim == 1 else self.log_prior[rows],
+        )
+
+
+class LogLoss:
+    """The loss as a function of each discount's coordinates in turn, and then of the amounts.
+
+    Parameters
+    ----------
+    kinds : sequence of Discount
+        One for each table.
+    priors : sequence of Prior
+        One for each coordinate and amount.
+    doubt : float
+        The part of each case's label that goes to its runner-up at the priors' guess, to allow
+        for mistakes that were not seen.
+    """
+
+    def __init__(
+        self, kinds: Sequence[Discount], cases: Cases, priors: Sequence[Prior], doubt: float
+    ) -> None:
+        self._kinds, self._importance = kinds, cases.importance
+        self._is_precise = cases.parts.dtype == np.float64
+        self._n_coordinates = sum(len(kind.parameters()) for kind in kinds)
+        self.guess, self._spread, *limits = np.array(priors, float).T
+        self._bounds = list(zip(*limits, strict=True))
+        # Where nothing was weighed the sums are 0, and any discount will do.
+        self._counts = [
+            (np.where(n > 0, n, 1), np.where(weight > 0, weight, 1))
+            for n, weight in zip(cases.n, cases.total_weight, strict=True)
+        ]
+        _, factors, amounts = self._unpack(self.guess)
+        step = max(_BLOCK // cases.parts.shape[-1], _FEWEST)
+        self._slices = [slice(first, first + step) for first in range(0, len(cases.labels), step)]
+        self._blocks = [
+            _Block(cases[rows], factors[:, rows], amounts, doubt) for rows in self._slices
+        ]
+
+    def __call__(self, x: Floats) -> tuple[float, Floats]:
+        """Return the log of the mean loss, which makes tolerances relative, and its gradient."""
+        discounts, factors, amounts = self._unpack(x)
+        blocks = zip(self._blocks, self._slices, strict=True)
+        results = (block.losses(factors[:, rows], amounts) for block, rows in blocks)
+        losses, by_part = (np.concatenate(each, axis=-1) for each in zip(*results, strict=True))
+        by_part = by_part * (factors * self._importance)
+        by_log_d = np.tensordot([1, *amounts], by_part, 1)
+        slopes = [
+            np.sum(own * slope)
+            for discount, counts, own in zip(discounts, self._counts, by_log_d, strict=True)
+            for slope in discount.slopes(*counts)
+        ]
+        distance, total = (x - self.guess) / self._spread, self._importance.sum()
+        loss = self._importance @ losses + distance @ distance / 2 + 1e-12 * total
+        gradient = np.append(slopes, by_part[1:].sum(axis=(1, 2))) + distance / self._spread
+        return math.log(loss / total), gradient / loss
+
+    def minimize(self, start: Floats) -> Fit:
+        """Descend from `start`, as far as the precision of the scores warrants."""
+        from scipy.optimize import minimize
+
+        ftol, gtol, maxiter = (1e-10, 1e-6, 200) if self._is_precise else (1e-6, 1e-5, 50)
+        options = {"ftol": ftol, "gtol": gtol, "maxiter": maxiter}
+        best = minimize(
+            self, start, jac=True, method="L-BFGS-B", bounds=self._bounds, options=options
+        )
+        return Fit(all_at(self._kinds, best.x), best.x[self._n_coordinates :], best.fun)
+
+    def _unpack(self, x: Floats) -> tuple[list[Discount], Floats, list[float]]:
+        """Return the discounts, their values by table and case, and the amounts."""
+        discounts = all_at(self._kinds, x)
+        factors = [d(*counts) for d, counts in zip(discounts, self._counts, strict=True)]
+        return discounts, np.array(factors), x[self._n_coordinates :].tolist()
+
+
+class _Block:
+    """Some cases, with every score taken relative to the true class's.
+
+    Cases are the last axis here: NumPy is slow to add along a short one, such as two classes.
+    """
+
+    def __init__(self, cases: Cases, factors: Floats, amounts: list[float], doubt: float) -> None:
+        each, dtype = np.arange(len(cases.labels)), cases.parts.dtype
+
+        def relative(values: Any) -> Any:
+            values = values - values[..., each, cases.labels, None]
+            return np.ascontiguousarray(values.swapaxes(-1, -2), dtype)
+
+        self._parts = relative(cases.parts)
+        self._log_prior = relative(np.broadcast_to(cases.log_prior, cases.parts.shape[2:]))
+        self._floor = 0.7 * math.log(np.finfo(dtype).tiny)  # underflow is slow
+        others = self._scores(factors, amounts)
+        others[cases.labels, each] = -np.inf
+        self._runner_up = others.argmax(axis=0), each
+        self._doubt = doubt * (others[self._runner_up].astype(float) > -math.sqrt(CERTAIN))
+
+    def losses(self, factors: Floats, amounts: list[float]) -> tuple[Floats, Floats]:
+        """Return each case's loss, and its slope by the multiplier of each part of each table."""
+        scores = self._scores(factors, amounts)
+        top = scores.max(axis=0)
+        losses = top - self._doubt * scores[self._runner_up]
+        scores -= top
+        errors = np.exp(np.maximum(scores, self._floor, out=scores), out=scores)
+        normaliser = errors.sum(axis=0)
+        errors /= normaliser
+        errors[self._runner_up] -= self._doubt
+        return losses + np.log(normaliser), np.einsum("ce,ptce->pte", errors, self._parts)
+
+    def _scores(self, factors: Floats, amounts: list[float]) -> Floats:
+        multipliers = np.multiply.outer([1, *amounts], factors).astype(self._parts.dtype)
+        return np.einsum("pte,ptce->ce", multipliers, self._parts) + self._log_prior

@@ -1,0 +1,174 @@
+"""The one calibrator. It scores held-out text with any tables, keeps the scores, and fits them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from deciban.arrays import Floats
+from deciban.evidence import Discount
+from deciban.model import Model, Typicality
+from deciban.scoring.labels import column_of
+from deciban.training.calibration.boundaries import fit_boundaries, running_odds
+from deciban.training.calibration.discounts import FAMILIES, USUAL, Earlier, fit_discounts
+from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Probes, draw_probes
+from deciban.training.calibration.scores import Fold, Scores
+from deciban.training.examples import Examples
+from deciban.training.held_out.sample import Reservoir
+
+# The rate of rejection at which typicality is made exact, and the weight of the doubt about it.
+_TAIL, _FEW_GROUPS = 0.05, 5
+_LEAST_PRIOR = 1e-300
+
+
+class Calibration(NamedTuple):
+    """What a calibrator fits. The names are those of `Model`'s parameters."""
+
+    discounts: tuple[Discount, ...]
+    boundaries: Floats
+    typicality: Typicality | None
+
+    @classmethod
+    def cautious(cls, n_tables: int) -> "Calibration":
+        """Return half the usual discount, for when nothing can be held out."""
+        discount = replace(USUAL, a=USUAL.a / (2 * n_tables))
+        return cls((discount,) * n_tables, fit_boundaries([], np.empty(0)), None)
+
+    def onto(self, model: Model) -> Model:
+        """Return the model with this calibration."""
+        return replace(model, **self._asdict())
+
+
+class Calibrator:
+    """Fits discounts, stopping boundaries and typicality to texts that their tables have not seen.
+
+    Parameters
+    ----------
+    folds : sequence of Fold
+        A finished model is one fold: its tables, and any labelled text that is new to it.
+    prior : ndarray of shape (n_classes,)
+        How common each class is among the texts, by importance, up to a constant.
+    is_optimistic : bool
+        Whether the texts share sources with what was counted, and so are easier than new text
+        will be. Then only their mistakes are believed.
+
+    Attributes
+    ----------
+    scores : Scores
+        Of every fold's texts in turn.
+    """
+
+    def __init__(self, folds: Sequence[Fold], prior: Floats, is_optimistic: bool = False) -> None:
+        self._folds, self._is_optimistic = folds, is_optimistic
+        self.log_prior = np.log(np.maximum(prior, _LEAST_PRIOR))
+        self.scores = Scores.of(folds)
+        self._n_groups = len(np.unique(self.scores.probes.groups))
+
+    @classmethod
+    def of(cls, model: Model, texts: Sequence[str], probes: Probes) -> "Calibrator":
+        """Score texts with a finished model that has not seen them."""
+        fold = Fold(model.scorer.tables, texts, probes)
+        return cls([fold], model.prior_weights * model.candidates)
+
+    def fit(
+        self,
+        discount: str | Sequence[Discount] = "best",
+        earlier: Earlier | None = None,
+        growth: float = 1.0,
+    ) -> Calibration:
+        """Fit the discounts, unless they are given, and then what depends on them."""
+        if isinstance(discount, str):
+            discount = self.fit_discounts(discount, earlier)
+        typicality = self.fit_typicality(discount, growth)
+        return Calibration(tuple(discount), self.fit_boundaries(discount), typicality)
+
+    def fit_discounts(
+        self, kind: str = "best", earlier: Earlier | None = None, mislabelled: float = 0.0
+    ) -> tuple[Discount, ...]:
+        """Fit a discount of one of `FAMILIES` for each table. "best" tries the first two.
+
+        The fraction `mislabelled` of the texts, the most contrary to their labels, is set aside.
+        """
+        kinds = [USUAL, FAMILIES["equicorrelated"]] if kind == "best" else [FAMILIES[kind]]
+        if earlier is not None:
+            kinds = [each for each in kinds if type(each) is type(earlier.discounts[0])]
+        elif self._is_optimistic:
+            kinds = kinds[:1]
+        cases = self.scores.cases(self.log_prior)
+        if mislabelled:
+            evidence = self.scores.evidence([USUAL] * len(cases.n))
+            deficit = evidence.max(axis=1) - evidence[np.arange(len(evidence)), cases.labels]
+            weights = cases.importance
+            bar = np.quantile(deficit, 1 - mislabelled, weights=weights, method="inverted_cdf")
+            cases = replace(cases, importance=weights * (deficit <= bar))
+        fits = [
+            fit_discounts(each, cases, self._n_groups, (), self._is_optimistic, earlier)
+            for each in kinds
+        ]
+        return tuple(min(fits, key=lambda fit: fit.loss).discounts)
+
+    def fit_boundaries(self, discounts: Sequence[Discount]) -> Floats:
+        """Read each passage as a stream, and see where it would have been safe to stop."""
+        paths = []
+        for tables, texts, probes in self._folds:
+            places = np.flatnonzero(probes.cuts == PASSAGE)
+            passages, labels = [texts[place] for place in places], probes.labels[places]
+            paths += running_odds(tables, discounts, self.log_prior, passages, labels)
+        probes = self.scores.probes
+        importance = probes.importance[probes.cuts == PASSAGE] / IMPORTANCE[PASSAGE]
+        boundaries = fit_boundaries(paths, importance)
+        if self._is_optimistic:
+            return np.maximum(boundaries, fit_boundaries([], importance[:0]))
+        return boundaries
+
+    def fit_typicality(
+        self, discounts: Sequence[Discount], growth: float = 1.0
+    ) -> Typicality | None:
+        """Measure how well texts fit the classes that they are given to.
+
+        They will fit the final tables `growth` times as well as their folds'; 0 means unknown.
+        Within one group a text fits far better than any new one will, so nothing can be measured.
+        """
+        scores, rows = self.scores, np.flatnonzero(self.scores.read)
+        if self._is_optimistic or not len(rows) or not growth:
+            return None
+        winners = (scores.evidence(discounts) + self.log_prior).argmax(axis=1)[rows]
+        fits, read = scores.fit[rows, winners] * np.float64(growth), scores.read[rows]
+        normal = Typicality.fit(fits, read, winners, len(self.log_prior))
+        # Openings fit better than whole texts, and near-copies give a long upper tail. What must
+        # be right is the lower tail of texts like those trained on.
+        if (is_whole := scores.probes.cuts[rows] != EXCERPT).any():
+            winners, read, fits = winners[is_whole], read[is_whole], fits[is_whole]
+        spread = np.sqrt(normal.between[winners] + normal.within[winners] / read)
+        errors = fits / read - normal.mean[winners]
+        shift = np.median(errors)
+        stretch = np.clip(np.quantile((errors - shift) / spread, _TAIL) / ndtri(_TAIL), 0.5, 2)
+        # A spread measured on few texts is likely to be too narrow.
+        scale = (self._n_groups * stretch**2 + _FEW_GROUPS * 2) / (self._n_groups + _FEW_GROUPS)
+        between = np.maximum(scale * normal.between, normal.between.min())
+        return Typicality(normal.mean + shift, between, scale * normal.within)
+
+
+def calibrate(model: Model, texts: Any, labels: Any, groups: Any = None) -> Model:
+    """Return a model with its discounts, stopping boundaries and typicality fitted afresh.
+
+    The tables and the prior stay as they are.
+
+    Parameters
+    ----------
+    model : Model
+    texts, labels, groups
+        As for `TextClassifier.fit`. The model must not have been trained on these texts. Up to
+        3,000 passages of them are used.
+    """
+    examples = Examples.of(texts, labels, groups)
+    for label in examples.rows_by_label:
+        column_of(label, model.classes)
+    kept = Reservoir().add(examples, [table.tokenizer for table in model.tables])
+    sample = kept.sample(model.labels, is_backed=np.ones(len(model.labels), bool))
+    if not sample.passages or len(model.classes) < 2:
+        raise ValueError("calibrating needs a model of two or more classes, and some text")
+    (drawn,) = draw_probes(sample, [np.arange(len(sample.passages))], model.tables[0].tokenizer)
+    return Calibrator.of(model, *drawn).fit().onto(model)
