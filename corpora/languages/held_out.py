@@ -4,16 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
 
-from corpora.languages.sources import Document, Floats
-from deciban.arrays import Flags, Int64s
-from deciban.evidence import Discount, PowerLaw, fit_discount
-from deciban.model import Model, Typicality
-from deciban.tables.table import FIT, READ, WEIGHTED, N
-from deciban.text import Texts
+from corpora.languages.sources import Document
+from deciban.model import Model
 from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
-from deciban.training.calibration.boundaries import fit_boundaries
+from deciban.training.calibration.calibrator import Calibrator
+from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Probes
 
 # Other lines of the same page flatter a held-out line. So where a language has web text, these
 # sources are held out whole. Where it has none, the smallest is, if two others remain.
@@ -24,6 +20,8 @@ SAMPLED_SHARE, MOST_SAMPLED = 0.1, 400
 MOST_LINES = 200
 # For each language: the snippets of each of these numbers of tokens, and the lines to stream.
 LENGTHS, SNIPPETS, STREAMS = (1, 2, 4, 8, 16, 32), 200, 40
+# With very many languages there are fewer snippets, so that their scores stay under this number.
+MOST_SCORES = 1 << 27
 # Web text has lines in the wrong language. This share of snippets, the most contrary, is set aside.
 MISLABELLED = 0.003
 
@@ -63,27 +61,17 @@ def calibrate(model: Model, held_out: Sequence[Document]) -> Model:
         _shuffled_tokens([line for d in held_out if d.tag == tag for line in d.lines], random)
         for tag in model.labels.tolist()
     ]
-    snippets = [list(_snippets(own, random)) for own in lines]
-    labels = np.repeat(range(len(lines)), [len(own) for own in snippets])
-    (tally,) = model.scorer.tally(Texts.of([text for own in snippets for text in own]))
-    discount = _fit_power_law(tally.sums[:, WEIGHTED], tally.counts[:, N], labels, weights)
-    fit = tally.sums[np.arange(len(labels)), FIT, labels]
-    typicality = Typicality.fit(fit, tally.counts[:, READ], labels, len(lines))
-    model = replace(model, discounts=discount, typicality=typicality)
-
-    streams = [(line, label) for label, own in enumerate(lines) for line in own[:STREAMS]]
-    paths = [_running_odds(model, line, label) for line, label in streams]
-    importance = weights[[label for _, label in streams]]
-    return replace(model, boundaries=fit_boundaries(paths, importance))
-
-
-def _fit_power_law(scores: Floats, n: Floats, labels: Int64s, weights: Floats) -> Discount:
-    deficit = (scores.max(axis=1) - scores[np.arange(len(labels)), labels]) / np.sqrt(n.clip(1))
-    bar = np.quantile(deficit, 1 - MISLABELLED, weights=weights[labels], method="inverted_cdf")
-    importance = weights[labels] * (deficit <= bar)
-    return fit_discount(
-        PowerLaw(1, 0.5), scores, n, labels, log_prior=np.log(weights), sample_weight=importance
-    )
+    count = min(SNIPPETS, MOST_SCORES // (len(LENGTHS) * len(lines) ** 2))
+    made = []
+    for label, own in enumerate(lines):
+        made += [(text, label, EXCERPT) for text in _snippets(own, count, random)]
+        made += [(" ".join(line[: LENGTHS[-1]]), label, PASSAGE) for line in own[:STREAMS]]
+    labels, cuts = np.array([each[1:] for each in made]).T
+    rows = np.arange(len(made))
+    probes = Probes(rows, labels, rows, weights[labels] * IMPORTANCE[PASSAGE], cuts)
+    calibrator = Calibrator.of(model, [text for text, _, _ in made], probes)
+    discounts = calibrator.fit_discounts("power_law", mislabelled=MISLABELLED)
+    return calibrator.fit(discounts).onto(model)
 
 
 def _shuffled_tokens(lines: Sequence[str], random: np.random.Generator) -> Lines:
@@ -94,7 +82,7 @@ def _shuffled_tokens(lines: Sequence[str], random: np.random.Generator) -> Lines
     return [split[index] for index in random.permutation(len(split))]
 
 
-def _snippets(lines: Lines, random: np.random.Generator) -> Iterator[str]:
+def _snippets(lines: Lines, count: int, random: np.random.Generator) -> Iterator[str]:
     for length in LENGTHS:
         # Each distinct run counts once, since people rarely ask for the language of "the".
         runs = sorted(
@@ -104,12 +92,4 @@ def _snippets(lines: Lines, random: np.random.Generator) -> Iterator[str]:
                 for start in range(0, len(line) - length + 1, length)
             }
         )
-        yield from (runs[index] for index in random.permutation(len(runs))[:SNIPPETS])
-
-
-def _running_odds(model: Model, line: Sequence[str], label: int) -> tuple[Floats, Flags]:
-    """Return the leader's log odds against the rest after each token, and whether it is right."""
-    openings = [" ".join(line[: end + 1]) for end in range(min(len(line), LENGTHS[-1]))]
-    scores = model.scorer.log_scores(model.scorer.tally(Texts.of(openings)))
-    ranked = np.sort(scores, axis=1)
-    return ranked[:, -1] - logsumexp(ranked[:, :-1], axis=1), scores.argmax(axis=1) == label
+        yield from (runs[index] for index in random.permutation(len(runs))[:count])

@@ -110,7 +110,7 @@ def test_blind_weights_do_not_depend_on_the_hidden_fold():
         sample.labels[sample.folds == 4] = (labels[sample.folds == 4] + shift) % 3
         counts = CorpusCounts([Recipe()]).update(Examples.of(texts, sample.labels))
         descent = _Descent(FoldCounts(Recipe(), counts.tables[0], sample, 1), sample)
-        descent._problem.scale = 0.2
+        descent.use_discount(Root(5))
         weights = descent.fit_tokens(hidden=4)
         outcomes.append(weights.tokens[np.argsort(weights.keys)])
     assert outcomes[0].std() > 0

@@ -1,10 +1,15 @@
-"""The kernel that sums the rows of an `NgramTable`."""
+"""The kernel that sums the rows of an `NgramTable`. For one text, whose tokens have `counts`:
+
+fit = counts @ rows[ids]
+naive = fit + counts.sum() * base
+weighted = (counts * weights[ids]) @ (rows[ids] + corrections[ids] + base + offsets)
+"""
 
 import numpy as np
 
 from deciban._jit import Struct, address, inline, kernel, pointer, prefetch, select, tail
-from deciban._jit.vectors import load, store
 from deciban.arrays import Float32s, Floats, Int32s, Int64s
+from deciban.tables.ngrams.sparse import row_adder
 from deciban.tables.table import FIT, NAIVE, READ, WEIGHT, WEIGHTED, N
 
 #: A token's record: where its row starts, its length or `DENSE`, the bits of its float weight,
@@ -13,6 +18,7 @@ FIRST, LENGTH, OWN_WEIGHT, CORRECTION, RECORD = range(5)
 DENSE = -1
 
 _AHEAD = 12
+_add_values = row_adder(Floats, np.float64, 4)
 
 
 class Rows(Struct):
@@ -47,18 +53,10 @@ def _prefetch_row(rows: Rows, record: Int64s) -> None:
 
 @inline
 def _add_row(rows: Rows, record: Int64s, scale: float, sums: Floats) -> None:
-    if record[LENGTH] == DENSE:
-        values, width, column = tail(rows.dense, record[FIRST]), rows.n_classes, 0
-        while column + 4 <= width:
-            store(sums, column, load(values, column, 4) * scale + load(sums, column, 4))
-            column += 4
-        while column < width:
-            sums[column] += scale * values[column]
-            column += 1
-    else:
-        classes, values = tail(rows.classes, record[FIRST]), tail(rows.values, record[FIRST])
-        for k in range(record[LENGTH]):
-            sums[classes[k]] += scale * values[k]
+    first, is_dense = record[FIRST], record[LENGTH] == DENSE
+    values = tail(rows.dense, first) if is_dense else tail(rows.values, first)
+    length = rows.n_classes if is_dense else record[LENGTH]
+    _add_values(sums, scale, values, tail(rows.classes, first), length, is_dense)
 
 
 @kernel

@@ -31,6 +31,7 @@ from deciban.tables.ngrams.kernels import (
     Rows,
     tally_rows,
 )
+from deciban.tables.ngrams.sparse import SparseRows, is_dense_row
 from deciban.tables.table import NAIVE, WEIGHT, WEIGHTED, Factors, N, Tally, fields_of
 from deciban.text import Spellings, Tokenizer, Tokens
 from deciban.text.index import UNKNOWN, KeyIndex, occurrences
@@ -43,11 +44,6 @@ MAX_REMEMBERED = 1 << 20
 
 _CONTEXT = np.uint64(0x110001)
 _CELLS = 1 << 16
-
-
-def is_dense_row(lengths: Any, n_classes: int) -> Flags:
-    """Mark the rows that are quicker to add with their zeros written out: those a quarter full."""
-    return np.asarray(lengths) >= max(2, n_classes / 4)
 
 
 def discount_repeats(counts: Any, repeats: Repeats) -> Floats:
@@ -178,8 +174,7 @@ class NgramTable:
         ):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, checked(name, getattr(self, name), dtype, shape))
-        check_bounds("bounds", self.bounds, len(self.values))
-        check_range("classes", self.classes, 0, n_classes - 1)
+        SparseRows.of(self.bounds, self.classes, n_classes)
         for name in ("values", "base"):  # beyond this, a long text's sums would lose the prior
             check_range(name, getattr(self, name), -1e4, 1e4)
         if self.weights is not None:

@@ -1,4 +1,8 @@
-"""One table's counts with some folds of a sample taken out, by subtraction and not recounting."""
+"""One table's counts with some folds of a sample taken out, by subtraction and not recounting.
+
+rest = counts - sum(bags[fold].T @ (weights * one_hot(labels))[fold] for fold in folds)
+factors = log1p(rest * of_token[:, None] * of_class)
+"""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -6,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from deciban._jit import Struct, address, kernel, prefetch, tail
+from deciban._jit import address, aligned, kernel, prefetch, tail
 from deciban.arrays import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.model import NgramTable
+from deciban.tables.ngrams.sparse import SparseRows
 from deciban.training.counting.counts import Counts
 from deciban.training.counting.sums import narrowed
 from deciban.training.held_out.bags import Bags, encoded, unpack
@@ -37,27 +42,13 @@ class Rest(NamedTuple):
     is_counted: Flags
 
 
-class _Layout(Struct):
-    """Where the entries of a CSR matrix lie."""
-
-    bounds: Int64s
-    columns: Int32s
-    n_rows: int
-    n_columns: int
-
-
 class FoldCounts:
     """Counts that include a sample's passages, and each fold's part of them."""
 
     def __init__(self, recipe: Recipe, counts: Counts, sample: Sample, unit: float) -> None:
         self.recipe, self.unit, self._counts, self._sample = recipe, unit, counts, sample
         self.sizes, self.matrix = counts.vocabulary.sizes, counts.matrix
-        self._layout = _Layout(
-            bounds=self.matrix.indptr.astype(np.int64),
-            columns=self.matrix.indices.astype(np.int32, copy=False),
-            n_rows=self.matrix.shape[0],
-            n_columns=self.matrix.shape[1],
-        )
+        self._layout = SparseRows.of(self.matrix.indptr, self.matrix.indices, self.matrix.shape[1])
         self._bags = Bags.empty(counts.commonest_first())
         self._bags.extend(sample.passages, counts.vocabulary, recipe.repeats)
         self._folds = [narrowed(self._count(sample.folds == f)) for f in range(sample.n_folds)]
@@ -138,15 +129,12 @@ class FoldCounts:
             thinning_seed=recipe.thinning_seed,
         )
 
-    def smooth_into(
-        self, bounds: Int64s, columns: Int32s, values: Float32s, rest: Rest, ids: Int32s
-    ) -> Floats:
+    def smooth_into(self, target: SparseRows, values: Float32s, rest: Rest, ids: Int32s) -> Floats:
         """Write some tokens' rows of log factors, and return each class's base.
 
-        A row that `bounds` gives room for every class is written in full, without its columns.
+        A row that `target` gives room for every class is written in full, without its columns.
         """
         scales = self._scales(rest, ids)
-        target = _Layout(bounds=bounds, columns=columns, n_rows=len(ids))
         _scale_rows(self._layout, rest.data, ids, scales.of_token, scales.of_class, target, values)
         np.log1p(values, out=values)
         return scales.base
@@ -159,15 +147,15 @@ class FoldCounts:
         """Return what some passages add to each entry of the matrix."""
         labels, weights, rows = self._sample.labels, self._sample.weights, np.flatnonzero(is_inside)
         rows = rows[np.argsort(labels[rows], kind="stable")]
-        data, sums = np.zeros(self.matrix.nnz), np.zeros(len(self.keys))
-        used = np.empty(len(self.keys) + 1, np.int32)
+        data, sums = np.zeros(self.matrix.nnz), aligned((len(self.keys),), float)
+        used = aligned((len(self.keys) + 1,), np.int32)
         _count_bags(self._layout, self._bags, rows, len(rows), labels, weights, sums, used, data)
         return data
 
 
 @kernel
 def _count_bags(
-    layout: _Layout,
+    layout: SparseRows,
     bags: Bags,
     texts: Int64s,
     n_texts: int,
@@ -208,7 +196,12 @@ def _count_bags(
 
 @kernel
 def _add_margins(
-    layout: _Layout, data: Floats, least: float, by_token: Floats, by_class: Floats, every: Floats
+    layout: SparseRows,
+    data: Floats,
+    least: float,
+    by_token: Floats,
+    by_class: Floats,
+    every: Floats,
 ) -> int:
     """Add up the rows that reach `least`, and count them. `every` adds up the others too."""
     count = 0
@@ -229,12 +222,12 @@ def _add_margins(
 
 @kernel
 def _scale_rows(
-    layout: _Layout,
+    layout: SparseRows,
     data: Floats,
     ids: Int32s,
     of_token: Floats,
     of_class: Floats,
-    target: _Layout,
+    target: SparseRows,
     values: Float32s,
 ) -> None:
     """Copy the rows of `ids` to the target, each entry times the scales of its token and class."""

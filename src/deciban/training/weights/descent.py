@@ -1,76 +1,85 @@
-"""The kernel that scores examples out of fold and moves token weights down the log loss."""
+"""The kernels that score examples out of fold and move token weights down the log loss.
+
+For one example, whose tokens count for `multiples`, with the table that lacks its fold:
+
+    w = multiples * band_weights[bands[tokens]] * weights[tokens]
+    sums = w @ (factors[tokens] + base) + multiples @ corrections[tokens]
+    errors = importance * d(n) * (softmax(log_prior + d(n) * sums) - one_hot(label))
+    slopes = multiples * ((factors[tokens] + base) @ errors)
+
+An AdaGrad step follows, of the bands' weights or else of the tokens' weights and corrections.
+"""
 
 import math
 
 import numpy as np
 
 from deciban._jit import Struct, address, inline, kernel, prefetch, tail
-from deciban._jit.vectors import load, store, total
-from deciban.arrays import Bytes, Float32s, Floats, Int32s, Int64s
+from deciban._jit.vectors import load, total
+from deciban.arrays import Bytes, Float32s, Floats, Int64s
+from deciban.tables.ngrams.sparse import SparseRows, row_adder
 from deciban.training.held_out.bags import Bags, unpack
 
 #: The band of a token that a fold's table does not know.
 UNSEEN = 0
+#: Tokens of one size and one octave of frequency form a band.
+OCTAVES = 10
+N_BANDS = 1 + 16 * OCTAVES
 #: Rows are read this many values at a time, so the arrays that hold them need as many to spare.
 LANES = 8
+#: A correction is stored inside the weighted factor, so its token must keep some weight.
+LEAST_WEIGHT = 0.2
 
 _AHEAD = 8
+_BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, np.float32(1.2), np.float32(0.9)
 # An example that is already this sure of the truth has too little to teach to be worth the time.
 _SETTLED = 0.995
 # Added to AdaGrad's sum of squares, so that a token's first small gradients stay small steps.
 _INERTIA = np.float32(0.3)
-#: A correction is stored inside the weighted factor, so its token must keep some weight.
-LEAST_WEIGHT = 0.2
+_add_row = row_adder(Float32s, np.float32, LANES)
 
 
-class Problem(Struct):
-    """Examples as bags of tokens, a table for each fold, and the parameters being fitted.
+class FoldTables(Struct):
+    """A table for each fold, all with the same entries. A row with every class is dense."""
 
-    A token's factor in a fold is ``band weight * weight * (row + base) + correction``.
-    """
-
-    n_classes: int
-    n_tokens: int
-    n_entries: int
-    n_bands: int
-    n_corrected: int  # the first tokens have corrections
-    log_priors: Floats  # by league and class
-    leagues: Int64s  # by class
-    scale: float  # the discount is a power law
-    exponent: float
-
-    bags: Bags  # by example
-    labels: Int64s
-    folds: Int64s
-    importance: Floats
-
-    rows: Int64s  # by token, into `columns` and a fold's `factors`
-    columns: Int32s
+    rows: SparseRows  # by token
+    stride: int  # from one fold's factors to the next
     factors: Float32s  # by fold and entry
     bases: Float32s  # by fold and class
     bands: Bytes  # by fold and token
 
+
+class Parameters(Struct):
+    """What is being fitted."""
+
     band_weights: Floats
+    weights: Float32s  # by token
+    corrections: Float32s  # by token and class
+    n_corrected: int  # the first tokens have corrections
+
+
+class Objective(Struct):
+    """What turns an example's sums into its loss."""
+
+    labels: Int64s  # by example
+    importance: Floats
+    strata: Int64s  # by class
+    log_priors: Floats  # by stratum and class
+    discounts: Floats  # by whole n, to one past the longest bag's
+
+
+class AdaGrad(Struct):
+    """Each parameter's sum of squared slopes."""
+
+    bands: Floats
     weights: Float32s
     corrections: Float32s
-    band_squares: Floats
-    weight_squares: Float32s
-    correction_squares: Float32s
-
-    band_rate: float
-    weight_rate: float
-    correction_rate: float
-    has_corrections: int
-    scratch: Float32s  # a value by class
-    band_slopes: Floats
+    band_slopes: Floats  # scratch
 
 
-# Left to itself, the compiler takes 32 values at a time and the rest singly: slow for 50 classes.
 @inline
-def _add_scaled(target: Float32s, source: Float32s, scale: float, count: int) -> None:
-    """Add `scale` times a row to another, running on to the end of the last vector."""
-    for k in range(0, count, LANES):
-        store(target, k, load(source, k, LANES) * scale + load(target, k, LANES))
+def _padded(width: int) -> int:
+    return (width + LANES - 1) & -LANES
 
 
 @inline
@@ -83,58 +92,56 @@ def _dot(padded: Float32s, row: Float32s, count: int) -> float:
 
 
 @inline
-def _add_up(problem: Problem, example: int, count: int, totals: Floats) -> None:
-    """Leave an unpacked example's sums in the scratch row, and its n and weight in `totals`."""
-    width, fold, sums = problem.n_classes, problem.folds[example], problem.scratch
-    factors = tail(problem.factors, fold * problem.n_entries)
-    bands = tail(problem.bands, fold * problem.n_tokens)
-    tokens, multiples, rows = problem.bags.tokens, problem.bags.multiples, problem.rows
-    weights, corrections = problem.weights, problem.corrections
-    n_corrected = problem.n_corrected * problem.has_corrections
+def _sum_bag(
+    bags: Bags, count: int, tables: FoldTables, fold: int, fitted: Parameters, sums: Float32s
+) -> tuple[float, float]:
+    """Write the sums of the bag that is unpacked, and return its n and total weight."""
+    width, bounds, columns = tables.rows.n_columns, tables.rows.bounds, tables.rows.columns
+    factors = tail(tables.factors, fold * tables.stride)
+    bands = tail(tables.bands, fold * tables.rows.n_rows)
+    tokens, multiples = bags.tokens, bags.multiples
+    weights, corrections, n_corrected = fitted.weights, fitted.corrections, fitted.n_corrected
     for column in range(width):
         sums[column] = 0
     n = total_weight = 0.0
     for i in range(count):
         far, near = tokens[min(i + 2 * _AHEAD, count - 1)], tokens[min(i + _AHEAD, count - 1)]
-        prefetch(address(rows, far))
+        prefetch(address(bounds, far))
         prefetch(address(bands, far))
         prefetch(address(weights, far))
-        prefetch(address(factors, rows[near]))
-        prefetch(address(factors, rows[near + 1] - 1))
+        prefetch(address(factors, bounds[near]))
+        prefetch(address(factors, bounds[near + 1] - 1))
         if near < n_corrected:
             prefetch(address(corrections, near * width))
             prefetch(address(corrections, near * width + width - 1))
-        if rows[near + 1] - rows[near] < width:
-            prefetch(address(problem.columns, rows[near]))
+        if bounds[near + 1] - bounds[near] < width:
+            prefetch(address(columns, bounds[near]))
         token, multiple = tokens[i], multiples[i]
         if bands[token] == UNSEEN:
             continue
-        weight = np.float32(problem.band_weights[bands[token]]) * weights[token] * multiple
+        weight = np.float32(fitted.band_weights[bands[token]]) * weights[token] * multiple
         n += multiple
         total_weight += weight
-        row, length = tail(factors, rows[token]), rows[token + 1] - rows[token]
-        if length == width:
-            _add_scaled(sums, row, weight, width)
-        else:
-            columns = tail(problem.columns, rows[token])
-            for k in range(length):
-                sums[columns[k]] += weight * row[k]
+        first, is_dense = bounds[token], bounds[token + 1] - bounds[token] == width
+        length = _padded(width) if is_dense else bounds[token + 1] - first
+        _add_row(sums, weight, tail(factors, first), tail(columns, first), length, is_dense)
         if token < n_corrected:
-            _add_scaled(sums, tail(corrections, token * width), multiple, width)
+            own = tail(corrections, token * width)
+            _add_row(sums, multiple, own, columns, _padded(width), True)
     for column in range(width):
-        sums[column] += total_weight * problem.bases[fold * width + column]
+        sums[column] += total_weight * tables.bases[fold * width + column]
     for column in range(width, width + LANES):
         sums[column] = 0
-    totals[0], totals[1] = n, total_weight
+    return n, total_weight
 
 
 @inline
-def _to_errors(problem: Problem, example: int, n: float) -> bool:
-    """Turn the scratch row from sums into the loss's slope by each. Say if it is worth a step."""
-    width, row = problem.n_classes, problem.scratch
-    discount = problem.scale * max(n, 1.0) ** -problem.exponent
-    label = problem.labels[example]
-    log_prior = tail(problem.log_priors, problem.leagues[label] * width)
+def _to_errors(objective: Objective, example: int, n: float, row: Float32s, width: int) -> bool:
+    """Turn a row from sums into the loss's slope by each. Say if it is worth a step."""
+    near = tail(objective.discounts, int(n))
+    discount = near[0] + (n - int(n)) * (near[1] - near[0])
+    label = objective.labels[example]
+    log_prior = tail(objective.log_priors, objective.strata[label] * width)
     highest = -np.inf
     for column in range(width):
         highest = max(highest, log_prior[column] + discount * row[column])
@@ -145,80 +152,98 @@ def _to_errors(problem: Problem, example: int, n: float) -> bool:
     is_settled = row[label] > _SETTLED * mass
     row[label] -= mass
     for column in range(width):
-        row[column] *= problem.importance[example] * discount / mass
+        row[column] *= objective.importance[example] * discount / mass
     return not is_settled
 
 
 @inline
-def _step(problem: Problem, example: int, count: int) -> None:
-    """Take one AdaGrad step, given the slopes in the scratch row."""
-    width, fold, errors = problem.n_classes, problem.folds[example], problem.scratch
-    factors = tail(problem.factors, fold * problem.n_entries)
-    bands, rows = tail(problem.bands, fold * problem.n_tokens), problem.rows
+def _step(
+    bags: Bags,
+    count: int,
+    tables: FoldTables,
+    fold: int,
+    fitted: Parameters,
+    squares: AdaGrad,
+    errors: Float32s,
+    of_bands: bool,
+) -> None:
+    """Take one step for the bag that is unpacked, given the slopes by its sums."""
+    width, bounds, columns = tables.rows.n_columns, tables.rows.bounds, tables.rows.columns
+    factors = tail(tables.factors, fold * tables.stride)
+    bands = tail(tables.bands, fold * tables.rows.n_rows)
     base_slope = square = np.float32(0)
     for column in range(width):
-        base_slope += errors[column] * problem.bases[fold * width + column]
+        base_slope += errors[column] * tables.bases[fold * width + column]
         square += errors[column] * errors[column]
-    tokens, multiples = problem.bags.tokens, problem.bags.multiples
-    weights, squares = problem.weights, problem.weight_squares
-    weight_rate, correction_rate = (
-        np.float32(problem.weight_rate),
-        np.float32(problem.correction_rate),
-    )
+    tokens, multiples = bags.tokens, bags.multiples
+    weights, weight_squares = fitted.weights, squares.weights
     for i in range(count):
         token, multiple = tokens[i], multiples[i]
         if bands[token] == UNSEEN:
             continue
-        slope, row, length = base_slope, tail(factors, rows[token]), rows[token + 1] - rows[token]
+        slope, first, length = base_slope, bounds[token], bounds[token + 1] - bounds[token]
         if length == width:
-            slope += _dot(errors, row, width)
+            slope += _dot(errors, tail(factors, first), width)
         else:
-            columns = tail(problem.columns, rows[token])
-            for k in range(length):
-                slope += errors[columns[k]] * row[k]
+            for k in range(first, first + length):
+                slope += errors[columns[k]] * factors[k]
         slope *= multiple
-        if problem.band_rate:
-            problem.band_slopes[bands[token]] += slope
+        if of_bands:
+            squares.band_slopes[bands[token]] += slope
             continue
-        squares[token] += slope * slope
-        change = weight_rate * slope / np.sqrt(squares[token] + _INERTIA)
-        is_corrected = token < problem.n_corrected
+        weight_squares[token] += slope * slope
+        change = _WEIGHT_RATE * slope / np.sqrt(weight_squares[token] + _INERTIA)
+        is_corrected = token < fitted.n_corrected
         weights[token] = max(weights[token] - change, np.float32(LEAST_WEIGHT * is_corrected))
         if is_corrected:
-            problem.correction_squares[token] += square * multiple * multiple
-            size = (
-                correction_rate * multiple / np.sqrt(problem.correction_squares[token] + _INERTIA)
-            )
-            _add_scaled(tail(problem.corrections, token * width), errors, -size, width)
-    for band in range(problem.n_bands if problem.band_rate else 0):
-        band_slope = problem.band_slopes[band] * problem.band_weights[band]
+            squares.corrections[token] += square * multiple * multiple
+            size = _CORRECTION_RATE * multiple / np.sqrt(squares.corrections[token] + _INERTIA)
+            own = tail(fitted.corrections, token * width)
+            _add_row(own, -size, errors, columns, _padded(width), True)
+    for band in range(N_BANDS if of_bands else 0):
+        band_slope = squares.band_slopes[band] * fitted.band_weights[band]
         if band_slope:
-            problem.band_squares[band] += band_slope * band_slope
-            root = math.sqrt(problem.band_squares[band] + 1)
-            problem.band_weights[band] *= math.exp(-problem.band_rate * band_slope / root)
-            problem.band_slopes[band] = 0
+            squares.bands[band] += band_slope * band_slope
+            root = math.sqrt(squares.bands[band] + 1)
+            fitted.band_weights[band] *= math.exp(-_BAND_RATE * band_slope / root)
+            squares.band_slopes[band] = 0
 
 
 @kernel
-def score(problem: Problem, examples: Int64s, count: int, sums: Floats, totals: Floats) -> None:
+def score(
+    bags: Bags,
+    folds: Int64s,
+    tables: FoldTables,
+    fitted: Parameters,
+    examples: Int64s,
+    count: int,
+    sums: Float32s,
+    totals: Floats,
+) -> None:
     """Write each example's sums, and in `totals` its n and total weight."""
-    width = problem.n_classes
     for turn in range(count):
-        example = examples[turn]
-        _add_up(problem, example, unpack(problem.bags, example), tail(totals, 2 * turn))
-        for column in range(width):
-            sums[turn * width + column] = problem.scratch[column]
+        example, own = examples[turn], tail(sums, turn * tables.rows.n_columns)
+        n, weight = _sum_bag(bags, unpack(bags, example), tables, folds[example], fitted, own)
+        totals[2 * turn], totals[2 * turn + 1] = n, weight
 
 
 @kernel
-def learn(problem: Problem, examples: Int64s, count: int, totals: Floats) -> None:
-    """Take a step for each example in turn: of the bands if they have a rate, else of the tokens.
-
-    `totals` is room for two numbers.
-    """
+def learn(
+    bags: Bags,
+    folds: Int64s,
+    tables: FoldTables,
+    fitted: Parameters,
+    examples: Int64s,
+    count: int,
+    objective: Objective,
+    squares: AdaGrad,
+    row: Float32s,
+    of_bands: bool,
+) -> None:
+    """Take a step for each example in turn. `row` is scratch, with a value for each class."""
     for turn in range(count):
         example = examples[turn]
-        length = unpack(problem.bags, example)
-        _add_up(problem, example, length, totals)
-        if _to_errors(problem, example, totals[0]):
-            _step(problem, example, length)
+        length, fold = unpack(bags, example), folds[example]
+        n, _ = _sum_bag(bags, length, tables, fold, fitted, row)
+        if _to_errors(objective, example, n, row, tables.rows.n_columns):
+            _step(bags, length, tables, fold, fitted, squares, row, of_bands)

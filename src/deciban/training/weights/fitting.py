@@ -12,20 +12,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deciban._jit import aligned
 from deciban.arrays import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
-from deciban.evidence import PowerLaw
+from deciban.evidence import Discount
 from deciban.evidence.log_loss import Cases, Prior
 from deciban.model import NgramTable
-from deciban.tables.ngrams.table import is_dense_row
+from deciban.tables.ngrams.sparse import SparseRows, is_dense_row
 from deciban.training.calibration.discounts import USUAL, Earlier, fit_discounts
 from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.sample import Sample
-from deciban.training.weights.descent import LANES, UNSEEN, Problem, learn, score
+from deciban.training.weights.descent import (
+    LANES,
+    N_BANDS,
+    OCTAVES,
+    UNSEEN,
+    AdaGrad,
+    FoldTables,
+    Objective,
+    Parameters,
+    learn,
+    score,
+)
 
-_OCTAVES = 10
-_N_BANDS = 1 + 16 * _OCTAVES
-_BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, 1.2, 0.9
 _EPOCHS = 3
 _RULED_OUT = -1e3
 _SNIPPET_IMPORTANCE = 0.2
@@ -80,11 +89,11 @@ class Weights:
         return cls(
             ids,
             keys,
-            np.ones(_N_BANDS),
+            np.ones(N_BANDS),
             np.zeros(n_classes),
             np.ones(len(ids), np.float32),
             np.broadcast_to(zero, (n_corrected, n_classes)),
-            Progress(np.zeros(_N_BANDS), *squares, None),
+            Progress(np.zeros(N_BANDS), *squares, None),
         )
 
     def suits(self, vocabulary: Vocabulary) -> bool:
@@ -155,7 +164,7 @@ def fit_weights(
 class _Descent:
     """Passages and snippets of them, each scored by the table of the other folds.
 
-    Classes compete in two leagues: those with one group, and those with more. The first kind look
+    Classes compete in two strata: those with one group, and those with more. The first kind look
     easy when held out, so together they would only ever be marked down.
     """
 
@@ -178,42 +187,35 @@ class _Descent:
         n_tokens, n_corrected = len(ids), len(start.corrections)
         lengths = np.diff(matrix.indptr)[ids]
         lengths[is_dense_row(lengths, n_classes)] = n_classes
-        rows = np.append(0, np.cumsum(lengths, dtype=np.int64))
-        self._problem = Problem(
-            n_classes=n_classes,
-            n_tokens=n_tokens,
-            n_entries=rows[-1] + LANES,
-            n_corrected=n_corrected,
-            n_bands=_N_BANDS,
-            log_priors=self._by_league(sample.log_prior_for_weights),
-            leagues=sample.is_split.astype(np.int64),
-            bags=bags,
-            labels=sample.labels[self._passage_of],
-            folds=self.folds,
-            importance=importance,
-            rows=rows,
-            columns=np.zeros(rows[-1], np.int32),
-            factors=np.zeros((sample.n_folds, rows[-1] + LANES), np.float32),
+        bounds = np.append(0, np.cumsum(lengths, dtype=np.int64))
+        self._bags, self._labels = bags, sample.labels[self._passage_of]
+        self._tables = FoldTables(
+            rows=SparseRows.of(bounds, np.zeros(bounds[-1], np.int32), n_classes),
+            stride=bounds[-1] + LANES,
+            factors=aligned((sample.n_folds, bounds[-1] + LANES), np.float32),
             bands=np.empty((sample.n_folds, n_tokens), np.uint8),
-            corrections=np.zeros(n_corrected * n_classes + LANES, np.float32),
-            scratch=np.zeros(n_classes + LANES, np.float32),
-            band_slopes=np.zeros(_N_BANDS),
-            band_squares=start.progress.bands.copy(),
         )
-        self._corrections = self._problem.corrections[:-LANES].reshape(n_corrected, n_classes)
+        self._objective = Objective(
+            labels=self._labels,
+            importance=importance,
+            strata=sample.is_split.astype(np.int64),
+            log_priors=self._by_stratum(sample.log_prior_for_weights),
+        )
+        self._fitted = Parameters(corrections=_padded_rows(n_corrected, n_classes))
+        self._corrections = self._fitted.corrections[:-LANES].reshape(n_corrected, n_classes)
+        self._squares = AdaGrad(
+            bands=start.progress.bands.copy(), band_slopes=aligned((N_BANDS,), float)
+        )
         self._bases = np.zeros((sample.n_folds, n_classes))
         self._is_counted = np.zeros((sample.n_folds, n_classes), bool)
         self._smooth(hidden=None)
 
     def fit_bands(self) -> Weights:
         """Fit what the tokens share, and the discount under which their own weights will move."""
-        problem, everything = self._problem, self._usable()
         self._anchor(fit_offsets=False)
         self._load(self._shared)
-        problem.band_rate = _BAND_RATE
-        self._learn(everything, 0)
-        problem.band_rate = 0
-        self._shared = replace(self._shared, bands=problem.band_weights)
+        self._learn(self._usable(), 0, of_bands=True)
+        self._shared = replace(self._shared, bands=self._fitted.band_weights)
         if self._start is not None:
             return self._shared
         _, n, total_weight = self.score(self.some(self.folds >= 0), self._shared)
@@ -224,43 +226,39 @@ class _Descent:
 
     def fit_tokens(self, hidden: int | None = None) -> Weights:
         """Fit each token's own weight and correction, as if one fold did not exist."""
-        problem = self._problem
+        squares = self._squares
         if hidden is not None:
             self._smooth(hidden)
         self._load(self._shared)
-        problem.weight_rate, problem.correction_rate = _WEIGHT_RATE, _CORRECTION_RATE
-        problem.weight_squares = self._shared.progress.tokens.copy()
-        problem.correction_squares = self._shared.progress.corrections.copy()
-        problem.has_corrections = True
+        squares.weights = self._shared.progress.tokens.copy()
+        squares.corrections = self._shared.progress.corrections.copy()
+        self._fitted.n_corrected = len(self._corrections)
         examples = self._usable()
         examples = examples[self.folds[examples] != hidden]
         for epoch in range(_EPOCHS):
-            self._learn(examples, epoch)
-        squares = problem.band_squares, problem.weight_squares, problem.correction_squares
-        progress = Progress(*squares, self._earlier)
+            self._learn(examples, epoch, of_bands=False)
+        progress = Progress(squares.bands, squares.weights, squares.corrections, self._earlier)
         return replace(
             self._shared,
-            tokens=problem.weights,
+            tokens=self._fitted.weights,
             corrections=self._corrections.copy(),
             progress=progress,
         )
 
-    def score(self, examples: Int64s, weights: Weights) -> tuple[Floats, Floats, Floats]:
+    def score(self, examples: Int64s, weights: Weights) -> tuple[Float32s, Floats, Floats]:
         """Return some examples' summed log factors, their n and their total weight."""
         self._load(weights)
-        sums, totals = (
-            np.empty((len(examples), self._problem.n_classes)),
-            np.empty((len(examples), 2)),
-        )
-        score(self._problem, examples, len(examples), sums, totals)
-        return sums, totals[:, 0], totals[:, 1]
+        count, n_classes = len(examples), self._sample.n_classes
+        sums, totals = _padded_rows(count, n_classes), np.empty((count, 2))
+        score(self._bags, self.folds, self._tables, self._fitted, examples, count, sums, totals)
+        return sums[:-LANES].reshape(count, n_classes), totals[:, 0], totals[:, 1]
 
     def some(self, is_wanted: Flags, shared_by: int = 1) -> Int64s:
         """Return a bounded number of examples, with as many whole passages as snippets."""
         examples = self._usable()
         examples = self._random.permutation(examples[is_wanted[examples]])
         is_whole = examples < len(self._sample.passages)
-        half = max(min(_CELLS // self._problem.n_classes, _MAX_CASES) // (2 * shared_by), 1)
+        half = max(min(_CELLS // self._sample.n_classes, _MAX_CASES) // (2 * shared_by), 1)
         whole = examples[is_whole][:half]
         return np.sort(np.concatenate([whole, examples[~is_whole][: max(half, len(whole))]]))
 
@@ -272,11 +270,11 @@ class _Descent:
         importance = sample.importance[passages] * np.where(is_whole, 1, balance) / 2
         n_groups = len(np.unique(sample.groups[passages]))
         labels = sample.labels[passages]
-        log_priors = self._by_league(sample.log_prior)[self._problem.leagues[labels]]
+        log_priors = self._by_stratum(sample.log_prior)[self._objective.strata[labels]]
         parts = np.asarray(parts, np.float32)[:, None]
         return Cases(parts, n[None], n[None], labels, importance, log_priors), n_groups
 
-    def _by_league(self, log_prior: Floats) -> Floats:
+    def _by_stratum(self, log_prior: Floats) -> Floats:
         return np.where(self._sample.is_split == [[False], [True]], log_prior, _RULED_OUT)
 
     def _anchor(self, fit_offsets: bool) -> None:
@@ -287,7 +285,7 @@ class _Descent:
             sums, n, total_weight = self.score(
                 examples, replace(self._shared, offsets=self._bases[0] * 0)
             )
-            offsets = _centring(sums, total_weight, self._sample.labels[self._passage_of[examples]])
+            offsets = _centring(sums, total_weight, self._labels[examples])
             shift = total_weight[:, None] * offsets
             parts, blends = ([sums, shift], [_OFFSETS]) if fit_offsets else ([sums + shift], [])
         else:  # the sample may lack classes, so the offsets stay as they were given
@@ -296,43 +294,49 @@ class _Descent:
         cases, n_groups = self.cases(examples, parts, n)
         (discount,), amounts, _ = fit_discounts(USUAL, cases, n_groups, blends, earlier=earlier)
         self._earlier = Earlier([discount], n_groups + (earlier.n_groups if earlier else 0))
-        assert isinstance(discount, PowerLaw)
         self._shared = replace(self._shared, offsets=offsets * amounts.prod())
-        self._problem.scale, self._problem.exponent = discount.a, discount.b
+        self.use_discount(discount)
 
-    def _learn(self, examples: Int64s, epoch: int) -> None:
-        """Visit every passage, and this epoch's share of the snippets."""
+    def use_discount(self, discount: Discount) -> None:
+        """Set the discount under which the weights move."""
+        self._objective.discounts = discount(np.arange(len(self._bags.tokens) + 2).clip(1))
+
+    def _learn(self, examples: Int64s, epoch: int, of_bands: bool) -> None:
+        """Visit every passage, and this epoch's part of the snippets."""
         is_due = (examples < len(self._sample.passages)) | (examples % _EPOCHS == epoch)
         order = self._random.permutation(examples[is_due])
-        learn(self._problem, order, len(order), np.empty(2))
+        row = _padded_rows(1, self._sample.n_classes)
+        scoring = self._bags, self.folds, self._tables, self._fitted, order, len(order)
+        learn(*scoring, self._objective, self._squares, row, of_bands)
 
     def _usable(self) -> Int64s:
         """Return the examples whose class has some text left in their table."""
-        return np.flatnonzero(
-            (self.folds >= 0) & self._is_counted[self.folds, self._problem.labels]
-        )
+        return np.flatnonzero((self.folds >= 0) & self._is_counted[self.folds, self._labels])
 
     def _smooth(self, hidden: int | None) -> None:
         """Fill in each fold's table, from counts that leave out the hidden fold too."""
-        counts, problem, ids = self._counts, self._problem, self._shared.ids
+        counts, tables, ids = self._counts, self._tables, self._shared.ids
         sizes = counts.sizes[ids]
         for fold in range(self._sample.n_folds):
             rest = counts.without({fold} if hidden is None else {fold, hidden})
-            self._bases[fold] = counts.smooth_into(
-                problem.rows, problem.columns, problem.factors[fold], rest, ids
-            )
-            problem.bands[fold] = bands_of(sizes, rest.margins.by_token[ids] / counts.unit)
+            self._bases[fold] = counts.smooth_into(tables.rows, tables.factors[fold], rest, ids)
+            tables.bands[fold] = bands_of(sizes, rest.margins.by_token[ids] / counts.unit)
             self._is_counted[fold] = rest.is_counted
             del rest  # or two would be held at once
 
     def _load(self, weights: Weights) -> None:
-        problem = self._problem
-        problem.band_weights, problem.weights = weights.bands.copy(), weights.tokens.copy()
+        fitted = self._fitted
+        fitted.band_weights, fitted.weights = weights.bands.copy(), weights.tokens.copy()
         self._corrections[:] = weights.corrections
         is_blank = self._start is None and weights.corrections is self._shared.corrections
-        problem.has_corrections = not is_blank
+        fitted.n_corrected = 0 if is_blank else len(self._corrections)
         bases = self._bases + weights.offsets * self._is_counted
-        problem.bases = (bases - bases.mean(axis=1, keepdims=True)).astype(np.float32)
+        self._tables.bases = (bases - bases.mean(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _padded_rows(n_rows: int, n_classes: int) -> Float32s:
+    """Return flat zeros for some rows, with room for a kernel to run past the last."""
+    return aligned((n_rows * n_classes + LANES,), np.float32)
 
 
 def count_corrected(totals: Floats, n_classes: int) -> int:
@@ -342,11 +346,11 @@ def count_corrected(totals: Floats, n_classes: int) -> int:
 
 def bands_of(sizes: Bytes, totals: Floats) -> Bytes:
     """Return the band of tokens with these sizes and totals, in texts of average weight."""
-    octave = np.frexp(np.clip(totals * (1 + 1e-9), 1, 2 ** (_OCTAVES - 1)))[1].astype(np.uint8)
-    return np.where(totals > 0, (sizes - 1) * np.uint8(_OCTAVES) + octave, np.uint8(UNSEEN))
+    octave = np.frexp(np.clip(totals * (1 + 1e-9), 1, 2 ** (OCTAVES - 1)))[1].astype(np.uint8)
+    return np.where(totals > 0, (sizes - 1) * np.uint8(OCTAVES) + octave, np.uint8(UNSEEN))
 
 
-def _centring(sums: Floats, total_weight: Floats, labels: Int64s) -> Floats:
+def _centring(sums: Float32s, total_weight: Floats, labels: Int64s) -> Floats:
     """Return offsets under which every class scores the same on an even mix of all the classes.
 
     A class with little text lacks most rare tokens, and would otherwise lose a little on each.
