@@ -83,7 +83,7 @@ def test_the_sample_does_not_depend_on_the_partitions(seed):
         parts[0].merge(parts.pop())
     merged = parts[0].sample("abc")
     assert merged.passages == whole.passages
-    for name in ("labels", "sources", "groups", "folds"):
+    for name in ("labels", "rows", "groups", "folds"):
         np.testing.assert_array_equal(getattr(merged, name), getattr(whole, name))
     assert set(whole.labels) == {0, 1, 2}
 
@@ -102,7 +102,7 @@ def test_copies_and_giant_groups_cannot_overfill_the_sample(texts, groups):
 
 
 def test_threads_count_as_one_does(monkeypatch):
-    monkeypatch.setattr("deciban.training.counting.lots._TASK", 1000)
+    monkeypatch.setattr("deciban.training.counting.class_batches._TASK", 1000)
     weights = np.random.default_rng(0).random(len(TEXTS))
     one, two = (
         Counts(Tokenizer(ngram_range=(1, 2)), "damped").update(iter(TEXTS), LABELS, weights, n_jobs)

@@ -41,8 +41,8 @@ class Tuning:
         step = n_groups / (n_groups + min(self.n_groups, MEMORY))
         typicality = new.typicality or old.typicality
         if old.typicality and new.typicality:
-            own = np.bincount(sample.labels, sample.weights, sample.n_classes)
-            own = own * len(np.unique(sample.rows)) / len(sample.rows)  # in texts, not passages
+            texts_per_passage = len(np.unique(sample.rows)) / len(sample.rows)
+            own = np.bincount(sample.labels, sample.weights, sample.n_classes) * texts_per_passage
             steps = np.divide(own, counts.n_texts, np.zeros(len(own)), where=own > 0)
             steps = np.where(own > 0, steps.clip(step, 1), 0)
             before, after = (np.array(astuple(each)) for each in (old.typicality, new.typicality))

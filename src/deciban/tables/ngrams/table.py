@@ -239,9 +239,9 @@ class NgramTable:
         )
         return tally
 
-    def reader(self) -> "_Reader":
+    def reader(self) -> "_NgramReader":
         """Start to read one text."""
-        return _Reader(self)
+        return _NgramReader(self)
 
     def factors(
         self, tokens: Tokens, every: bool = False, columns: Int64s | None = None
@@ -366,7 +366,7 @@ class NgramTable:
         return positions % np.uint64(self.thinning) == 0
 
 
-class _Reader:
+class _NgramReader:
     def __init__(self, table: NgramTable) -> None:
         self._table = table
         # Adding on to one unfinished tally keeps even the rounding the same wherever runs are cut.

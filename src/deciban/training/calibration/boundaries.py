@@ -96,7 +96,7 @@ def _stops(paths: Sequence[tuple[Floats, Flags]], importance: Floats, grid: Floa
 
 def _openings(table: Table, texts: Sequence[str], n_looks: Int64s) -> Tally:
     """Return the tally of each text's opening at each of its looks."""
-    parts = []
+    parts: list[Tally] = []
     for row, tokens in table.tokenizer.runs(as_texts(texts, table.tokenizer), offsets=True):
         assert tokens is not None  # a passage always fits one run
         own_looks = n_looks[row : row + len(tokens.bounds) - 1]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from deciban.arrays import Floats
+from deciban.arrays import Flags, Floats
 from deciban.evidence import Discount
 from deciban.model import Model, Typicality
 from deciban.scoring.labels import column_of
@@ -111,9 +111,9 @@ class Calibrator:
 
     def fit_boundaries(self, discounts: Sequence[Discount]) -> Floats:
         """Read each passage as a stream, and see where it would have been safe to stop."""
-        paths = []
+        paths: list[tuple[Floats, Flags]] = []
         for tables, texts, probes in self._folds:
-            places = np.flatnonzero(probes.cuts == PASSAGE)
+            places = np.flatnonzero(probes.cuts == PASSAGE).tolist()
             passages, labels = [texts[place] for place in places], probes.labels[places]
             paths += running_odds(tables, discounts, self.log_prior, passages, labels)
         probes = self.scores.probes

@@ -24,7 +24,7 @@ from deciban.tables.ngrams.table import (
     discount_repeats,
 )
 from deciban.text import Tokenizer, Tokens
-from deciban.training.counting.lots import Lot, lots_of, tasks_of
+from deciban.training.counting.class_batches import ClassBatch, split_by_class, tasks_of
 from deciban.training.counting.spread import MIN_TEXTS, KeepSpellings, Spread
 from deciban.training.counting.sums import Sums, narrowed
 from deciban.training.counting.vocabulary import Unspelled, Vocabulary
@@ -181,7 +181,7 @@ class Counts:
 
     def add(self, batches: Iterable[Examples], n_jobs: int | None, by_passage: bool) -> Self:
         """Do as `update` with examples that have been checked."""
-        tasks = tasks_of(lots_of(batches, self._texts))
+        tasks = tasks_of(split_by_class(batches, self._texts))
         if n_jobs in (1, None):
             return self._count_all(itertools.chain.from_iterable(tasks), by_passage)
 
@@ -313,24 +313,24 @@ class Counts:
             self.merge(other)
         return self
 
-    def _count_all(self, lots: Iterable[Lot], by_passage: bool) -> Self:
+    def _count_all(self, batches: Iterable[ClassBatch], by_passage: bool) -> Self:
         sums = Sums()
-        for lot in lots:
-            label, texts, weights = lot
+        for batch in batches:
+            label, texts, weights = batch
             self._texts[label] = self._texts.get(label, 0.0) + float(weights.sum())
             sources = np.arange(len(texts))
             if by_passage:
-                texts, sources = lot.in_passages(self.tokenizer)
+                texts, sources = batch.in_passages(self.tokenizer)
             numbers = self.spread.number(sources, weights[sources] > 0)
-            self._count(Lot(label, texts, weights[sources]), numbers, sums)
+            self._count(ClassBatch(label, texts, weights[sources]), numbers, sums)
         return self
 
-    def _count(self, lot: Lot, numbers: Int32s, sums: Sums) -> None:
-        label, texts, weights = lot
+    def _count(self, batch: ClassBatch, numbers: Int32s, sums: Sums) -> None:
+        label, texts, weights = batch
         for row, tokens in self.tokenizer.runs(texts):
             if tokens is None:
                 self._record([(label, *sums.drain())])
-                self._count_long(lot, row, numbers[row:], sums)
+                self._count_long(batch, row, numbers[row:], sums)
                 continue
             counts = count_tokens(tokens.keys, tokens.bounds, self.repeats)
             own = weights[row : row + len(tokens.bounds) - 1]
@@ -341,14 +341,14 @@ class Counts:
                 self._record([(label, *sums.drain())])
         self._record([(label, *sums.drain())])
 
-    def _count_long(self, lot: Lot, row: int, numbers: Int32s, sums: Sums) -> None:
-        for piece in itertools.chain(self.tokenizer.pieces(lot.texts, row), [None]):
+    def _count_long(self, batch: ClassBatch, row: int, numbers: Int32s, sums: Sums) -> None:
+        for piece in itertools.chain(self.tokenizer.pieces(batch.texts, row), [None]):
             if piece is not None:
                 sums.add(self._see(piece, numbers), None, len(self.vocabulary))
             if piece is None or len(self.vocabulary) > self.max_tokens:
                 ids, counts = sums.drain()
-                amounts = lot.weights[row] * discount_repeats(counts, self.repeats)
-                self._record([(lot.label, ids, amounts)])
+                amounts = batch.weights[row] * discount_repeats(counts, self.repeats)
+                self._record([(batch.label, ids, amounts)])
 
     def _see(self, tokens: Tokens, numbers: Int32s) -> Int32s:
         ids = self.vocabulary.add(tokens)

@@ -68,9 +68,9 @@ def mean_factors(
     worth[weights.ids] *= weights.tokens
     by_class = worth @ matrix
     is_mixed = is_mixed & (by_class > 0)
-    shares = is_mixed / np.where(is_mixed, by_class * is_mixed.sum(), 1)
+    mix = is_mixed / np.where(is_mixed, by_class * is_mixed.sum(), 1)
     rows = np.repeat(np.arange(len(totals)), np.diff(matrix.indptr))
-    own = matrix.data * worth[rows] * shares[matrix.indices]
+    own = matrix.data * worth[rows] * mix[matrix.indices]
     others = np.bincount(rows, own, len(totals))[rows] - own
     fewer = csr_array(((matrix.data - unit).clip(0), matrix.indices, matrix.indptr), matrix.shape)
     terms = others * scales.rows(matrix)[0] + own * scales.rows(fewer)[0]

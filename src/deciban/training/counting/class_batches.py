@@ -1,4 +1,4 @@
-"""Dealing labelled texts into lots of one class for threads to count."""
+"""Dealing labelled texts into batches of one class for threads to count."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from deciban.training.examples import Examples, check_classes
 _TASK, _TEXT_COST = 1 << 21, 32
 
 
-class Lot(NamedTuple):
+class ClassBatch(NamedTuple):
     """Some texts of one class."""
 
     label: Any
@@ -34,7 +34,7 @@ class Lot(NamedTuple):
         return Texts(layout, (self.texts, pieces), self.texts.token_lists), sources
 
 
-def lots_of(batches: Iterable[Examples], known: Iterable[Any]) -> Iterator[Lot]:
+def split_by_class(batches: Iterable[Examples], known: Iterable[Any]) -> Iterator[ClassBatch]:
     """Sort each batch by class, given the classes that are `known` already."""
     classes = set(known)
     for batch in batches:
@@ -43,15 +43,15 @@ def lots_of(batches: Iterable[Examples], known: Iterable[Any]) -> Iterator[Lot]:
         for label, rows in batch.rows_by_label.items():
             turn = np.cumsum(batch.texts.layout[rows, 1]) // _TASK
             for own in np.split(np.array(rows), np.flatnonzero(np.diff(turn)) + 1):
-                yield Lot(label, batch.texts[own], batch.weights[own])
+                yield ClassBatch(label, batch.texts[own], batch.weights[own])
 
 
-def tasks_of(lots: Iterable[Lot]) -> Iterator[list[Lot]]:
-    """Gather lots until they are worth a thread's while."""
+def tasks_of(batches: Iterable[ClassBatch]) -> Iterator[list[ClassBatch]]:
+    """Gather batches until they are worth a thread's while."""
     task, size = [], 0
-    for lot in lots:
-        task.append(lot)
-        size += int(lot.texts.layout[:, 1].sum()) + _TEXT_COST * len(lot.texts)
+    for batch in batches:
+        task.append(batch)
+        size += int(batch.texts.layout[:, 1].sum()) + _TEXT_COST * len(batch.texts)
         if size >= _TASK // 2:
             yield task
             task, size = [], 0
