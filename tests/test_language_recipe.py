@@ -6,8 +6,8 @@ from scipy import sparse
 
 pytest.importorskip("wordfreq")
 
-from corpora.languages import develop, held_out, loans
-from corpora.languages.sources import Document
+from corpora.languages import columns, develop, loans, panels, romanised, splitting, varieties
+from corpora.languages.sources import MANIFEST, Document, Sample
 from deciban.training import LANGUAGE_TOKENIZER, Counts, Vocabulary, train_lexicon
 
 
@@ -24,16 +24,88 @@ def sizes(part):
     [
         (("hplt", "tatoeba", "udhr", "xed"), {"hplt": 10, "tatoeba": 100, "udhr": 100}),
         (("gatitos", "tatoeba", "udhr"), {"tatoeba": 10, "udhr": 100}),
-        (("gatitos", "udhr"), {}),
+        (("udhr", "gatitos"), {}),
+        (("dakshina", "ruhsold", "romanised-hplt"), {"dakshina": 10, "ruhsold": 100}),
+        (("romanised-hplt",), {"romanised-hplt": 10}),
     ],
 )
 def test_each_line_is_for_training_fitting_or_measuring_alone(sources, expected):
     given = documents(*sources)
-    training, held = held_out.split(given)
+    training, held = splitting.split(given)
     assert sizes(held) == expected
-    parts = [training, *held_out.halves(held)]
+    parts = [training, *splitting.halves(held)]
     lines = [line for part in parts for document in part for line in document.lines]
     assert sorted(lines) == sorted(line for document in given for line in document.lines)
+
+
+def test_the_tail_is_tried_on_its_bible_alone():
+    words = Document("tatoeba-freq", "xx", ["often", "seldom"], np.array([9.0, 1.0]))
+    training, (text, drawn) = splitting.split([*documents("unilex", "salt"), words], is_tail=True)
+    assert (list(sizes(training)), text.source, text.is_whole) == (["unilex"], "salt", True)
+    assert np.mean(np.equal(" ".join(drawn.lines).split(), "often")) == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "spellings"),
+    [
+        ("ru", "Я хочу", {"ya hochu", "ja hochu", "ya khochu"}),
+        ("bg", "ще", {"shte", "6te"}),
+        ("el", "θέλω", {"thelo", "8elw"}),
+        ("hi", "लड़की करना", {"ladki karna", "larki karna"}),
+        ("te", "మీరు", {"miru", "meeru"}),
+        ("ko", "감사합니다", {"gamsahamnida", "kamsahabnida"}),
+        ("zh", "知道", {"zhidao", "zhi dao", "zhīdào"}),
+        ("ja", "私は寿司", {"watashi wa sushi"}),
+    ],
+)
+def test_typists_spell_in_several_ways_and_drop_latin_words(language, text, spellings):
+    typed = {typist([f"{text} OK"])[0].strip() for typist in romanised.typists(language)}
+    assert spellings <= typed
+
+
+def sample(source, counts):
+    return Sample(source, "xx", np.arange(len(counts)), np.array(counts, float), True)
+
+
+def test_a_variety_wins_by_its_markers_and_not_by_its_topics(monkeypatch):
+    group = {"base": "a", "tags": ["b"], "topic_ratio": 3, "share": 0.5, "markers_kept": 0.1}
+    monkeypatch.setitem(MANIFEST, "varieties", [group])
+    vocabulary = Vocabulary(LANGUAGE_TOKENIZER)
+    vocabulary.encode(["marker topic own common"])
+    frequencies = sparse.csc_array([[1e-4, 1e-2], [1e-4, 2e-4], [0, 1e-3], [0.5, 0.1]])
+    samples = {"b": [sample("ud", [9, 9, 0, 82]), sample("udhr", [9, 0, 0, 91])]}
+    settled = varieties.settle_shared_words(frequencies, ["a", "b"], samples, vocabulary)
+    expected = [[1e-5, 1e-2], [1e-4, 5e-5], [0, 1e-3], [0.5, 0.1]]
+    assert settled.toarray() == pytest.approx(np.array(expected))
+
+
+@pytest.mark.parametrize(
+    ("depths", "tier"),
+    [
+        ({"unilex": 9000, "ud": 2000}, "several sources"),
+        ({"unilex": 9000, "ud": 200}, "one word list"),
+        ({"dakshina": 9000, "romanised-hplt": 9000}, "one text"),
+        ({"gatitos": 4000}, "one dictionary"),
+        ({"romanised-hplt": 9000, "romanised-tatoeba": 9000}, "synthesised"),
+    ],
+)
+def test_a_tier_counts_only_natural_sources_of_some_depth(depths, tier):
+    assert columns.tier_of([sample(source, [depth]) for source, depth in depths.items()]) == tier
+
+
+def test_the_first_panel_takes_a_large_languages_relative_and_the_rest_go_by_script_and_likeness():
+    priors = [0.9, 0.02, 0.03, 0.01, 0.01, 0.01, 0.01, 0.01]
+    scripts = ["Latn", "Latn", "Latn", "Cyrl", "Latn", "Latn", "Cyrl", "Latn"]
+    table = [
+        columns.Column("xx", "xx", script, "", 0, False, (), 1, "one text", "one text", prior)
+        for script, prior in zip(scripts, priors, strict=True)
+    ]
+    alike = np.eye(8)
+    for first, second in (0, 1), (2, 5), (4, 7):
+        alike[first, second] = alike[second, first] = 0.6
+    first, second, *rest = panels.arrange(table, alike, width=2)
+    assert (first, sorted(second)) == ([0, 1], [3, 6])
+    assert sorted(map(sorted, rest)) == [[2, 5], [4, 7]]
 
 
 def test_a_loan_is_capped_lowers_nothing_and_is_not_lent_on():
@@ -51,7 +123,7 @@ def test_fitting_finds_the_lender_and_its_share():
     (loan,) = loans.fit_loans(
         sparse.csc_array(np.eye(3) * rare),
         dict.fromkeys(["small", "near", "far"], "Latn"),
-        np.array([1e4, 1e7, 1e7]),
+        np.array([False, True, True]),
         held,
         vocabulary,
         lambda column, ids: np.zeros(len(ids)),

@@ -10,61 +10,67 @@ measures the first, the trial model, on the other half.
 import argparse
 import dataclasses
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
-from langcodes import Language
+import numpy as np
 
 from corpora.languages import held_out
-from corpora.languages.loans import listed_loans
-from corpora.languages.prior import default_prior, usage
-from corpora.languages.sources import Sample, depths, read_documents, read_scripts
-from corpora.languages.tables import SETTINGS, Estimates
-from deciban.model import Model
-from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
+from corpora.languages.estimates import SETTINGS
+from corpora.languages.prepare import Prepared, prepare
+from deciban.model import Lexicon, Model
+from deciban.training.lexicon import compile_lexicon
 
 # One word seldom gives a language that was ruled out this lead over every candidate.
 OUTSIDER_LEAD = math.log(10_000)
+# Among so many Latin spellers, the sloppiest likes almost any mashing. So they share one bar for
+# noise, in nats a word and a letter. It is raised for those that expect most unknown words.
+LATIN_NOISE_BAR = 6.1, -1.6
+# Other scripts keep their own bars, moved by so many nats. A Han speller expects unseen characters.
+NOISE_SHIFTS, USUAL_NOISE_SHIFT = {"Cyrl": -2.0, "Hans": 1.5, "Hant": 1.5, "Jpan": 1.5}, -4.0
 
 
-def build(data: Path) -> tuple[Model, Model]:
-    """Return the calibrated model, and the trial model that lacks the held-out text."""
-    scripts, vocabulary = read_scripts(data), Vocabulary(LANGUAGE_TOKENIZER)
-    tags = list(scripts)
-    everything, training, held = [], [], []
-    for tag in tags:
-        documents = list(read_documents(data, tag))
-        samples = {id(document): Sample.of(document, vocabulary) for document in documents}
-        rest, kept_back = held_out.split(documents)
-        everything += samples.values()
-        training += [samples.get(id(each)) or Sample.of(each, vocabulary) for each in rest]
-        held += kept_back
-    fitting, _ = held_out.halves(held)
+def build(prepared: Prepared) -> tuple[Model, Model]:
+    """Return the calibrated model, and the trial model that lacks the held-out text.
 
-    written = usage(tags, depths(everything, tags))
-    # Pruning favours the widely written languages, but less than the prior does.
-    weights = written**0.5 / (written**0.5).mean()
+    A lexicon is one panel wide, so this takes the columns of the first that are their own label.
+    """
+    panel = prepared.panels[0]
+    chosen = [place for place, column in enumerate(panel.columns) if column.label == column.tag]
+    columns = [panel.columns[place] for place in chosen]
+    scripts = [column.script for column in columns]
+    trial_lexicon, lexicon = (
+        _with_noise_bars(compile_lexicon(lists[chosen], SETTINGS, panel.budget), scripts)
+        for lists in (panel.trial, panel.final)
+    )
     about = {
         "name": "languages",
         "licence": "CC-BY-SA-4.0",
         "credit": "Trained on open corpora and word lists, credited in models/README.md",
-        "names": {tag: Language.get(tag).display_name() for tag in tags},
+        "names": {column.label: column.name for column in columns},
         "lexicon_settings": dataclasses.asdict(SETTINGS),
     }
-    estimates = Estimates.of(training, scripts, vocabulary, weights)
-    loans = listed_loans(tags) + estimates.fitted_loans(fitting)
     trial = Model(
-        tags,
-        [estimates.lexicon(loans)],
-        prior_weights=written,
+        [column.label for column in columns],
+        [trial_lexicon],
+        prior_weights=np.array([column.prior for column in columns]),
         of_languages=True,
         outsider_lead=OUTSIDER_LEAD,
         about=about,
     )
-    del estimates
-    trial = held_out.calibrate(trial, fitting)
-    trial = dataclasses.replace(trial, prior_weights=default_prior(tags, written))
-    lexicon = Estimates.of(everything, scripts, vocabulary, weights).lexicon(loans)
+    trial = held_out.calibrate(trial, [each for each in prepared.fitting if each.is_running_text])
     return dataclasses.replace(trial, tables=[lexicon]), trial
+
+
+def _with_noise_bars(lexicon: Lexicon, scripts: Sequence[str]) -> Lexicon:
+    is_latin = np.equal(scripts, "Latn")
+    shifts = [NOISE_SHIFTS.get(script, USUAL_NOISE_SHIFT) for script in scripts]
+    excess = np.maximum(lexicon.word_bias - np.median(lexicon.word_bias[is_latin]), 0)
+    return dataclasses.replace(
+        lexicon,
+        noise_bias=np.where(is_latin, LATIN_NOISE_BAR[0] + excess, lexicon.noise_bias + shifts),
+        noise_rate=np.where(is_latin, LATIN_NOISE_BAR[1], lexicon.noise_rate),
+    )
 
 
 def main() -> None:
@@ -75,8 +81,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds coverage.tsv and train/")
     parser.add_argument("output", type=Path, help="the model file to write")
     parser.add_argument("--trial", type=Path, help="a file to write the trial model to")
+    parser.add_argument("--cache", type=Path, help="a folder in which to keep the sources' counts")
     args = parser.parse_args()
-    model, trial = build(args.data)
+    model, trial = build(prepare(args.data, args.cache))
     if args.trial:
         trial.save(args.trial)
     model.save(args.output)

@@ -16,16 +16,13 @@ import numpy as np
 import regex
 
 import deciban
-from corpora.languages import held_out
-from corpora.languages.sources import MANIFEST, Document, read_documents, read_scripts
+from corpora.languages.counting import count
+from corpora.languages.sources import MANIFEST, Document
+from corpora.languages.splitting import halves
 from deciban.model import Model
 
 # Lines of the web text have neighbours from their page in the training text, which flatters them.
-GENRES = {
-    "web": ("hplt", "latinlibrary", "oldi-seed"),
-    "formal": ("tico19", "ud", "udhr"),
-    "informal": ("nusax", "storybooks", "tatoeba"),
-}
+GENRES = ("web", "formal", "informal", "typed")
 KINDS = ("sentences", "pairs", "words")
 MOST_TEXTS = 600  # of each language, genre and kind
 WORD_LETTERS, PAIR_LETTERS, BINS = 5, 10, 15
@@ -51,9 +48,9 @@ def draw_cases(
     """Return distinct sentences, word pairs and single words, by genre and kind."""
     random = np.random.default_rng(0)
     cases: dict[tuple[str, str], dict[str, list[str]]] = {}
-    for genre, sources in GENRES.items():
+    for genre in GENRES:
         for tag, script in scripts.items():
-            own = [each for each in documents if each.tag == tag and each.source in sources]
+            own = [each for each in documents if each.tag == tag and each.genre == genre]
             lines = [line for document in own for line in document.lines]
             for kind, texts in zip(KINDS, (lines, *_pairs_and_words(lines, script)), strict=True):
                 if distinct := sorted(set(texts)):
@@ -113,14 +110,11 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path, help="the folder that holds coverage.tsv and train/")
     parser.add_argument("trial", type=Path, help="a model trained without the held-out text")
+    parser.add_argument("--cache", type=Path, help="a folder in which to keep the sources' counts")
     args = parser.parse_args()
-    scripts = read_scripts(args.data)
-    held = [
-        document
-        for tag in scripts
-        for document in held_out.split(list(read_documents(args.data, tag)))[1]
-    ]
-    report(deciban.load(args.trial), draw_cases(held_out.halves(held)[1], scripts))
+    counted = count(args.data, args.cache)
+    scripts = {listing.tag: listing.script for listing in counted.listings}
+    report(deciban.load(args.trial), draw_cases(halves(counted.held_out)[1], scripts))
 
 
 def report(model: Model, cases: Mapping[tuple[str, str], Cases]) -> None:
@@ -129,6 +123,8 @@ def report(model: Model, cases: Mapping[tuple[str, str], Cases]) -> None:
     print("| Candidates | Genre |", " | ".join(KINDS), "|\n" + "|---" * (2 + len(KINDS)) + "|")
     for name, contestant in contests(model):
         for genre in GENRES:
+            if not set(cases[genre, KINDS[0]]) & set(contestant.classes.tolist()):
+                continue
             cells = (
                 "{:.2%} ({:.3f}, {:.3f})".format(*measure(contestant, cases[genre, kind]))
                 for kind in KINDS

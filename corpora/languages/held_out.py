@@ -1,4 +1,4 @@
-"""Keep text back from training, and fit the discount, typicality and stopping rule on it."""
+"""Fit the discount, typicality and stopping rule on held-out text."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,13 +11,6 @@ from deciban.training import LANGUAGE_TOKENIZER, Vocabulary
 from deciban.training.calibration.calibrator import Calibrator
 from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Probes
 
-# Other lines of the same page flatter a held-out line. So where a language has web text, these
-# sources are held out whole. Where it has none, the smallest is, if two others remain.
-WHOLE_SOURCES, SMALLEST_SOURCE = ("nusax", "storybooks", "tatoeba", "tico19", "ud", "udhr"), "udhr"
-SAMPLED_SOURCES = ("hplt", "latinlibrary", "nusax", "oldi-seed", "tatoeba")
-SAMPLED_SHARE, MOST_SAMPLED = 0.1, 400
-# No source has more lines than this in either half, or the largest would drown the others.
-MOST_LINES = 200
 # For each language: the snippets of each of these numbers of tokens, and the lines to stream.
 LENGTHS, SNIPPETS, STREAMS = (1, 2, 4, 8, 16, 32), 200, 40
 # With very many languages there are fewer snippets, so that their scores stay under this number.
@@ -26,32 +19,6 @@ MOST_SCORES = 1 << 27
 MISLABELLED = 0.003
 
 Lines = Sequence[Sequence[str]]
-
-
-def split(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
-    """Divide one language's shuffled files into those to train on and those to hold out."""
-    has_web_text = any(document.source == "hplt" for document in documents)
-    whole = WHOLE_SOURCES if has_web_text else (SMALLEST_SOURCE,) * (len(documents) > 2)
-    training, held = [], []
-    for document in documents:
-        if document.source in whole:
-            held.append(document)
-            continue
-        count = min(int(SAMPLED_SHARE * len(document.lines)), MOST_SAMPLED)
-        if count and document.source in SAMPLED_SOURCES:
-            held.append(replace(document, lines=document.lines[:count]))
-            document = replace(document, lines=document.lines[count:])
-        training.append(document)
-    return training, held
-
-
-def halves(held: Sequence[Document]) -> tuple[list[Document], list[Document]]:
-    """Divide held-out text into a half to fit on and a half to measure on."""
-    fitting, measuring = (
-        [replace(document, lines=document.lines[first::2][:MOST_LINES]) for document in held]
-        for first in (0, 1)
-    )
-    return fitting, measuring
 
 
 def calibrate(model: Model, held_out: Sequence[Document]) -> Model:

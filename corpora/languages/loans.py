@@ -3,10 +3,11 @@
 The manifest lists the loans that are set by hand. The others are fitted to held-out text.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from corpora.languages.mixing import RAREST_COPY, as_columns, as_matrix
@@ -28,6 +29,8 @@ LEAST_SHARE = 0.05
 # Deeper languages lend, and shallower ones borrow. The first gain nothing from loans. The second
 # rest on translations of the same few texts, and would seem to lend each other the names in them.
 LENDER_DEPTH = 1e6
+# A panel that has few bytes takes only a lender's commoner words.
+RAREST_THIN_COPY = 1e-6
 MOST_TOKENS, ROUNDS = 4000, 60
 
 
@@ -46,10 +49,18 @@ def listed_loans(tags: Sequence[str]) -> list[Loan]:
     return [Loan(**{"borrowers": tags, **loan}) for loan in MANIFEST["loans"]]
 
 
+def thinned(loans: Sequence[Loan], thin: Container[str]) -> Iterator[Loan]:
+    """Yield the same loans, but without their rarest words for some borrowers."""
+    for loan in loans:
+        yield loan._replace(borrowers=[tag for tag in loan.borrowers if tag not in thin])
+        borrowers = [tag for tag in loan.borrowers if tag in thin]
+        yield loan._replace(borrowers=borrowers, least=max(loan.least, RAREST_THIN_COPY))
+
+
 def fit_loans(
     frequencies: sparse.csc_array,
     scripts: Mapping[str, str],
-    depths: Floats,
+    is_lender: NDArray[np.bool_],
     held_out: Sequence[Document],
     vocabulary: Vocabulary,
     spelling: Callable[[int, Ids], Floats],
@@ -59,7 +70,7 @@ def fit_loans(
     The text is taken for a mixture of the language's own words, words made up by its speller, and
     the words of each lender in its script. `spelling` gives the second's probabilities.
     """
-    tags, by_word, is_lender = list(scripts), frequencies.tocsr(), depths >= LENDER_DEPTH
+    tags, by_word = list(scripts), frequencies.tocsr()
     own_masses, lent_masses = (
         frequencies.sum(axis=0),
         frequencies.minimum(COMMONEST_LENT).sum(axis=0),

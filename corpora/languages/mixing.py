@@ -7,7 +7,16 @@ import numpy as np
 import regex
 from scipy import sparse
 
-from corpora.languages.sources import MANIFEST, Floats, Ids, Sample, count_words, in_script, summed
+from corpora.languages.sources import (
+    MANIFEST,
+    WEIGHTS,
+    Floats,
+    Ids,
+    Sample,
+    count_words,
+    in_script,
+    summed,
+)
 from deciban.training import Vocabulary
 
 # A word seen once in running text is rarer than it seems (Good and Turing).
@@ -21,14 +30,14 @@ _STROKES = str.maketrans("łđəħ", "ldeh")
 
 
 def mix_sources(
-    samples: Sequence[Sample], scripts: Mapping[str, str], vocabulary: Vocabulary
+    samples: Mapping[str, Sequence[Sample]], scripts: Mapping[str, str], vocabulary: Vocabulary
 ) -> sparse.csc_array:
     """Return each language's frequencies in its own script, averaged over its sources."""
     columns = []
     spellings = vocabulary.spellings
     for tag, script in scripts.items():
-        own = [sample for sample in samples if sample.tag == tag]
-        shares = [MANIFEST["sources"][s.source] * s.depth**DEPTH_EXPONENT for s in own]
+        own = samples[tag]
+        shares = [WEIGHTS[s.source] * s.depth**DEPTH_EXPONENT for s in own]
         ids, frequencies = summed(
             [sample.ids for sample in own],
             [

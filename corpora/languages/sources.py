@@ -1,6 +1,5 @@
 """Read the training sources into counts over one vocabulary."""
 
-import csv
 import functools
 import lzma
 import tomllib
@@ -13,10 +12,14 @@ import regex
 import wordfreq
 from numpy.typing import ArrayLike, NDArray
 
+from corpora.languages import romanised
 from deciban.text import Spellings
 from deciban.training import Vocabulary
 
 MANIFEST = tomllib.loads(Path(__file__).with_name("manifest.toml").read_text(encoding="utf-8"))
+#: Each source's genre, and its weight in a mixture.
+GENRES = {source: genre for genre, own in MANIFEST["sources"].items() for source in own}
+WEIGHTS = {source: weight for own in MANIFEST["sources"].values() for source, weight in own.items()}
 
 Ids = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -25,6 +28,8 @@ _SCRIPT_PARTS = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "K
 _SCRIPT_PARTS["Kore"] = ["Hani", "Hang"]
 # Social media has enough mashing to get these into wordfreq's lists. They are no language's words.
 _KEYBOARD_RUN = regex.compile("qwert|asdf|sdfg|dfgh|fghj|ghjk|hjkl|zxcv|xcvb|йцук|фыва")
+# The most lines of a text, and words of a list, that are romanised.
+_ROMANISED_LINES, _ROMANISED_WORDS = 12_000, 20_000
 _CYRILLIC = [*"љњџабвгдђежзијклмнопрстћуфхцчш"]
 _LATIN = ["lj", "nj", "dž", *"abvgdđežzijklmnoprstćufhcčš"]  # The pairs must be replaced first.
 
@@ -46,12 +51,26 @@ def summed(ids: Sequence[Ids], values: Sequence[Floats]) -> tuple[Ids, Floats]:
 
 @dataclass(frozen=True)
 class Document:
-    """One source's file for one language: sentences, or words with their weights."""
+    """One source's file for one language: sentences, or words with their weights.
+
+    Held-out text `is_whole` if none of its source's lines are trained on.
+    """
 
     source: str
     tag: str
     lines: list[str]
     weights: Floats | None = None
+    is_whole: bool = False
+
+    @property
+    def genre(self) -> str:
+        """The kind of text, as the manifest groups the sources."""
+        return GENRES[self.source]
+
+    @property
+    def is_running_text(self) -> bool:
+        """Whether the lines are sentences, and not the entries of a list or dictionary."""
+        return self.weights is None and self.genre not in ("list", "dictionary")
 
 
 @dataclass(frozen=True)
@@ -77,19 +96,6 @@ class Sample:
         return float(self.counts.sum())
 
 
-def depths(samples: Sequence[Sample], tags: Sequence[str]) -> Floats:
-    """Return the summed depth of each language's samples."""
-    columns = [tags.index(sample.tag) for sample in samples]
-    return np.bincount(columns, [sample.depth for sample in samples], len(tags))
-
-
-def read_scripts(data: Path) -> dict[str, str]:
-    """Return the script of each of the model's languages, sorted by tag."""
-    with (data / "coverage.tsv").open(encoding="utf-8") as file:
-        scripts = {row["tag"]: row["script"] for row in csv.DictReader(file, delimiter="\t")}
-    return {tag: scripts[tag] for tag in sorted(scripts) if tag not in MANIFEST["left_out"]}
-
-
 def read_documents(data: Path, tag: str) -> Iterator[Document]:
     """Yield every source of one language."""
     yield from _read_files(data, tag)
@@ -101,8 +107,12 @@ def read_documents(data: Path, tag: str) -> Iterator[Document]:
         for document in _read_files(data, "sr-Latn"):
             if document.source in ("opensubtitles", "tatoeba", "xed"):
                 yield _transliterated(document, tag, _LATIN, _CYRILLIC)
+    if tag in MANIFEST["romanised"] and (own := tag.removesuffix("-Latn")) in romanised.LANGUAGES:
+        for document in _read_files(data, own):
+            if f"romanised-{document.source}" in GENRES:
+                yield _romanised(document)
     code = next((code for code, tags in MANIFEST["wordfreq"].items() if tag in tags), tag)
-    if path := wordfreq.available_languages().get(code):
+    if path := _wordfreq_lists().get(code):
         # Band i holds the words with a frequency of -i centibels.
         bands = wordfreq.read_cBpack(path)
         weights = np.repeat(10 ** (-np.arange(len(bands)) / 100), [len(band) for band in bands])
@@ -115,18 +125,45 @@ def in_script(words: Spellings, script: str) -> NDArray[np.bool_]:
     return np.logical_or.reduceat(_letters_of(script)[words.codes], words.bounds[:-1])
 
 
+@functools.cache
+def _wordfreq_lists() -> dict[str, str]:
+    return wordfreq.available_languages()
+
+
+@functools.cache
+def _files_by_tag(data: Path) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    for source in sorted(GENRES):
+        for path in sorted((data / "train" / source).glob("*.xz")):
+            files.setdefault(path.name.partition(".")[0], []).append(path)
+    return files
+
+
 def _read_files(data: Path, tag: str) -> Iterator[Document]:
-    for source in MANIFEST["sources"]:
-        for path in sorted((data / "train" / source).glob(f"{tag}.*.xz")):
-            lines = lzma.decompress(path.read_bytes()).decode().rstrip("\n").split("\n")
-            if path.name.endswith(".txt.xz"):
-                yield Document(source, tag, lines)
-                continue
-            words, numbers = zip(*(line.split("\t") for line in lines), strict=True)
-            weights = np.array(numbers, float)
-            if path.name.endswith(".rank.xz"):
-                weights = 1 / (weights + 2)  # Zipf and Mandelbrot's law.
-            yield Document(source, tag, list(words), weights)
+    for path in _files_by_tag(data).get(tag, []):
+        lines = lzma.decompress(path.read_bytes()).decode().rstrip("\n").split("\n")
+        if path.name.endswith(".txt.xz"):
+            yield Document(path.parent.name, tag, lines)
+            continue
+        words, numbers = zip(*(line.split("\t") for line in lines), strict=True)
+        weights = np.array(numbers, float)
+        if path.name.endswith(".rank.xz"):
+            weights = 1 / (weights + 2)  # Zipf and Mandelbrot's law.
+        yield Document(path.parent.name, tag, list(words), weights)
+
+
+def _romanised(document: Document) -> Document:
+    """Let typists take turns at the lines of a text. Each of them types the whole of a list."""
+    typists = romanised.typists(document.tag)
+    source, tag = f"romanised-{document.source}", f"{document.tag}-Latn"
+    if document.weights is not None:
+        words = [word for typist in typists for word in typist(document.lines[:_ROMANISED_WORDS])]
+        weights = np.tile(document.weights[:_ROMANISED_WORDS], len(typists))
+        return Document(source, tag, words, weights)
+    lines = document.lines[:_ROMANISED_LINES]
+    for turn, typist in enumerate(typists):
+        lines[turn :: len(typists)] = typist(lines[turn :: len(typists)])
+    return Document(source, tag, lines)
 
 
 def _transliterated(document: Document, tag: str, old: list[str], new: list[str]) -> Document:

@@ -22,12 +22,15 @@ SHARPNESS = 1.25
 
 
 def matched_counts(
-    samples: Sequence[Sample], tags: Sequence[str], sources: Mapping[str, float], n_words: int
+    samples: Mapping[str, Sequence[Sample]],
+    tags: Sequence[str],
+    sources: Mapping[str, float],
+    n_words: int,
 ) -> sparse.csc_array:
     """Count twins' words in some sources, as if each twin had the least text of any."""
     total = sparse.csc_array((n_words, len(tags)))
     for source, weight in sources.items():
-        parts = [[s for s in samples if (s.source, s.tag) == (source, tag)] for tag in tags]
+        parts = [[s for s in samples[tag] if s.source == source] for tag in tags]
         if not all(parts):  # It is held out.
             continue
         columns = [summed([s.ids for s in part], [s.counts for s in part]) for part in parts]

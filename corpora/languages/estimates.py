@@ -1,0 +1,110 @@
+"""Turn samples into the word lists that the lexicon trainer takes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from corpora.languages import twins
+from corpora.languages.columns import Column, depth_of
+from corpora.languages.loans import LENDER_DEPTH, Loan, fit_loans
+from corpora.languages.mixing import as_columns, as_matrix, mix_sources
+from corpora.languages.sources import MANIFEST, Document, Floats, Ids, Sample
+from corpora.languages.varieties import settle_shared_words
+from deciban.tables.lexicon.spelling import MAX_SPELLED
+from deciban.training import Vocabulary
+from deciban.training.lexicon import LexiconSettings, WordLists, compile_spelling
+from deciban.training.lexicon.entries import spelled
+
+SETTINGS = LexiconSettings(max_words=100_000, order=4, deepening=4.5, prune_below=4e-6)
+# A word that a widely written language uses this many times as often does not teach spelling.
+FOREIGN_RATIO = 5
+
+# Twins' columns, and their matched counts.
+Groups = Sequence[tuple[list[int], sparse.csc_array]]
+
+
+def estimate(
+    columns: Sequence[Column], samples: Mapping[str, Sequence[Sample]], vocabulary: Vocabulary
+) -> WordLists:
+    """Mix each column's samples, and settle the words that near relatives share. No loans yet."""
+    tags = [column.tag for column in columns]
+    frequencies = mix_sources(samples, {each.tag: each.script for each in columns}, vocabulary)
+    depths = np.array([depth_of(column, samples[column.tag]) for column in columns])
+    frequencies = settle_shared_words(frequencies, tags, samples, vocabulary)
+    groups = [
+        (
+            [tags.index(tag) for tag in group["tags"]],
+            twins.matched_counts(samples, group["tags"], group["sources"], len(vocabulary)),
+        )
+        for group in MANIFEST["twins"]
+    ]
+    for members, _ in groups:
+        depths[members] = depths[members].max()
+    words, alike = _spelling_words(frequencies, columns, groups), np.ones(len(tags))
+    lists = WordLists(vocabulary, frequencies, words, _unseen(depths), alike, alike)
+    return replace(lists, frequencies=_pool_twins(lists, groups))
+
+
+def fitted_loans(
+    columns: Sequence[Column], lists: WordLists, held_out: Sequence[Document]
+) -> Iterator[Loan]:
+    """Yield the loans that best explain running text which the lists lack."""
+
+    def spelling_probabilities(column: int, ids: Ids) -> Floats:
+        words = lists.vocabulary.spellings[ids]
+        places = np.minimum(np.diff(words.bounds), MAX_SPELLED) + 1
+        bias = SETTINGS.word_bias(lists.unseen[column]) + SETTINGS.per_letter * places
+        scores = compile_spelling(lists[[column]], SETTINGS).spell(words)[:, 0]
+        return np.exp((scores - bias) / SETTINGS.temper)
+
+    is_lender = (lists.unseen <= _unseen(np.array(LENDER_DEPTH))) & _is_established(columns)
+    texts = [each for each in held_out if each.is_running_text]
+    texts = [each for each in texts if each.tag not in MANIFEST["romanised"]]
+    scripts = {column.tag: column.script for column in columns}
+    parts = lists.frequencies, scripts, is_lender, texts, lists.vocabulary
+    return fit_loans(*parts, spelling_probabilities)
+
+
+def _is_established(columns: Sequence[Column]) -> np.ndarray:
+    return np.array([not (column.is_tail or column.is_romanised) for column in columns])
+
+
+def _unseen(depths: Floats) -> Floats:
+    """Return the share of new text that samples of some depths miss, as fitted on held-out words.
+
+    Tiny samples get no more than small ones, or they would claim every unknown word.
+    """
+    return (np.maximum(depths, 100_000) / 1000) ** -0.37
+
+
+def _spelling_words(
+    frequencies: sparse.csc_array, columns: Sequence[Column], groups: Groups
+) -> list[Ids]:
+    highest = frequencies[:, _is_established(columns)].max(axis=1).toarray()
+    lists = [
+        _commonest(ids, own * (own * FOREIGN_RATIO > highest[ids]), SETTINGS.max_words)
+        for ids, own in as_columns(frequencies)
+    ]
+    for members, counts in groups:
+        for member, column in zip(members, as_columns(counts), strict=True):
+            lists[member] = _commonest(*column, np.diff(counts.indptr).min())
+    return lists
+
+
+def _commonest(ids: Ids, values: Floats, count: int) -> Ids:
+    return ids[np.argsort(-values, kind="stable")[: min(count, np.count_nonzero(values))]]
+
+
+def _pool_twins(lists: WordLists, groups: Groups) -> sparse.csc_array:
+    columns = as_columns(lists.frequencies)
+    for members, counts in groups:
+        pooled = lists.frequencies[:, members].sum(axis=1)
+        ids = np.flatnonzero(pooled)
+        speller = compile_spelling(lists[members], SETTINGS)
+        spelling = [scores for _, scores in spelled(speller, lists.vocabulary, ids)]
+        shares = twins.shares(counts.tocsr()[ids].toarray(), np.vstack(spelling))
+        for member, share in zip(members, shares.T, strict=True):
+            columns[member] = ids, pooled[ids] * share
+    return as_matrix(columns, lists.frequencies.shape[0])

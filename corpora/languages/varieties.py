@@ -1,0 +1,64 @@
+"""Varieties whose text is full of a larger language's words, as that language's is of theirs.
+
+A small sample overrates the words of its own topics, and would take the larger language's texts on
+those topics. A large sample of the web holds some dialect, and would take the dialect's texts.
+So each must win by words of its own.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from corpora.languages.mixing import as_columns, as_matrix
+from corpora.languages.sources import MANIFEST, Floats, Sample
+from deciban.training import Vocabulary
+
+# A marker is a word that two sources of the varieties use this many times as often as their base.
+# One occurrence shows nothing, and a word that is very common in the base is the base's too.
+MARKER_RATIO, COMMONEST_MARKER = 6, 4e-4
+# A word as long as this, and as common in the base, is not spelled alike by chance.
+BORROWED_LETTERS, BORROWED_FREQUENCY = 5, 1e-6
+
+
+def settle_shared_words(
+    frequencies: sparse.csc_array,
+    tags: Sequence[str],
+    samples: Mapping[str, Sequence[Sample]],
+    vocabulary: Vocabulary,
+) -> sparse.csc_array:
+    """Lower a base's use of its varieties' markers, and their use of its other words.
+
+    The base keeps the share `markers_kept` of a marker. Of another word, with frequency f in a
+    variety and b in the base, the variety keeps max(f - topic_ratio * b, min(f, share * b)).
+    With `borrows_long_words`, no ratio makes a long word the variety's own.
+    """
+    columns, lengths = as_columns(frequencies), np.diff(vocabulary.spellings.bounds)
+    for group in MANIFEST["varieties"]:
+        place = tags.index(group["base"])
+        base = frequencies[:, [place]].toarray().ravel()
+        is_marker = _markers([each for tag in group["tags"] for each in samples[tag]], base)
+        is_marker &= "markers_kept" in group
+        for column in map(tags.index, group["tags"]):
+            ids, own = columns[column]
+            shared = base[ids] * ~is_marker[ids]
+            excess = own - group["topic_ratio"] * shared
+            if group.get("borrows_long_words"):
+                excess *= (lengths[ids] < BORROWED_LETTERS) | (shared < BORROWED_FREQUENCY)
+            columns[column] = ids, np.maximum(excess, np.minimum(own, group["share"] * shared))
+        ids, own = columns[place]
+        columns[place] = ids, own * np.where(is_marker[ids], group.get("markers_kept", 1), 1)
+    return as_matrix(columns, frequencies.shape[0])
+
+
+def _markers(samples: Sequence[Sample], base: Floats) -> NDArray[np.bool_]:
+    votes = np.zeros(len(base), np.int8)
+    for source in {sample.source for sample in samples}:
+        favoured = [
+            each.ids[(each.counts - 1) / each.depth > MARKER_RATIO * base[each.ids]]
+            for each in samples
+            if each.source == source
+        ]
+        votes[np.unique(np.concatenate(favoured))] += 1
+    return (votes > 1) & (base < COMMONEST_MARKER)
