@@ -31,7 +31,7 @@ import deciban
 from deciban.evidence import calibration_error
 
 LENGTHS = ("sentences", "word-pairs", "single-words")
-CASES = Path(__file__).parents[1] / "tests" / "language_cases.jsonl"
+CASES = Path(__file__).parents[1] / "tests/model/language_cases.jsonl"
 SURE = 0.99
 # Each shares its script with languages that stay, and none has a near twin among them.
 REMOVED = "cy eu fi ha hu ig lt mg mn mt ps qu ro sd so sq tg ug vi yo"

@@ -29,7 +29,9 @@ import numpy as np
 import deciban
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.robustness import file_fuzzing, giants, samples, text_fuzzing
+from tests.model import giants
+from tests.robustness import file_fuzzing, samples
+from tests.text import text_fuzzing
 
 MB = 10**6
 

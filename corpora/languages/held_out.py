@@ -1,7 +1,6 @@
 """Fit the discount, typicality and stopping rule on held-out text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 

@@ -2,15 +2,10 @@
 
 from collections import Counter
 
-from . import file_fuzzing, text_fuzzing
+from . import file_fuzzing
 
 
 def test_a_damaged_file_is_refused_or_works(tmp_path):
     outcomes = Counter(map(file_fuzzing.Fuzzer(tmp_path).run, range(600)))
     assert outcomes["valid"] > 50
     assert outcomes["invalid"] > 300
-
-
-def test_a_text_gives_the_same_tokens_however_it_arrives():
-    for seed in range(800):
-        text_fuzzing.run(seed)

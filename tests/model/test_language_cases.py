@@ -9,8 +9,8 @@ import pytest
 import deciban
 from deciban.training import LANGUAGE_TOKENIZER, Counts, add_languages
 
-ROOT = Path(__file__).parents[1]
-with (ROOT / "tests" / "language_cases.jsonl").open(encoding="utf-8") as file:
+ROOT = Path(__file__).parents[2]
+with (ROOT / "tests/model/language_cases.jsonl").open(encoding="utf-8") as file:
     CASES = [json.loads(line) for line in file]
 
 

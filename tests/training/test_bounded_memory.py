@@ -7,8 +7,7 @@ import pytest
 
 from deciban import TextClassifier, Tokenizer
 from deciban.training import Counts, Examples, Reservoir, digest
-
-from .samples import corpus
+from tests.robustness.samples import corpus
 
 TEXTS, LABELS = corpus(3, per_class=60)
 PROBES = corpus(3, per_class=5, words=2, seed=1)[0]

@@ -18,8 +18,7 @@ from deciban import TextClassifier, Tokenizer, distributed
 from deciban.training import Counts, compile_model
 from deciban.training.digest import Digest, batches
 from deciban.training.settings import Settings
-
-from .samples import corpus
+from tests.robustness.samples import corpus
 
 TEXTS, LABELS = corpus(3, per_class=80)
 ROWS = pd.DataFrame({"text": TEXTS, "label": LABELS, "book": np.arange(len(TEXTS)) // 5})

@@ -12,8 +12,7 @@ import pytest
 
 import deciban
 from deciban.model import files as storage
-
-from . import samples
+from tests.robustness import samples
 
 TEXTS = [*samples.corpus(3, 4, seed=1)[0], "Wo ist der Bahnhof?", "", "taxi " * 14_000]
 

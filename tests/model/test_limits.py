@@ -14,8 +14,8 @@ from deciban.text.index import KeyIndex
 from deciban.text.scanning.scanner import PIECE
 from deciban.training import Counts, compile_model
 from deciban.training.examples import MAX_CLASSES
-
-from . import giants, samples
+from tests.model import giants
+from tests.robustness import samples
 
 
 def _peak(function, *arguments):
