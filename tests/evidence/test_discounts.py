@@ -1,4 +1,3 @@
-import json
 import math
 import pickle
 
@@ -30,9 +29,8 @@ def test_formula_and_no_evidence(discount, expected):
 
 
 @pytest.mark.parametrize("discount", [d for d, _ in DISCOUNTS], ids=repr)
-def test_storing(discount):
-    restored = ev.discount_from_dict(json.loads(json.dumps(ev.discount_to_dict(discount))))
-    assert len({discount, restored, pickle.loads(pickle.dumps(discount))}) == 1
+def test_pickling(discount):
+    assert len({discount, pickle.loads(pickle.dumps(discount))}) == 1
 
 
 def test_logarithmic_never_reverses_evidence():
@@ -52,8 +50,6 @@ def test_a_function_written_for_single_numbers():
         return 0.5 if n < 3 else 1 / math.sqrt(total_weight)
 
     assert (halve_short * ev.Root(2))([0, 2, 4]).tolist() == [0, 0.25, 0.25]
-    with pytest.raises(ValueError, match=r"halve_short.*cannot be stored"):
-        ev.discount_to_dict(ev.Root(2) * halve_short)
 
 
 @pytest.mark.parametrize("value", [-1.0, np.nan, np.inf])
@@ -84,26 +80,3 @@ def test_not_a_discount(value):
 def test_bad_parameters(kind, arguments, message):
     with pytest.raises(ValueError, match=message):
         kind(*arguments)
-
-
-@pytest.mark.parametrize(
-    "description",
-    [
-        None,
-        [],
-        {},
-        {"kind": []},
-        {"kind": "Custom", "function": "print"},
-        {"kind": "Root"},
-        {"kind": "Root", "k": 1, "extra": 2},
-        {"kind": "Root", "k": None},
-        {"kind": "Root", "k": True},
-        {"kind": "Root", "k": 10**400},
-        {"kind": "Product", "factors": []},
-        {"kind": "Product", "factors": "ab"},
-        {"kind": "Product", "factors": [{"kind": "Product", "factors": [1]}]},
-    ],
-)
-def test_damaged_descriptions(description):
-    with pytest.raises(ValueError, match=r"discount|Root"):
-        ev.discount_from_dict(description)

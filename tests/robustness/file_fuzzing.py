@@ -6,6 +6,8 @@ import json
 import pickle
 import random
 import warnings
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from deciban.training import Counts, compile_model
 
 from . import samples
 
+FIRST_FORMAT = Path(__file__).with_name("fixtures") / "format-1"
 TEXTS = ["", "taxi", "zzyzx 東京 \0", *samples.corpus(3, 1, seed=1)[0], " ".join(samples.SYLLABLES)]
 NUMBERS = [0, 1, -1, 2, 16, 17, 31, 32, 255, 256, 2**15, 2**31 - 1, 2**31, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -1.0, 0.5, 5e-324, 1e-30, 999.0, -999.0, 9e29, -9e29, 1e308, np.inf, np.nan]
@@ -28,13 +31,15 @@ class Fuzzer:
         for name, make in samples.MAKERS.items():
             make().save(folder / name)
             kind = "counts" if name == "counts" else "model"
-            settings, arrays, _ = container.read_container(folder / name, kind)
-            self.originals.append((kind, (folder / name).read_bytes(), settings, arrays))
+            for path in (folder / name, FIRST_FORMAT / f"{name}.deciban"):
+                self.originals.append(
+                    (kind, path.read_bytes(), container.read_container(path, kind))
+                )
 
     def run(self, seed):
         """Damage a file and open it. Return "valid", "invalid", or "caught" by a cheap check."""
         draw = random.Random(seed)
-        kind, data, settings, arrays = draw.choice(self.originals)
+        kind, data, (settings, arrays, version, _) = draw.choice(self.originals)
         chance = draw.random()
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
@@ -50,7 +55,8 @@ class Fuzzer:
                     else:
                         name = draw.choice(sorted(arrays))
                         arrays[name] = _damage_array(arrays[name].copy(), draw)
-                container.write_container(self.path, kind, settings, arrays)
+                with mock.patch.object(container, "FORMAT_VERSION", version):
+                    container.write_container(self.path, kind, settings, arrays)
             try:
                 loaded = Counts.load(self.path) if kind == "counts" else deciban.load(self.path)
             except deciban.ModelFileError:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+import deciban
+from deciban import evidence
 from deciban.evidence import PowerLaw, Threshold
 from deciban.model import Model, Typicality
 from deciban.text import Tokenizer
@@ -82,10 +84,63 @@ def lexicon_model():
     return add_languages(train_lexicon(packed, LexiconSettings(order=3)), added)
 
 
+def restricted_model():
+    """Hashes alone, some of the classes, and the discounts that the other samples lack."""
+    plain = evidence.NoDiscount() * evidence.Normalize() * evidence.Logarithmic(0.9)
+    discount = plain * evidence.Root(2) * evidence.Equicorrelated(0.3, 0.8)
+    model = compile_model(Counts().update(*corpus(3, 2)), discount=discount, keep_spellings=False)
+    return model.restrict(["c0", "c2"])
+
+
+def plain_lexicon_model():
+    counts = Counts(LANGUAGE_TOKENIZER).update(*corpus(4, per_class=2))
+    return train_lexicon(counts, LexiconSettings(order=3))
+
+
+def restricted_lexicon_model():
+    """The table is restricted too, as a model's scorer has it."""
+    model = plain_lexicon_model().restrict(["c0", "c2"]).with_prior({"c0": 3, "c2": 1})
+    return replace(model, tables=[model.tables[0].among(model.candidates)])
+
+
+def rejecting_lexicon_model():
+    typicality = Typicality(np.array([2.0, 40, 3, 2]), np.full(4, 2.0), np.full(4, 4.0))
+    return replace(plain_lexicon_model(), typicality=typicality, rejection=0.01, outsider_lead=3)
+
+
+def essay(author, number):
+    """Return 150 English words, at the author's own rates."""
+    words = "the of and to in it is was he she we but not with".split()  # noqa: SIM905
+    own = random.Random(author)
+    rates = [own.uniform(1, 4) for _ in words]
+    return " ".join(random.Random(1000 * author + number).choices(words, rates, k=150))
+
+
+def background_verifier():
+    texts = [essay(author, number) for author in range(8) for number in range(3)]
+    verifier = deciban.Verifier(max_background=16)
+    return verifier.fit(texts, np.repeat(range(8), 3), groups=range(24))
+
+
+def marked_verifier():
+    problems = [([essay(n, 0)], essay(n + 50 * (n % 2), 1)) for n in range(24)]
+    verifier = deciban.Verifier(style_only=True, max_background=16, random_state=3)
+    return verifier.fit(problems, [n % 2 == 0 for n in range(24)])
+
+
 MAKERS = {
     "fitted": fitted_model,
     "conditioned": conditioned_model,
     "pattern": pattern_model,
     "lexicon": lexicon_model,
     "counts": counts,
+}
+#: Further kinds that a file can hold, which only the tests of formats need.
+VARIANTS = {
+    "restricted": restricted_model,
+    "lexicon-plain": plain_lexicon_model,
+    "lexicon-restricted": restricted_lexicon_model,
+    "lexicon-rejecting": rejecting_lexicon_model,
+    "verifier-background": background_verifier,
+    "verifier-marked": marked_verifier,
 }

@@ -1,6 +1,6 @@
 """Files of every released format must always open, and give the answers they gave when saved.
 
-Never rewrite one. When the format's version rises, add its files by running
+Never rewrite one. When a new format is released, add its files by running
 ``python -m tests.robustness.test_fixtures``.
 """
 
@@ -24,11 +24,30 @@ TEXTS = [
     "ＴＡＸＩ ho\u00adtel, “Radio!” <b>be\u0301</b> гя λé πuπu",
     "",
 ]
+PROBLEMS = [([samples.essay(100, 0)], samples.essay(author, 1)) for author in range(100, 104)]
+MAKERS = samples.MAKERS | samples.VARIANTS
+
+
+def _load(path):
+    if path.stem.startswith("verifier"):
+        return deciban.Verifier.load(path)
+    return Counts.load(path) if path.stem == "counts" else deciban.load(path)
+
+
+def _verifier_answers(verifier):
+    result = verifier.verify(*PROBLEMS[0]).to_dict()
+    return {
+        "labels": [verifier.get_params(), verifier.background_.language],
+        "log_ratios": verifier.decision_function(PROBLEMS).tolist(),
+        "background": [v for v in result["background"].values() if isinstance(v, int | float)],
+    }
 
 
 def _answers(path):
-    is_counts = path.stem == "counts"
-    model = compile_model(Counts.load(path)) if is_counts else deciban.load(path)
+    loaded = _load(path)
+    if path.stem.startswith("verifier"):
+        return _verifier_answers(loaded)
+    model = compile_model(loaded) if path.stem == "counts" else loaded
     verdicts = model.classify_many(TEXTS)
     return {
         "labels": verdicts.labels.tolist(),
@@ -39,19 +58,25 @@ def _answers(path):
     }
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", samples.MAKERS)
-def test_a_saved_file_gives_its_saved_answers(version, name):
-    path = FOLDER / f"format-{version}" / f"{name}.deciban"
-    expected, found = json.loads(path.with_suffix(".json").read_text()), _answers(path)
-    assert found["labels"] == expected.pop("labels")
-    for field, values in expected.items():
-        np.testing.assert_allclose(found[field], values, rtol=1e-6, err_msg=field)
+@pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_saved_file_gives_its_saved_answers_and_so_does_its_copy(folder, name, tmp_path):
+    path, copy = folder / f"{name}.deciban", tmp_path / f"{name}.deciban"
+    _load(path).save(copy)
+    expected = json.loads(path.with_suffix(".json").read_text())
+    labels = expected.pop("labels")
+    tolerance = 1e-4 if name.startswith("verifier") else 1e-6  # a verifier works in float32
+    for found in map(_answers, (path, copy)):
+        assert found["labels"] == labels
+        for field, values in expected.items():
+            np.testing.assert_allclose(found[field], values, rtol=tolerance, err_msg=field)
+    _load(copy).save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == copy.read_bytes()
 
 
 if __name__ == "__main__":
     folder = FOLDER / f"format-{FORMAT_VERSION}"
     folder.mkdir(parents=True)
-    for name, make in samples.MAKERS.items():
+    for name, make in MAKERS.items():
         make().save(path := folder / f"{name}.deciban")
         path.with_suffix(".json").write_text(json.dumps(_answers(path), indent=1) + "\n")

@@ -98,7 +98,7 @@ def _run(argv: list[str], *, owns_process: bool) -> None:
 
 def _leave_no_drafts() -> None:
     """Delete unfinished files when told to stop, and then end as the signal would have."""
-    from deciban.storage.container import discard_drafts
+    from deciban.storage.atomic import discard_drafts
 
     def stop(number: int, _: object) -> None:
         discard_drafts()

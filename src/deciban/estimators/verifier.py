@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from deciban.arrays import Floats
 from deciban.estimators.base import TakesTexts
 from deciban.evidence import log_odds_to_probability
-from deciban.storage.container import as_damage
-from deciban.verify import fitting, problems, storage, weighing
+from deciban.storage.codec import Binding, Codec
+from deciban.verify import fitting, problems, weighing
+from deciban.verify.parts import VERIFIER_PARTS
 from deciban.verify.reading import ALL_EVIDENCE, STYLE_EVIDENCE
 from deciban.verify.results import Verification
 
@@ -139,14 +140,13 @@ class Verifier(ClassifierMixin, TakesTexts):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. It holds token counts, and no texts, authors' names or code."""
         check_is_fitted(self)
-        storage.save(path, self.get_params(), self._fitted)
+        _FILE.save(self, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote."""
-        parameters, fitted = storage.load(path)
-        with as_damage(path):
-            return cls(**parameters)._adopt(fitted)
+        loaded = _FILE.load(path)[0]
+        return cls(**loaded.get_params())._adopt(loaded._fitted)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -168,6 +168,17 @@ class Verifier(ClassifierMixin, TakesTexts):
             )
         if self.style_only not in (True, False):
             raise ValueError(f"style_only is {self.style_only!r}; it must be True or False")
+
+
+def _loaded(parameters: dict[str, Any], fitted: fitting.Fitted) -> Verifier:
+    return Verifier(**parameters)._adopt(fitted)
+
+
+def _saved(verifier: Verifier) -> dict[str, Any]:
+    return {"parameters": verifier.get_params(), "fitted": verifier._fitted}
+
+
+_FILE = Codec("verifier", verifier=Binding(Verifier, _loaded, _saved), **VERIFIER_PARTS)
 
 
 def _listed(values: Any, name: str) -> list[Any]:

@@ -31,8 +31,6 @@ from deciban.evidence.discounts import (
     Root,
     Threshold,
     as_discount,
-    discount_from_dict,
-    discount_to_dict,
 )
 from deciban.evidence.fitting import fit_discount
 from deciban.evidence.intervals import (
@@ -101,8 +99,6 @@ __all__ = [
     "decibans_to_probability",
     "dependence",
     "dependent_interval",
-    "discount_from_dict",
-    "discount_to_dict",
     "effective_count",
     "expected_costs",
     "fit_discount",

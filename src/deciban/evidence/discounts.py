@@ -8,8 +8,8 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -347,45 +347,8 @@ def as_discount(discount: Discount | DiscountFunction | None) -> Discount:
     return Custom(discount)
 
 
-#: The discounts that a name and some numbers describe, in a file or on the command line.
+#: The discounts that a name and some numbers describe on the command line.
 KINDS: dict[str, type[Discount]] = {
     kind.__name__: kind
     for kind in (NoDiscount, Normalize, Threshold, Logarithmic, Root, Equicorrelated, PowerLaw)
 }
-
-
-def discount_to_dict(discount: Discount) -> dict[str, Any]:
-    """Describe a discount with JSON's types. One that contains a user's code is refused.
-
-    >>> discount_to_dict(Root(10))
-    {'kind': 'Root', 'k': 10.0}
-    """
-    if isinstance(discount, Product):
-        return {"kind": "Product", "factors": [discount_to_dict(d) for d in discount.factors]}
-    if type(discount) not in KINDS.values():
-        raise ValueError(
-            f"the discount {discount!r} is code, which cannot be stored; save with one of "
-            f"{', '.join(KINDS)}, and apply your own again after loading"
-        )
-    return {"kind": type(discount).__name__, **asdict(discount)}
-
-
-def discount_from_dict(description: object) -> Discount:
-    """Rebuild what `discount_to_dict` described. Anything else raises a ValueError."""
-    match description:
-        case {"kind": "Product", "factors": [_, *_] as factors, **extra} if not extra:
-            return Product(tuple(map(_single_from_dict, factors)))
-    return _single_from_dict(description)
-
-
-def _single_from_dict(description: object) -> Discount:
-    match description:
-        case {"kind": str(name), **parameters} if name in KINDS:
-            expected = [spec.name for spec in fields(KINDS[name])]
-            if set(parameters) != set(expected):
-                raise ValueError(f"{name} has the parameters {expected}, not {list(parameters)}")
-            return KINDS[name](**{key: parameters[key] for key in expected})
-    raise ValueError(
-        f"{description!r:.80} is not a discount; its kind must be one of {', '.join(KINDS)}, "
-        "or a Product of them"
-    )

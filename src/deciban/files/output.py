@@ -14,7 +14,8 @@ from deciban.files.compression import COMPRESSIONS, compressing
 from deciban.files.formats import FORMATS, TELLING_SUFFIXES, WRITERS, format_named, suffix_of
 from deciban.files.paths import STDIN, name_of
 from deciban.files.reading.decoding import Reading, byte_chunks
-from deciban.storage.container import atomic_write, kind_of
+from deciban.storage.atomic import atomic_write
+from deciban.storage.container import kind_of
 
 STANDARD_OUTPUT = (None, "-", "/dev/stdout")
 

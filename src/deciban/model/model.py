@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from deciban.arrays import Flags, Floats, check_range, checked
 from deciban.evidence import Discount, StoppingRule, as_discount
+from deciban.model.parts import MODEL_PARTS
 from deciban.scoring.decision import Decision
 from deciban.scoring.labels import as_labels
 from deciban.scoring.naming import candidates_named, prior_weights
@@ -20,6 +21,7 @@ from deciban.scoring.posterior import LABEL, NAIVE_PROBABILITIES, PROBABILITIES
 from deciban.scoring.scorer import Scorer
 from deciban.scoring.typicality import Typicality
 from deciban.scoring.verdict import Verdict, Verdicts, labels_at
+from deciban.storage.codec import Codec
 from deciban.tables.table import Table, fields_of
 from deciban.text import Texts
 
@@ -283,9 +285,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically. The same model always gives the same bytes."""
-        from deciban.model.files import save
-
-        save(self, path)
+        MODEL_FILE.save(self, path)
 
     def describe(self) -> dict[str, Any]:
         """Summarise the model in values that can be written as JSON."""
@@ -307,8 +307,5 @@ class Model:
     def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from deciban.model.files import portable, restore
 
-        fields = fields_of(self)
-        return restore, (fields | {"tables": portable(self.tables), "about": dict(self.about)},)
+MODEL_FILE = Codec("model", model=Model, **MODEL_PARTS)

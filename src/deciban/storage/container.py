@@ -1,7 +1,6 @@
 """The file that holds a model: a JSON header and raw arrays, in the safetensors layout."""
 
 import contextlib
-import errno
 import json
 import math
 import os
@@ -9,20 +8,19 @@ import re
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deciban._jit import aligned
+from deciban.storage.atomic import atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: The most bytes of JSON in a file. Parsed, they can take thirty times as much memory.
 MAX_HEADER = 1 << 24
 
 _ALIGNMENT = 64
-_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _OPENING = b'{"__metadata__":{"format":"deciban"'
 _DTYPES = {
     f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
@@ -30,49 +28,19 @@ _DTYPES = {
     for size in sizes
 } | {"BOOL": np.dtype(bool)}
 _DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
-_drafts: set[Path] = set()
 
 
 class ModelFileError(ValueError):
     """A file is not a model that this version of deciban can open."""
 
 
-@contextlib.contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Write a file that replaces `path` only once it is whole and on disk."""
-    target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
-    if target.exists() and not target.is_file():
-        raise OSError(f"cannot write {path}: it is a folder or a device, not a file")
-    draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
-    _drafts.add(draft)
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                os.chmod(draft, stat.S_IMODE(target.stat().st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.errno in _NO_ROOM or error.filename == str(draft):
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
-    finally:
-        _discard(draft)
+class Contents(NamedTuple):
+    """What a file holds, in the format that it was written in."""
 
-
-def discard_drafts() -> None:
-    """Delete the unfinished files of `atomic_write`, for a process that is about to end."""
-    for draft in list(_drafts):
-        _discard(draft)
-
-
-def _discard(draft: Path) -> None:
-    with contextlib.suppress(OSError):  # it is gone, or could never be made
-        draft.unlink()
-    _drafts.discard(draft)
+    settings: Any
+    arrays: dict[str, NDArray[Any]]
+    version: int
+    checksum: str
 
 
 def kind_of(start: bytes) -> str | None:
@@ -119,10 +87,8 @@ def write_container(
             file.write(block.data)
 
 
-def read_container(
-    path: str | os.PathLike[str], kind: str
-) -> tuple[Any, dict[str, NDArray[Any]], str]:
-    """Return the settings, arrays and checksum of a file, or raise `ModelFileError`.
+def read_container(path: str | os.PathLike[str], kind: str) -> Contents:
+    """Return what a file holds, or raise `ModelFileError`.
 
     The file is copied, not mapped, so that it can be replaced or deleted while in use, and so that
     the tables can get the large pages that speed up random look-ups.
@@ -161,7 +127,8 @@ def read_container(
                 for name, entry in entries.items()
                 if not name.endswith(":padding")
             }
-            return _from_json(metadata["settings"]), arrays, metadata["checksum"]
+            settings = _from_json(metadata["settings"])
+            return Contents(settings, arrays, int(metadata["version"]), metadata["checksum"])
 
 
 @contextlib.contextmanager

@@ -12,22 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-from deciban.arrays import Floats, Int32s, check_bounds, check_range, checked
-from deciban.model.files import flatten, storable_labels, unflatten
+from deciban.arrays import Bytes, Floats, Int32s, check_range, checked
 from deciban.scoring.labels import as_labels
-from deciban.storage.container import as_damage, read_container, write_container
+from deciban.storage.codec import Binding, Codec
 from deciban.tables.ngrams.table import (
     Repeats,
     check_counting,
-    check_spellings,
     count_tokens,
     discount_repeats,
 )
 from deciban.text import Tokenizer, Tokens
 from deciban.training.counting.class_batches import ClassBatch, split_by_class, tasks_of
+from deciban.training.counting.parts import COUNTING_PARTS
 from deciban.training.counting.spread import MIN_TEXTS, KeepSpellings, Spread
 from deciban.training.counting.sums import Sums, narrowed
-from deciban.training.counting.vocabulary import Unspelled, Vocabulary
+from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.examples import Examples
 
 #: The default cap on a vocabulary. A token takes about 100 bytes to count, and 250 to fit.
@@ -267,43 +266,12 @@ class Counts:
         Every token is saved as a hash, and spelled too if three or more texts had it. With
         `keep_spellings` False none is spelled, and with "all" every one is.
         """
-        vocabulary = self.to_save(keep_spellings).vocabulary
-        arrays = {
-            "keys": vocabulary.keys,
-            "n_texts": self.n_texts,
-            "spread": self.spread.of(len(vocabulary)),
-            **vocabulary.unspelled.arrays(),
-            **{name: getattr(self.matrix, name) for name in ("data", "indices", "indptr")},
-        }
-        parts = flatten((self.tokenizer, vocabulary.spellings), "parts", arrays)
-        settings = [parts, storable_labels(self.labels.tolist()), self.repeats, self.max_tokens]
-        write_container(path, "counts", settings, arrays)
+        _FILE.save(self.to_save(keep_spellings), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read counts that `save` wrote."""
-        settings, arrays, _ = read_container(path, "counts")
-        with as_damage(path):
-            parts, labels, repeats, max_tokens = settings
-            tokenizer, spellings = unflatten(parts, arrays)
-            keys = checked("keys", arrays["keys"], np.uint64, (None,))
-            check_spellings(spellings, len(keys))
-            n_texts = checked("n_texts", arrays["n_texts"], np.float64, (len(labels),))
-            data = checked("counts", arrays["data"], np.float64, (None,))
-            columns = checked("columns", arrays["indices"], np.int64, data.shape)
-            bounds = checked("bounds", arrays["indptr"], np.int64, (len(keys) + 1,))
-            check_bounds("bounds", bounds, len(data))
-            check_range("columns", columns, 0, len(labels) - 1)
-            for values in (n_texts, data):
-                check_range("counts", values, 0, 1e24)
-            if not isinstance(tokenizer, Tokenizer) or storable_labels(labels) != sorted(labels):
-                raise ValueError("it lacks a tokeniser or sorted labels")
-            matrix = csr_array((data, columns, bounds), (len(keys), len(labels)))
-            unspelled = Unspelled.read(arrays, keys[np.diff(spellings.bounds) == 0], tokenizer)
-            vocabulary = Vocabulary(tokenizer, keys, spellings, unspelled)
-            spread = arrays.get("spread")
-            spread = None if spread is None else checked("spread", spread, np.uint8, keys.shape)
-            return cls.from_matrix(vocabulary, matrix, labels, n_texts, repeats, max_tokens, spread)
+        return _FILE.load(path)[0]
 
     def _empty(self) -> "Counts":
         return Counts(self.tokenizer, self.repeats, self.max_tokens)
@@ -394,3 +362,26 @@ class Counts:
         self._parts = {label: [(a, b)] for label, a, b in zip(labels, ids, counts, strict=True)}
         self._matrix = None
         self._sum()
+
+
+def _loaded(
+    vocabulary: Vocabulary,
+    matrix: csr_array,
+    labels: list[Any],
+    n_texts: Floats,
+    spread: Bytes | None,
+    **settings: Any,
+) -> Counts:
+    if labels != sorted(labels):
+        raise ValueError("its labels are not sorted")
+    check_range("n_texts", checked("n_texts", n_texts, np.float64, (len(labels),)), 0, 1e24)
+    if spread is not None:
+        spread = checked("spread", spread, np.uint8, (len(vocabulary),))
+    return Counts.from_matrix(vocabulary, matrix, labels, n_texts, spread=spread, **settings)
+
+
+def _saved(counts: Counts) -> dict[str, Any]:
+    return {"spread": counts.spread.of(len(counts.vocabulary))}
+
+
+_FILE = Codec("counts", counts=Binding(Counts, _loaded, _saved), **COUNTING_PARTS)

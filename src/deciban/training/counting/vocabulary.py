@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.arrays import Bytes, Flags, Int32s, Int64s, Keys, check_range, checked
+from deciban.arrays import Bytes, Flags, Int32s, Int64s, Keys
 from deciban.tables.ngrams.table import markov_keys
 from deciban.text import Spellings, Texts, Tokenizer, Tokens
 from deciban.text.index import UNKNOWN, KeyIndex
@@ -51,18 +51,10 @@ class Unspelled(NamedTuple):
     chains: Keys
 
     @classmethod
-    def read(cls, arrays: dict[str, Any], keys: Keys, tokenizer: Tokenizer) -> "Unspelled":
-        """Check and take what the method `arrays` gave. A file without such tokens needs none."""
-        longest = tokenizer.ngram_range[1]
-        shape = len(keys), 2 * longest * tokenizer.conditioned
-        sizes = checked("sizes", arrays.get("unspelled.sizes", ()), np.uint8, keys.shape)
-        chains = checked("chains", arrays.get("unspelled.chains", ()), np.uint64, (None,))
-        check_range("sizes", sizes, 1, longest)
-        return cls(keys, sizes, chains.reshape(shape))
-
-    def arrays(self) -> dict[str, Any]:
-        """Return the arrays for a file, which has the keys already."""
-        return {"unspelled.sizes": self.sizes, "unspelled.chains": self.chains.ravel()}
+    def none(cls, tokenizer: Tokenizer) -> "Unspelled":
+        """Return the record of no tokens."""
+        width = 2 * tokenizer.ngram_range[1] * tokenizer.conditioned
+        return cls(np.empty(0, np.uint64), np.empty(0, np.uint8), np.empty((0, width), np.uint64))
 
     def of(self, keys: Keys) -> "Unspelled":
         """Return the rows of some of the keys."""
@@ -95,7 +87,7 @@ class Vocabulary:
         self._spellings = Spellings.joined([]) if spellings is None else spellings
         # The code points and lengths of later tokens, kept narrow until they are asked for.
         self._newer: list[tuple[NDArray[Any], NDArray[Any]]] = []
-        self.unspelled = unspelled or Unspelled.read({}, np.empty(0, np.uint64), tokenizer)
+        self.unspelled = unspelled or Unspelled.none(tokenizer)
         # The ids and spellings of unspelled tokens that have been seen again.
         self._recalled: list[tuple[Int32s, Spellings]] = []
         self._is_blank = np.diff(self._spellings.bounds) == 0

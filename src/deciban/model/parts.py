@@ -1,0 +1,27 @@
+"""The class of each part that a model's file can hold. `storage.schema` names their fields."""
+
+from deciban.evidence import discounts
+from deciban.scoring.typicality import Typicality
+from deciban.storage.codec import Binding
+from deciban.tables.lexicon.table import Lexicon
+from deciban.tables.ngrams.table import NgramTable
+from deciban.tables.packed.rows import Entries, PackedRows
+from deciban.text import Spellings, Tokenizer
+
+MODEL_PARTS: dict[str, type | Binding] = {
+    "typicality": Typicality,
+    "ngrams": Binding(NgramTable, state=NgramTable.__getstate__),  # which hides rare spellings
+    "lexicon": Lexicon,
+    "packed": PackedRows,
+    "entries": Entries,
+    "tokenizer": Tokenizer,
+    "spellings": Spellings,
+    "no_discount": discounts.NoDiscount,
+    "normalize": discounts.Normalize,
+    "threshold": discounts.Threshold,
+    "logarithmic": discounts.Logarithmic,
+    "root": discounts.Root,
+    "equicorrelated": discounts.Equicorrelated,
+    "power_law": discounts.PowerLaw,
+    "product": discounts.Product,
+}

@@ -1,0 +1,126 @@
+"""Converting files of older formats as they load.
+
+A step works on plain data and knows none of the classes, so it never changes once its format is
+released. To change a part: edit the schema, and add the part's step to `_STEPS`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from deciban.storage.container import FORMAT_VERSION
+from deciban.storage.schema import Part, from_settings
+
+Fields = dict[str, Any]
+
+
+def migrate(kind: str, version: int, settings: Any, arrays: Fields) -> Part:
+    """Return a file's contents as a part of the current format."""
+    whole = (
+        _WHOLES_OF_1[kind](settings, arrays) if version == 1 else from_settings(settings, arrays)
+    )
+    for older in range(version, FORMAT_VERSION):
+        whole = _apply(_STEPS[older], whole)
+    return whole
+
+
+def _apply(steps: dict[str, Callable[[Fields], Part]], value: Any) -> Any:
+    """Convert each part that has a step. Its step sees the parts within it already converted."""
+    if isinstance(value, Part):
+        fields = {name: _apply(steps, own) for name, own in value.fields.items()}
+        return steps[value.name](fields) if value.name in steps else Part(value.name, fields)
+    return tuple(_apply(steps, item) for item in value) if isinstance(value, tuple) else value
+
+
+# In format 1 only what lay within a model was made of parts, and each kind had its own layout.
+
+
+def _model_of_1(settings: Fields, arrays: Fields) -> Part:
+    discounts = tuple(map(_discount_of_1, settings.pop("discounts")))
+    fields = from_settings({"model": settings}, arrays).fields
+    return Part("model", fields | {"discounts": discounts})
+
+
+def _discount_of_1(fields: Fields) -> Part:
+    kind = fields.pop("kind")
+    if kind == "Product":
+        fields["factors"] = tuple(map(_discount_of_1, fields["factors"]))
+    return Part(
+        {"NoDiscount": "no_discount", "PowerLaw": "power_law"}.get(kind, kind.lower()), fields
+    )
+
+
+def _counts_of_1(settings: list[Any], arrays: Fields) -> Part:
+    parts, labels, repeats, max_tokens = settings
+    tokenizer, spellings = from_settings(parts, arrays)
+    fields = {
+        "vocabulary": _vocabulary_of_1(tokenizer, arrays["keys"], spellings),
+        "matrix": _matrix(arrays["data"], arrays["indices"], arrays["indptr"], len(labels)),
+        "labels": labels,
+        "n_texts": arrays["n_texts"],
+        "repeats": repeats,
+        "max_tokens": max_tokens,
+        "spread": None,
+    }
+    return Part("counts", fields)
+
+
+def _verifier_of_1(settings: Fields, arrays: Fields) -> Part:
+    def taken(names: str, prefix: str = "") -> Fields:
+        return {name: arrays.pop(prefix + name) for name in names.split()}
+
+    kinds = tuple(settings["tables"])
+    keys = [arrays.pop(f"{kind}/keys") for kind in kinds]
+    spellings = [Part("spellings", taken("codes bounds", f"{kind}/")) for kind in kinds]
+    vocabularies = tuple(map(_vocabulary_of_1, map(_tokenizer_of_1, kinds), keys, spellings))
+    features = taken("common_words") | {"kinds": kinds, "vocabularies": vocabularies}
+    background = taken("totals sample") | {
+        "features": Part("features", features),
+        "tokens": _matrix(arrays["counts"], arrays["columns"], arrays["rows"], sum(map(len, keys))),
+        "provenance": Part("provenance", taken("fingerprints authors groups")),
+    }
+    fitted = taken("held_out same") | {
+        "background": Part("background", background),
+        "scope": Part("scope", settings["scope"]),
+        "calibration": Part("calibration", settings["calibration"]),
+        "bounds": tuple(settings["bounds"]),
+        "n_words": settings["words"],
+    }
+    return Part(
+        "verifier", {"parameters": settings["parameters"], "fitted": Part("fitted", fitted)}
+    )
+
+
+def _tokenizer_of_1(kind: str) -> Part:
+    """Return the tokeniser that the name of a verifier's table stood for."""
+    size = {"word": 1, "pair": 2, "characters": 4}[kind.removeprefix("masked ")]
+    fields = {
+        "unit": "char" if size == 4 else "word",
+        "ngram_range": (size, size),
+        "keep_case": size == 4,
+        **dict.fromkeys(("keep_digits", "keep_punctuation"), True),
+        **dict.fromkeys(("conditioned", "strip_noise", "pretokenized"), False),
+        **dict.fromkeys(("keep_spaces", "pattern")),
+    }
+    return Part("tokenizer", fields)
+
+
+def _vocabulary_of_1(tokenizer: Part, keys: np.ndarray, spellings: Part) -> Part:
+    fields = {"tokenizer": tokenizer, "keys": keys, "spellings": spellings, "unspelled": None}
+    return Part("vocabulary", fields)
+
+
+def _matrix(values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, n_columns: int) -> Part:
+    fields = {"values": values, "columns": columns, "bounds": bounds, "n_columns": n_columns}
+    return Part("matrix", fields)
+
+
+_WHOLES_OF_1: dict[str, Callable[[Any, Fields], Part]] = {
+    "model": _model_of_1,
+    "counts": _counts_of_1,
+    "verifier": _verifier_of_1,
+}
+
+#: By format and then by part, what turns that part's fields into a part of the next format.
+_STEPS: dict[int, dict[str, Callable[[Fields], Part]]] = {1: {}}

@@ -1,0 +1,104 @@
+"""The file format's names: every part that a file can hold, and its fields.
+
+The names in the file change only with a migration. To rename an attribute and keep the format,
+turn its field into a keyword: ``_fields("order", cap="new_name")``. Each class's docstring says
+what its fields mean, and its annotations say which types they may have.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+def _fields(same: str = "", **attributes: str) -> dict[str, str]:
+    """Map each field's name in the file to its attribute. Those in `same` have one name."""
+    return dict(sorted(({name: name for name in same.split()} | attributes).items()))
+
+
+SCHEMA = {
+    # Models
+    "model": _fields(
+        "labels tables discounts prior_weights candidates of_languages typicality rejection "
+        "outsider_lead boundaries about"
+    ),
+    "typicality": _fields("mean between within"),
+    "ngrams": _fields(
+        "tokenizer keys bounds classes values base common spellings weights offsets corrected "
+        "corrections repeats thinning thinning_seed"
+    ),
+    "lexicon": _fields(
+        "tokenizer words spelling order word_bias letter_bias noise_bias noise_rate margin "
+        "known_share cap added_words added_spelling candidates"
+    ),
+    "packed": _fields("buckets regions sparse dense region_shift"),
+    "entries": _fields("keys bounds classes values"),
+    # Discounts
+    "no_discount": _fields(),
+    "normalize": _fields(),
+    "threshold": _fields("m"),
+    "logarithmic": _fields("beta"),
+    "root": _fields("k"),
+    "equicorrelated": _fields("rho scale"),
+    "power_law": _fields("a b"),
+    "product": _fields("factors"),
+    # Tokens
+    "tokenizer": _fields(
+        "unit ngram_range conditioned keep_case keep_digits keep_punctuation keep_spaces "
+        "strip_noise pattern pretokenized"
+    ),
+    "spellings": _fields("codes bounds"),
+    "vocabulary": _fields("tokenizer keys spellings unspelled"),
+    "unspelled": _fields("keys sizes chains"),
+    # Counts
+    "counts": _fields("vocabulary matrix labels n_texts repeats max_tokens spread"),
+    "matrix": _fields("n_columns", values="data", columns="indices", bounds="indptr"),
+    # Verifiers
+    "verifier": _fields("parameters fitted"),
+    "fitted": _fields("background scope calibration bounds n_words held_out same"),
+    "background": _fields("tokens totals provenance sample", features="reader"),
+    "features": _fields("common_words kinds vocabularies"),
+    "provenance": _fields("fingerprints authors groups"),
+    "scope": _fields("language familiarity fewest_words most_words most_shared"),
+    "calibration": _fields("slope offset separation half_length"),
+}
+
+#: The fields that hold the user's own JSON, in which nothing stands for an array or a part.
+VERBATIM = ("labels", "about", "parameters")
+
+
+class Part(NamedTuple):
+    """A part as plain data. A field is a JSON scalar, an array, a part, or a tuple of those."""
+
+    name: str
+    fields: dict[str, Any]
+
+
+def to_settings(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
+    """Return plain data as JSON values, and put its arrays in `arrays`, named by their paths."""
+    if isinstance(value, Part):
+        fields = {
+            key: own if key in VERBATIM else to_settings(own, arrays, f"{name}.{key}")
+            for key, own in value.fields.items()
+        }
+        return {value.name: fields}
+    if isinstance(value, tuple):
+        return [to_settings(item, arrays, f"{name}.{place}") for place, item in enumerate(value)]
+    if isinstance(value, np.ndarray):
+        arrays[name[1:]] = value
+        return {"array": name[1:]}
+    return value
+
+
+def from_settings(value: Any, arrays: dict[str, Any]) -> Any:
+    """Undo `to_settings`, taking each array out of `arrays` so that none serves twice."""
+    if isinstance(value, list):
+        return tuple(from_settings(item, arrays) for item in value)
+    if not isinstance(value, dict):
+        return value
+    ((name, content),) = value.items()
+    if name == "array":
+        return arrays.pop(content)
+    fields = {
+        key: own if key in VERBATIM else from_settings(own, arrays) for key, own in content.items()
+    }
+    return Part(name, fields)
