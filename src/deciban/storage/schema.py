@@ -55,7 +55,7 @@ SCHEMA = {
     # Verifiers
     "verifier": _fields("parameters fitted"),
     "fitted": _fields("background scope calibration bounds n_words held_out same"),
-    "background": _fields("tokens totals provenance sample", features="reader"),
+    "background": _fields("tokens totals provenance sample features"),
     "features": _fields("common_words kinds vocabularies"),
     "provenance": _fields("fingerprints authors groups"),
     "scope": _fields("language familiarity fewest_words most_words most_shared"),

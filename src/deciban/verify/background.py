@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from deciban.arrays import Flags, Float32s, Floats, Int64s
 from deciban.verify.cohort import Cohort
 from deciban.verify.problems import Problem
-from deciban.verify.reading import Reader, TextCounts
+from deciban.verify.reading import Features, TextCounts
 
 _BATCH = 128
 # With fewer, leaving out both of a pair's would leave too few to estimate a mean's error.
@@ -30,7 +30,7 @@ class Background:
 
     Parameters
     ----------
-    reader : Reader
+    features : Features
     tokens, totals : sparse and dense arrays of counts
         A row for each text of the sample.
     provenance : Provenance
@@ -41,13 +41,13 @@ class Background:
 
     def __init__(
         self,
-        reader: Reader,
+        features: Features,
         tokens: csr_array,
         totals: Int64s,
         provenance: Provenance,
         sample: Int64s,
     ) -> None:
-        self.reader, self.tokens, self.totals = reader, tokens, totals
+        self.features, self.tokens, self.totals = features, tokens, totals
         self.provenance, self.sample = provenance, sample
         self._authors, self._groups = provenance.authors[sample], provenance.groups[sample]
         self.n_authors = len(np.unique(self._authors))
@@ -58,8 +58,10 @@ class Background:
         self._centre = profiles.mean(axis=0)
         profiles -= self._centre
         # Every table gets an equal say, and a whole profile about unit length.
-        energy = np.bincount(reader.table_of, np.square(profiles).mean(axis=0)) * len(reader.tables)
-        self._scale = (np.maximum(energy, 1e-9) ** -0.5)[reader.table_of].astype(np.float32)
+        energy = np.bincount(features.table_of, np.square(profiles).mean(axis=0)) * len(
+            features.tables
+        )
+        self._scale = (np.maximum(energy, 1e-9) ** -0.5)[features.table_of].astype(np.float32)
         profiles *= self._scale
         self.cohort = Cohort(profiles, self._authors)
 
@@ -114,7 +116,7 @@ class Background:
         return mixed[: len(problems)], mixed[len(problems) :]
 
     def _lengths(self, totals: NDArray[Any]) -> Float32s:
-        return np.maximum(totals, 1).astype(np.float32)[:, self.reader.table_of]
+        return np.maximum(totals, 1).astype(np.float32)[:, self.features.table_of]
 
     def _residuals(self, counts: NDArray[Any], totals: NDArray[Any]) -> Float32s:
         """Return the root of each rate, less its expected value in a text of that length.

@@ -12,7 +12,7 @@ from deciban.training.counting.passages import excerpts
 from deciban.verify.background import Background, Provenance, side_lengths
 from deciban.verify.calibration import Calibration, fit_calibration, supported_bounds
 from deciban.verify.problems import Corpus, Problem, fingerprints
-from deciban.verify.reading import Reader
+from deciban.verify.reading import Features
 from deciban.verify.results import BackgroundSummary
 from deciban.verify.scope import Scope, main_language
 
@@ -55,13 +55,13 @@ def fit(corpus: Corpus, kinds: Sequence[str], random: np.random.Generator) -> Fi
     sample = np.searchsorted(needed, corpus.sample)
     sampled = [whole[row] for row in sample]
     language, typical = main_language(sampled)
-    reader = Reader.learn(sampled, [sampled[row] for row in typical], kinds)
-    if not len(reader.common_words):
+    features = Features.learn(sampled, [sampled[row] for row in typical], kinds)
+    if not len(features.common_words):
         raise ValueError("the background's texts have no words in common; give more or longer ones")
-    counts = reader.count([*whole, *(excerpts(text, random)[-1] for text in whole)])
+    counts = features.count([*whole, *(excerpts(text, random)[-1] for text in whole)])
     provenance = Provenance(fingerprints(corpus.texts), corpus.authors, corpus.groups)
     background = Background(
-        reader, counts.tokens[sample], counts.totals[sample], provenance, corpus.sample
+        features, counts.tokens[sample], counts.totals[sample], provenance, corpus.sample
     )
 
     versions = [*_versions(corpus.problems, needed)]

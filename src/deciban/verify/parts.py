@@ -17,29 +17,29 @@ from deciban.training.counting.vocabulary import Vocabulary
 from deciban.verify.background import Background, Provenance
 from deciban.verify.calibration import Calibration
 from deciban.verify.fitting import Fitted
-from deciban.verify.reading import KINDS, Reader
+from deciban.verify.reading import KINDS, Features
 from deciban.verify.scope import Scope
 
 
-def _reader(
+def _features(
     common_words: Keys, kinds: tuple[str, ...], vocabularies: tuple[Vocabulary, ...]
-) -> Reader:
+) -> Features:
     tables = dict(zip(kinds, vocabularies, strict=True))
     if any(table.tokenizer != KINDS[kind][0] for kind, table in tables.items()):
         raise ValueError("its tables do not match their tokenisers")
-    return Reader(KeyIndex(common_words), tables)
+    return Features(KeyIndex(common_words), tables)
 
 
-def _reader_state(reader: Reader) -> dict[str, Any]:
+def _features_state(features: Features) -> dict[str, Any]:
     return {
-        "common_words": reader.common_words.keys,
-        "kinds": tuple(reader.tables),
-        "vocabularies": tuple(reader.tables.values()),
+        "common_words": features.common_words.keys,
+        "kinds": tuple(features.tables),
+        "vocabularies": tuple(features.tables.values()),
     }
 
 
 def _background(tokens: csr_array, **others: Any) -> Background:
-    if tokens.shape != (len(others["sample"]), len(others["reader"].table_of)):
+    if tokens.shape != (len(others["sample"]), len(others["features"].table_of)):
         raise ValueError(f"its counts cannot have the shape {tokens.shape}")
     return Background(tokens=tokens.astype(np.float32), **others)
 
@@ -55,7 +55,7 @@ def _fitted(**fields: Any) -> Fitted:
 VERIFIER_PARTS = COUNTING_PARTS | {
     "fitted": Binding(Fitted, _fitted),
     "background": Binding(Background, _background),
-    "features": Binding(Reader, _reader, _reader_state),
+    "features": Binding(Features, _features, _features_state),
     "provenance": Provenance,
     "scope": Scope,
     "calibration": Calibration,

@@ -59,7 +59,7 @@ class TextCounts:
     familiarity: Floats
 
 
-class Reader:
+class Features:
     """Finds the tables' tokens in texts. The tables' columns stand side by side."""
 
     def __init__(self, common_words: KeyIndex, tables: Mapping[str, Vocabulary]) -> None:
@@ -70,7 +70,9 @@ class Reader:
         self._first_columns = np.cumsum([0, *sizes[:-1]])
 
     @classmethod
-    def learn(cls, texts: Sequence[str], typical: Sequence[str], kinds: Sequence[str]) -> "Reader":
+    def learn(
+        cls, texts: Sequence[str], typical: Sequence[str], kinds: Sequence[str]
+    ) -> "Features":
         """Choose the tables' tokens from `texts`, and the words left unmasked from `typical`."""
         texts = [*map(_straight_quotes, texts)]
         common_words = KeyIndex(_widespread(_WORDS, typical, _COMMON_WORDS).keys)

@@ -38,7 +38,7 @@ class Weighed:
 def weigh(fitted: Fitted, texts: Sequence[str], problems: Sequence[Problem]) -> Weighed:
     """Score and calibrate one or more problems."""
     background = fitted.background
-    counts = background.reader.count(texts)
+    counts = background.features.count(texts)
     provenance = background.recognise(fingerprints(texts))
     scores, shared = background.compare(counts, problems, provenance)
     unbounded = fitted.calibration.log_ratios(scores, *side_lengths(problems, counts.words))
@@ -120,21 +120,21 @@ def _limit(
 
 def _without_each_block(fitted: Fitted, text: str) -> Float32s:
     """Return the profiles of a text with each of its blocks left out in turn."""
-    reader = fitted.background.reader
-    reading = reader.read(text)
-    counts, totals = reader.tally(reading, reading.starts * _BLOCKS // len(text), _BLOCKS)
+    features = fitted.background.features
+    reading = features.read(text)
+    counts, totals = features.tally(reading, reading.starts * _BLOCKS // len(text), _BLOCKS)
     return fitted.background.profiles(counts.sum(axis=0) - counts, totals.sum(axis=0) - totals)
 
 
 def _token_shares(
     fitted: Fitted, counts: TextCounts, problem: Problem, shares: Floats
 ) -> tuple[TokenShare, ...]:
-    reader = fitted.background.reader
+    features = fitted.background.features
     rates = [
-        counts.tokens[rows].sum(axis=0) / counts.totals[rows].sum(axis=0).clip(1)[reader.table_of]
+        counts.tokens[rows].sum(axis=0) / counts.totals[rows].sum(axis=0).clip(1)[features.table_of]
         for rows in (problem.known, [problem.questioned])
     ]
-    names = [(token, kind) for kind, table in reader.tables.items() for token in table.spellings]
+    names = [(token, kind) for kind, table in features.tables.items() for token in table.spellings]
     numbers = np.column_stack([shares, 1000 * np.transpose([*rates, fitted.background.rates])])
     order = np.argsort(-np.abs(shares), kind="stable")
     rows = numbers.tolist()
@@ -142,7 +142,7 @@ def _token_shares(
 
 
 def _highlights(fitted: Fitted, text: str, shares: Floats) -> Highlights:
-    reading = fitted.background.reader.read(text)
+    reading = fitted.background.features.read(text)
     weighed = reading.columns != UNKNOWN
     columns = reading.columns[weighed]
     each = shares[columns] / np.bincount(columns)[columns]
