@@ -58,6 +58,7 @@ def _answers(path):
     }
 
 
+@pytest.mark.filterwarnings("ignore:.*far from the background")
 @pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", MAKERS)
 def test_a_saved_file_gives_its_saved_answers_and_so_does_its_copy(folder, name, tmp_path):

@@ -52,7 +52,8 @@ def _fitted(**fields: Any) -> Fitted:
     return fitted
 
 
-VERIFIER_PARTS = COUNTING_PARTS | {
+VERIFIER_PARTS: dict[str, type | Binding] = {
+    **COUNTING_PARTS,
     "fitted": Binding(Fitted, _fitted),
     "background": Binding(Background, _background),
     "features": Binding(Features, _features, _features_state),

@@ -271,7 +271,9 @@ class Counts:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read counts that `save` wrote."""
-        return _FILE.load(path)[0]
+        counts = _FILE.load(path)[0]
+        counts.__class__ = cls
+        return counts
 
     def _empty(self) -> "Counts":
         return Counts(self.tokenizer, self.repeats, self.max_tokens)
