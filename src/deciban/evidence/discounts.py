@@ -4,12 +4,13 @@
 `Root` (Kochanski), `Equicorrelated` and `PowerLaw` discount dependent evidence.
 """
 
+import copy
 import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +58,8 @@ class Discount(ABC):
     [0.0, 0.25, 0.5]
     """
 
+    _fitted: ClassVar[tuple[Parameter, ...]] = ()
+
     def __post_init__(self) -> None:
         for spec in fields(self):
             if spec.metadata:
@@ -90,7 +93,7 @@ class Discount(ABC):
 
     def parameters(self) -> list[Parameter]:
         """Return what can be fitted: at most a size, and then a shape, for each factor."""
-        return []
+        return list(self._fitted)
 
     def coordinates(self) -> Floats:
         """Return the point at which a fit sees this discount, within the bounds.
@@ -107,13 +110,13 @@ class Discount(ABC):
 
     def at(self, coordinates: Floats) -> "Discount":
         """Return the discount of the same kind at other `coordinates`."""
-        moved = self
+        moved = copy.copy(self)  # within the bounds, its values need no checking
         # The shape goes first, since it changes the size.
         for each, x in reversed(list(zip(self.parameters(), coordinates.tolist(), strict=True))):
             value = math.exp(x) if each.is_log else x
             if each.power:
                 value = getattr(self, each.name) * (value / moved._at_pivot()) ** (1 / each.power)
-            moved = replace(moved, **{each.name: value})
+            object.__setattr__(moved, each.name, value)
         return moved
 
     def slopes(self, n: Floats, total_weight: Floats) -> list[Floats | float]:
@@ -121,7 +124,7 @@ class Discount(ABC):
         parameters = self.parameters()
         shape = self._shape_slope(n, total_weight)
         if any(each.power for each in parameters):
-            shape = shape - self._shape_slope(_AT_PIVOT, _AT_PIVOT)
+            shape = shape - np.asarray(self._shape_slope(_AT_PIVOT, _AT_PIVOT)).item()
         return [1.0 if each.power else shape for each in parameters]
 
     def starts(self, total_weight: Floats) -> list["Discount"]:
@@ -174,13 +177,10 @@ class Threshold(Discount):
     """
 
     m: float = field(metadata=_POSITIVE)
+    _fitted = (Parameter("m"),)
 
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return n / np.maximum(self.m, total_weight)
-
-    def parameters(self) -> list[Parameter]:
-        """Return the threshold, as a shape."""
-        return [Parameter("m")]
 
     def starts(self, total_weight: Floats) -> list[Discount]:
         """Add thresholds among the totals: the loss is flat below them all, and kinked above."""
@@ -198,13 +198,10 @@ class Logarithmic(Discount):
     """
 
     beta: float = field(metadata=_POSITIVE)
+    _fitted = (Parameter("beta", power=1),)
 
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return self.beta * np.log(np.maximum(total_weight, 1))
-
-    def parameters(self) -> list[Parameter]:
-        """Return the size."""
-        return [Parameter("beta", power=1)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -212,13 +209,10 @@ class Root(Discount):
     """d = 1 / k: the k-th root of the likelihood ratio, when one item in `k` is independent."""
 
     k: float = field(metadata=_POSITIVE)
+    _fitted = (Parameter("k", power=-1),)
 
     def _factor(self, n: Floats, total_weight: Floats) -> float:
         return 1 / self.k
-
-    def parameters(self) -> list[Parameter]:
-        """Return the size."""
-        return [Parameter("k", power=-1)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -227,13 +221,10 @@ class Equicorrelated(Discount):
 
     rho: float = field(metadata=_FRACTION)
     scale: float = field(default=1.0, metadata=_POSITIVE)
+    _fitted = Parameter("scale", power=1), Parameter("rho", high=0.0)
 
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return self.scale / (1 - self.rho + self.rho * n)
-
-    def parameters(self) -> list[Parameter]:
-        """Return the size, and the correlation as its shape."""
-        return [Parameter("scale", power=1), Parameter("rho", high=0.0)]
 
     def starts(self, total_weight: Floats) -> list[Discount]:
         """Move away from rho = 0, where the loss is flat in its logarithm."""
@@ -252,13 +243,10 @@ class PowerLaw(Discount):
 
     a: float = field(metadata=_POSITIVE)
     b: float = field(metadata=_FRACTION)
+    _fitted = Parameter("a", power=1), Parameter("b", is_log=False, low=0.0, high=1.0)
 
     def _factor(self, n: Floats, total_weight: Floats) -> Floats:
         return self.a * n**-self.b
-
-    def parameters(self) -> list[Parameter]:
-        """Return the size, and the exponent as its shape."""
-        return [Parameter("a", power=1), Parameter("b", is_log=False, low=0.0, high=1.0)]
 
     def _shape_slope(self, n: Floats, total_weight: Floats) -> Floats:
         return -np.log(n)
@@ -325,8 +313,8 @@ class Custom(Discount):
 
 def all_at(discounts: Sequence[Discount], coordinates: Floats) -> list[Discount]:
     """Move several discounts, whose coordinates come one after another."""
-    parts = np.split(coordinates, np.cumsum([len(each.parameters()) for each in discounts]))
-    return [each.at(own) for each, own in zip(discounts, parts, strict=False)]
+    values = iter(coordinates)
+    return [each.at(np.fromiter(values, float, len(each.parameters()))) for each in discounts]
 
 
 def as_discount(discount: Discount | DiscountFunction | None) -> Discount:

@@ -94,10 +94,8 @@ class LogLoss:
         self.guess, self._spread, *limits = np.array(priors, float).T
         self._bounds = list(zip(*limits, strict=True))
         # Where nothing was weighed the sums are 0, and any discount will do.
-        self._counts = [
-            (np.where(n > 0, n, 1), np.where(weight > 0, weight, 1))
-            for n, weight in zip(cases.n, cases.total_weight, strict=True)
-        ]
+        counts = np.stack([cases.n, cases.total_weight], axis=1, dtype=cases.parts.dtype)
+        self._counts = np.where(counts > 0, counts, 1)
         _, factors, amounts = self._unpack(self.guess)
         step = max(_BLOCK // cases.parts.shape[-1], _FEWEST)
         self._slices = [slice(first, first + step) for first in range(0, len(cases.labels), step)]
@@ -112,7 +110,7 @@ class LogLoss:
         results = (block.losses(factors[:, rows], amounts) for block, rows in blocks)
         losses, by_part = (np.concatenate(each, axis=-1) for each in zip(*results, strict=True))
         by_part = by_part * (factors * self._importance)
-        by_log_d = np.tensordot([1, *amounts], by_part, 1)
+        by_log_d = np.einsum("p,pte->te", [1, *amounts], by_part)
         slopes = [
             np.sum(own * slope)
             for discount, counts, own in zip(discounts, self._counts, by_log_d, strict=True)
@@ -137,8 +135,10 @@ class LogLoss:
     def _unpack(self, x: Floats) -> tuple[list[Discount], Floats, list[float]]:
         """Return the discounts, their values by table and case, and the amounts."""
         discounts = all_at(self._kinds, x)
-        factors = [d(*counts) for d, counts in zip(discounts, self._counts, strict=True)]
-        return discounts, np.array(factors), x[self._n_coordinates :].tolist()
+        factors = np.empty_like(self._counts[:, 0])
+        for place, discount in enumerate(discounts):
+            factors[place] = discount._factor(*self._counts[place])
+        return discounts, factors, x[self._n_coordinates :].tolist()
 
 
 class _Block:
@@ -175,5 +175,5 @@ class _Block:
         return losses + np.log(normaliser), np.einsum("ce,ptce->pte", errors, self._parts)
 
     def _scores(self, factors: Floats, amounts: list[float]) -> Floats:
-        multipliers = np.multiply.outer([1, *amounts], factors).astype(self._parts.dtype)
+        multipliers = np.multiply.outer(np.array([1, *amounts], factors.dtype), factors)
         return np.einsum("pte,ptce->ce", multipliers, self._parts) + self._log_prior

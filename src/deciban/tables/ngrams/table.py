@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import itertools
 import numbers
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -204,16 +203,9 @@ class NgramTable:
         empty = Tally.zeros(len(tokens.bounds) - 1, self.n_classes)
         return self._add(empty, self._ids(tokens), self._counts(tokens), tokens.bounds, True)
 
-    def tally_openings(self, tokens: Tokens, stops: Int64s, bounds: Int64s) -> Tally:
-        """Return a row for each of `stops`: the tally from its text's start up to that token.
-
-        `bounds` divides the stops among the texts. The last stop of each text is its end.
-        """
-        spans = self.tally_ids(self._ids(tokens), self._counts(tokens), np.append(0, stops))
-        for first, end in itertools.pairwise(bounds.tolist()):
-            for own in (spans.sums[first:end], spans.counts[first:end]):
-                own.cumsum(axis=0, out=own)
-        return spans
+    def tally_spans(self, tokens: Tokens, bounds: Int64s) -> Tally:
+        """Return a row for each span of the tokens, in which repeats count as in their texts."""
+        return self.tally_ids(self._ids(tokens), self._counts(tokens), bounds)
 
     def rows_of(self, tokens: Tokens) -> Int32s:
         """Return the row of each independent token, or -1."""

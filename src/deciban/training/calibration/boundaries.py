@@ -12,8 +12,7 @@ from scipy.special import expit
 
 from deciban.arrays import Flags, Floats, Int64s, ranges
 from deciban.evidence import Discount, StoppingRule
-from deciban.tables.table import Table, Tally, total_evidence
-from deciban.text import Tokens
+from deciban.tables.table import WEIGHTED, Table, Tally, total_evidence
 from deciban.training.counting.passages import as_texts
 
 #: The error rates for which a boundary is fitted. A model interpolates between them.
@@ -95,7 +94,7 @@ def _stops(paths: Sequence[tuple[Floats, Flags]], importance: Floats, grid: Floa
 
 
 def _openings(table: Table, texts: Sequence[str], n_looks: Int64s) -> Tally:
-    """Return the tally of each text's opening at each of its looks."""
+    """Return the tally of each text's opening at each look. It may hold only `WEIGHTED`."""
     parts: list[Tally] = []
     for row, tokens in table.tokenizer.runs(as_texts(texts, table.tokenizer), offsets=True):
         assert tokens is not None  # a passage always fits one run
@@ -104,18 +103,16 @@ def _openings(table: Table, texts: Sequence[str], n_looks: Int64s) -> Tally:
         origins = np.arange(len(own_looks), dtype=np.int64) << 32
         ends = np.repeat(origins, np.diff(tokens.bounds)) + tokens.end
         looks = np.repeat(origins, own_looks) + _LOOKS[ranges(0, own_looks)]
-        parts += _read_up_to(table, tokens, np.searchsorted(ends, looks, "right"), own_looks)
+        stops, bounds = np.searchsorted(ends, looks, "right"), np.append(0, np.cumsum(own_looks))
+        if hasattr(table, "tally_spans"):  # far quicker than a row for every token
+            spans = table.tally_spans(tokens, np.append([0, 0], stops))
+            sums, counts = (
+                each.cumsum(axis=0) for each in (spans.sums[:, : WEIGHTED + 1], spans.counts)
+            )
+            starts = np.repeat(bounds[:-1], own_looks)
+            parts.append(Tally(sums[1:] - sums[starts], counts[1:] - counts[starts]))
+            continue
+        for text, (start, end) in enumerate(itertools.pairwise(tokens.bounds)):
+            running = [Tally.zeros(1, table.n_classes), table.reader().running(tokens[start:end])]
+            parts.append(Tally.stacked(running)[stops[bounds[text] : bounds[text + 1]] - start])
     return Tally.stacked(parts)
-
-
-def _read_up_to(table: Table, tokens: Tokens, stops: Int64s, n_looks: Int64s) -> Iterator[Tally]:
-    """Tally each text from its start to each of its `n_looks` stops, which count all the tokens."""
-    bounds = np.append(0, np.cumsum(n_looks))
-    if hasattr(table, "tally_openings"):  # far quicker than a row for every token
-        yield table.tally_openings(tokens, stops, bounds)
-        return
-    for own, (start, end) in zip(
-        np.split(stops, bounds[1:-1]), itertools.pairwise(tokens.bounds), strict=True
-    ):
-        running = table.reader().running(tokens[start:end])
-        yield Tally.stacked([Tally.zeros(1, table.n_classes), running])[own - start]

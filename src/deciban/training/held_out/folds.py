@@ -19,7 +19,7 @@ def assign_folds(
 ) -> Int64s:
     """Give each text a fold, keeping groups whole and cutting each class into contiguous blocks.
 
-    Neighbours in a collection often share a topic or a thread, so a shuffle would flatter. A class
+    Neighbours in a collection often share a topic or a thread, so a shuffle would leak. A class
     that would lie in one fold is never held out, as nothing of it would be left to count.
 
     Parameters

@@ -72,7 +72,7 @@ class Reservoir:
         `part` is the batch's place in the corpus, if batches are offered out of order.
         """
         texts = ready_to_cut(examples.texts, tokenizers) if tokenizers else examples.texts
-        columns = map(_plain, (examples.labels, examples.groups, examples.weights))
+        columns = examples.labels.tolist(), _plain(examples.groups), examples.weights.tolist()
         rows = enumerate(zip(texts, *columns, strict=True), self._n_rows[part])
         self._n_rows[part] += len(examples)
         for row, (text, label, name, weight) in rows:
