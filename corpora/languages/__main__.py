@@ -65,12 +65,14 @@ def build(prepared: Prepared) -> tuple[Model, Model]:
 def _with_noise_bars(lexicon: Lexicon, scripts: Sequence[str]) -> Lexicon:
     is_latin = np.equal(scripts, "Latn")
     shifts = [NOISE_SHIFTS.get(script, USUAL_NOISE_SHIFT) for script in scripts]
-    excess = np.maximum(lexicon.word_bias - np.median(lexicon.word_bias[is_latin]), 0)
-    return dataclasses.replace(
-        lexicon,
-        noise_bias=np.where(is_latin, LATIN_NOISE_BAR[0] + excess, lexicon.noise_bias + shifts),
-        noise_rate=np.where(is_latin, LATIN_NOISE_BAR[1], lexicon.noise_rate),
+    (panel,) = lexicon.panels
+    excess = np.maximum(panel.word_bias - np.median(panel.word_bias[is_latin]), 0)
+    panel = dataclasses.replace(
+        panel,
+        noise_bias=np.where(is_latin, LATIN_NOISE_BAR[0] + excess, panel.noise_bias + shifts),
+        noise_rate=np.where(is_latin, LATIN_NOISE_BAR[1], panel.noise_rate),
     )
+    return dataclasses.replace(lexicon, panels=(panel,))
 
 
 def main() -> None:

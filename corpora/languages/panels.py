@@ -11,7 +11,7 @@ from scipy.spatial.distance import squareform
 
 from corpora.languages.columns import Column
 from corpora.languages.sources import Floats
-from deciban.tables.packed.rows import MAX_CLASSES
+from deciban.tables.packed.rows import MAX_COLUMNS
 from deciban.training.lexicon import Budget, WordLists
 
 FIRST_BUDGET = Budget(45_000_000)
@@ -47,7 +47,7 @@ def likeness(frequencies: sparse.csc_array) -> Floats:
     return products / np.outer(norms, norms)
 
 
-def arrange(columns: Sequence[Column], alike: Floats, width: int = MAX_CLASSES) -> list[list[int]]:
+def arrange(columns: Sequence[Column], alike: Floats, width: int = MAX_COLUMNS) -> list[list[int]]:
     """Return the columns of each panel.
 
     The first has those that are most asked for, and most easily taken for a commoner one: a text

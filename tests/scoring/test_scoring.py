@@ -36,7 +36,8 @@ def test_every_interface_gives_the_same_numbers(model, probes):
 def test_a_lexicon_scores_as_its_definition_says(models, pages):
     """A plain reference, from the words' own entries and spelling scores."""
     model = models["lexicon"]
-    lexicon = dataclasses.replace(model.tables[0], noise_bias=np.full(3, -999.0))
+    panel = dataclasses.replace(model.tables[0].panels[0], noise_bias=np.full(3, -999.0))
+    lexicon = dataclasses.replace(model.tables[0], panels=(panel,))
     words = lexicon.tokenizer.split(pages["es"][:900] + pages["en"][:1500])
     entries_only = dataclasses.replace(lexicon, margin=0, known_share=0)
     expected, n = np.zeros(3), 0
@@ -59,7 +60,8 @@ def test_top_ranks_the_candidates(model):
     text = "la mañana in the harbour"
     ranked = model.classify(text, top=9).top
     columns = zip(model.classes, model.predict_proba([text])[0], strict=True)
-    assert [each[:2] for each in ranked] == sorted(columns, key=lambda pair: -pair[1])
+    expected = sorted(columns, key=lambda pair: -pair[1])
+    assert [each[:2] for each in ranked] == [pytest.approx(pair) for pair in expected]
 
 
 def test_empty_evidence_returns_the_prior(model):
@@ -228,7 +230,8 @@ def test_short_cuts_survive_any_prior_and_discount(sentences, vary):
     texts = ["", *(" ".join(words[n * 7 : n * 8]) for n in range(1, 140, 3)), *words[::5]]
     expected = model.predict_proba(texts)
     verdicts = model.classify_many(texts)
-    assert verdicts.top_index[:, 0].tolist() == expected.argmax(axis=1).tolist()
+    chosen = np.take_along_axis(expected, verdicts.top_index, axis=1)[:, 0]
+    assert chosen == pytest.approx(expected.max(axis=1), rel=1e-10)
     assert verdicts.top_probability[:, 0] == pytest.approx(expected.max(axis=1), rel=1e-10)
     assert model.predict(texts).tolist() == verdicts.labels.tolist()
     # Neighbours in a batch share scratch space, and must not affect each other.

@@ -3,11 +3,11 @@ import pytest
 
 from deciban import Tokenizer
 from deciban.model import Lexicon
+from deciban.tables.lexicon.panel import Panel
 from deciban.tables.ngrams.table import markov_keys
 from deciban.tables.packed.rows import STEP, Entries, PackedRows
-from deciban.training.lexicon import Budget, LexiconSettings
-from deciban.training.lexicon.speller import Speller
-from deciban.training.lexicon.trainer import pack_spellers
+from deciban.training.lexicon import LexiconSettings
+from deciban.training.lexicon.speller import Speller, pack_spelling
 
 
 def lexicon_of(words, values, load, **options):
@@ -17,7 +17,8 @@ def lexicon_of(words, values, load, **options):
         Entries.of(keys[rows], columns, values[rows, columns]), load, **options
     )
     zeros = [np.zeros(values.shape[1])] * 4
-    return Lexicon(Tokenizer(), packed, packed, 1, *zeros, margin=0, known_share=0, cap=1)
+    panel = Panel(np.arange(values.shape[1]), packed, packed, *zeros)
+    return Lexicon(Tokenizer(), (panel,), 1, margin=0, known_share=0, cap=1)
 
 
 @pytest.mark.parametrize(("load", "least_kept"), [(0.25, 0.999), (0.9, 0.92)])
@@ -47,9 +48,10 @@ def test_a_spelling_score_is_the_sum_of_its_ngrams(order, n_widened):
 
     plain = [Speller.train(spellings(300), order, settings.discounts, 5e-6) for _ in range(40)]
     spellers = [speller.rescaled(0.68, 8, 0.63) for speller in plain]
-    budget = Budget(256_000, busy_gram_share=n_widened / 1000, spelling_load=0.25)
+    rows = pack_spelling(spellers, 0.25, n_widened)
+    panel = Panel(np.arange(40), rows, rows, **settings.biases(spellers))
     probes = list(spellings(30))
-    scores = pack_spellers(Tokenizer(), spellers, settings, budget).spell(probes)
+    scores = Lexicon(Tokenizer(), (panel,), order, margin=0, known_share=0, cap=1).spell(probes)
     values = dict(zip(spellers[7].keys.tolist(), spellers[7].values, strict=True))
     for word, score in zip(probes, scores[:, 7], strict=True):
         windows = (

@@ -6,7 +6,9 @@ import pytest
 from scipy.sparse import csr_array
 
 import deciban
-from deciban.tables.packed.rows import MAX_CLASSES, STEP
+from deciban.evidence import Root
+from deciban.model import Model
+from deciban.tables.packed.rows import STEP
 from deciban.training import (
     LANGUAGE_TOKENIZER,
     Budget,
@@ -16,6 +18,8 @@ from deciban.training import (
     compile_model,
     train_lexicon,
 )
+from deciban.training.lexicon import WordLists, compile_lexicon
+from deciban.training.lexicon.budget import UNLIMITED
 from deciban.training.lexicon.entries import log_factors
 
 TEXTS = {
@@ -83,7 +87,7 @@ def test_a_budget_is_kept_and_spent_on_the_commonest_words():
         counts.add_frequencies(tag, {word: 1 / rank for rank, word in enumerate(words, 1)})
         commonest += words[:50]
     model = train_lexicon(counts, budget=Budget(30_000))
-    lexicon = model.tables[0]
+    (lexicon,) = model.tables[0].panels
     assert 27_000 < lexicon.words.nbytes + lexicon.spelling.nbytes <= 30_000
     assert lexicon.spelling.nbytes <= 15_000
     assert model.predict(commonest).tolist() == ["a"] * 50 + ["b"] * 50
@@ -135,6 +139,47 @@ def test_what_cannot_be_trained_or_added_is_named():
         add_languages(compile_model(counts_of("en", "fi")), counts_of("it"))
     with pytest.raises(ValueError, match="'xx' have no words"):
         train_lexicon(Counts(LANGUAGE_TOKENIZER).update(["word", "123"], ["en", "xx"]))
-    tags = [f"x{number}" for number in range(MAX_CLASSES)]
-    with pytest.raises(ValueError, match=f"holds {MAX_CLASSES} classes"):
-        add_languages(model, Counts(LANGUAGE_TOKENIZER).update(["word"] * len(tags), tags))
+
+
+def made_up(tags):
+    """Counts in which each language has a few words of its own, and one that all share."""
+    random = np.random.default_rng(0)
+    texts = [" ".join(map("".join, random.choice([*"abcdefgh"], (5, 7)))) + " ok" for _ in tags]
+    return Counts(LANGUAGE_TOKENIZER).update(texts, tags), texts
+
+
+def test_a_lexicon_is_as_wide_as_it_needs_to_be(tmp_path):
+    tags = [f"x-{number:03}" for number in range(600)]
+    counts, texts = made_up(tags)
+    train_lexicon(counts).save(tmp_path / "wide")
+    model = deciban.load(tmp_path / "wide")
+    assert model.predict(texts).tolist() == tags
+    assert model.predict_proba(["ok"])[0] == pytest.approx(1 / 600)
+    assert model.explain(texts[400]).label == model.segment(texts[400])[0].label == tags[400]
+
+
+def test_any_number_of_languages_can_be_added_together_or_in_turn():
+    tags = [f"x-{number:03}" for number in range(300)]
+    counts, texts = made_up(tags)
+    model = add_languages(train_lexicon(counts_of("en")), counts)
+    model = add_languages(model, counts_of("fi"))
+    assert model.predict([*texts, *TEXTS.values()][:301]).tolist() == [*tags, "en"]
+    assert model.classify(TEXTS["fi"]).label == "fi"
+    assert len(model.tables[0].panels) == 1 + math.ceil(301 / 31)
+
+
+def test_a_class_takes_its_best_column_and_a_deferred_panel_is_weighed_only_if_it_might_win():
+    settings, lists = LexiconSettings(), WordLists.of(counts_of(*TEXTS), 1000)  # en, fi, it
+    apart = Model(["en", "fi", "it"], [compile_lexicon(lists, settings)], Root(2))
+    pooled = Model(["en", "other"], [compile_lexicon(lists, settings, classes=[0, 1, 1])], Root(2))
+    for text in ("giardinetto", TEXTS["fi"], TEXTS["it"] + " the"):
+        en, *others = apart.explain(text).log_factors().sum(axis=0)
+        found = pooled.explain(text, "other", "en")
+        assert found.log_odds == pytest.approx((max(others) - en) / 2)
+        assert found.share.sum() == pytest.approx(found.log_odds)
+        assert pooled.predict_proba([text])[0] == pytest.approx(found.probabilities)
+    lexicon = compile_lexicon(lists[[0]], settings, deferred=[(lists[[1, 2]], UNLIMITED)])
+    model = Model(["en", "fi", "it"], [lexicon], Root(2), [100, 1, 1], of_languages=True)
+    assert model.predict(list(TEXTS.values())).tolist() == list(TEXTS)
+    assert not model.explain("weathering").log_factors(["fi", "it"]).any()
+    assert model.with_prior("uniform").classify("giardinetto").label == "it"

@@ -28,7 +28,7 @@ _SCALARS = {
 
 
 class Struct(Addressed):
-    """Arrays, numbers and other structs that a kernel reads and writes by name.
+    """Arrays, numbers, other structs and lists of those, which a kernel reads and writes by name.
 
     Subclasses declare fields by annotation. A field that is never set is zero.
     """
@@ -49,6 +49,10 @@ class Struct(Addressed):
         self._int = slots.data
         self._float = slots.view(np.float64).data
         self._address = address_of(slots)
+        self.set(**values)
+
+    def set(self, **values: Any) -> None:
+        """Set several fields."""
         for name, value in values.items():
             setattr(self, name, value)
 
@@ -81,7 +85,12 @@ def _reference_field(slot: int, name: str, hint: Any) -> property:
     element = element_of(hint)
 
     def write(self: Struct, value: Any) -> None:
-        if element is None:
+        if isinstance(value, list):
+            self._int[slot] = address_of(
+                addresses := np.array([own._address for own in value], np.int64)
+            )
+            setattr(self, f"_addresses_{name}", addresses)
+        elif element is None:
             self._int[slot] = value._address
         else:
             check_array(name, value, element)
@@ -105,6 +114,8 @@ def numba_type(hint: Any) -> Any:
     """Return what a kernel sees of a value with this annotation."""
     if typing.get_origin(hint) is tuple:
         return types.Tuple(list(map(numba_type, typing.get_args(hint))))
+    if typing.get_origin(hint) is list:
+        return Pointer(numba_type(*typing.get_args(hint)))
     if hint in _SCALARS:
         return _SCALARS[hint]
     element = element_of(hint)

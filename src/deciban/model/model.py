@@ -23,7 +23,6 @@ from deciban.scoring.typicality import Typicality
 from deciban.scoring.verdict import Verdict, Verdicts, labels_at
 from deciban.storage.codec import Codec
 from deciban.tables.table import Table, fields_of
-from deciban.text import Texts
 
 if TYPE_CHECKING:  # Each is imported when first used, so that scoring starts sooner.
     from deciban.explain.comparison import Comparison
@@ -153,9 +152,7 @@ class Model:
 
     def classify(self, text: str, top: int | None = None) -> Verdict:
         """Return the verdict on one text, with the `top` leading classes if asked."""
-        if top is None:
-            return self.scorer.classify(text)
-        return self.classify_many(Texts.one(text), top=top)[0]
+        return self.scorer.classify(text, top)
 
     def classify_many(self, texts: Any, top: int | None = None, n_jobs: int | None = 1) -> Verdicts:
         """Return the verdicts on many texts, as columns.

@@ -3,6 +3,7 @@
 from deciban.evidence import discounts
 from deciban.scoring.typicality import Typicality
 from deciban.storage.codec import Binding
+from deciban.tables.lexicon.panel import Panel
 from deciban.tables.lexicon.table import Lexicon
 from deciban.tables.ngrams.table import NgramTable
 from deciban.tables.packed.rows import Entries, PackedRows
@@ -12,6 +13,7 @@ MODEL_PARTS: dict[str, type | Binding] = {
     "typicality": Typicality,
     "ngrams": Binding(NgramTable, state=NgramTable.__getstate__),  # which hides rare spellings
     "lexicon": Lexicon,
+    "panel": Panel,
     "packed": PackedRows,
     "entries": Entries,
     "tokenizer": Tokenizer,

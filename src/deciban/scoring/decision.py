@@ -73,7 +73,7 @@ class Decision:
         column_of[candidates] = range(len(candidates))
         rules = Rules(
             log_prior=log_prior,
-            candidates=candidates.astype(np.int32),
+            prior=self.prior,
             column_of=column_of,
             n_classes=n_labels,
             n_candidates=len(candidates),

@@ -1,17 +1,20 @@
-"""The whole path from text to verdict in one kernel, for a model that is one `Lexicon`.
+"""From text to verdict in one kernel, for a model that is one `Lexicon`.
 
-It calls the same routines as the step-by-step path, and saves the trips through Python and memory.
+    verdict = conclude(log_prior + discount(n) * sum(weigh(block) for block in words(text)))
+
+It calls the same routines as the step-by-step path, and takes two short cuts. A label needs no
+floating point where one lane leads by more than the prior's rounding. And the classes with no
+evidence, or a negligible posterior, are summed as one.
 """
 
-from deciban._jit import Layout, Struct, compact, inline, kernel, tail
+from deciban._jit import Layout, Struct, compact, inline, kernel, routine, select, tail
 from deciban._jit.vectors import (
     X32,
-    X64,
+    append_places,
     bits,
     fill,
     greatest,
     load,
-    lowest_bit,
     maximum,
     ramp,
     where,
@@ -21,23 +24,19 @@ from deciban.scoring.posterior import (
     LABEL,
     NEGLIGIBLE,
     VERDICT,
-    Results,
+    Output,
     Rules,
+    Shortlist,
     choose,
     conclude,
     decide,
     is_outdone,
 )
-from deciban.tables.lexicon.argmax import enter, run, top_of
-from deciban.tables.lexicon.blocks import (
-    add_block,
-    dissent_from,
-    find_shortfalls,
-    fit_of,
-    sums_of,
-    weigh_blocks,
-)
-from deciban.tables.lexicon.words import BLOCK, MAX_BLOCKS, Words, Work
+from deciban.tables.lexicon.argmax import MAX_ROWS, cell_of, top_of
+from deciban.tables.lexicon.blocks import sums_of, weigh_blocks
+from deciban.tables.lexicon.stretches import count_foreign, read_lanes
+from deciban.tables.lexicon.tallies import Totals, Workspace, add_block, fit_of
+from deciban.tables.lexicon.words import BLOCK, Panels
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
 from deciban.tables.table import N
@@ -50,120 +49,166 @@ MAX_WORDS = 16_384
 # So many code points are read, and so many words weighed, before the next step takes them up.
 _GROUP_CODES, _GROUP_WORDS = 4096, 1024
 _TIE = 1e-9  # nats, more than a double can lose of a score
-_ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
 
 
 class Shortcuts(Struct):
     """A model's discount and prior, in the forms that suit a lexicon's sums."""
 
     scales: Floats  # by number of words weighed: the discounted nats in a step
-    rough_priors: Int16s  # a sheet, by the same number: the log prior in steps
-    trusts_rough_priors: int
-    contenders: Int16s  # handicaps that leave the classes whose prior is above 0
-    outsiders: Int16s  # and those that leave the classes that were ruled out
-    prior: Floats
-    prior_spread: float  # among the contenders, in nats
-    favourite: int  # the first class with the highest prior
+    trusts_leaders: int
+    class_of: Int32s  # by lane
+    twins: Int32s  # pairs of a class's first lane and a later one, in the later ones' order
+    n_twins: Int32s  # by number of panels
+    candidates: Int16s  # a mask that leaves the first lane of each
+    contenders: Int16s  # the same, of those whose prior is above 0
+    outsiders: Int16s  # and one that leaves the classes that were ruled out
+    prior: Floats  # by class
+    favourites: Int32s  # a lane of each candidate, from the highest prior down
+    spreads: Floats  # by number of panels: how far their lowest log prior lies under the highest
 
 
 class Detector(Struct):
     """A model, and one thread's scratch space for it."""
 
     alphabet: Alphabet
-    lexicon: Words
+    lexicon: Panels
     rules: Rules
     shortcuts: Shortcuts
     scanner: Scanner
-    work: Work
-    results: Results
+    work: Workspace
+    shortlist: Shortlist
+    lanes: Int32s  # by place in the shortlist: the class's first
+    best_lanes: Int32s  # by first lane
+    output: Output
 
 
 @compact
-def _top_total(total: Int32s, handicaps: Int16s) -> int:
+def _top_total(totals: Totals, mask: Int16s) -> int:
     highest = ramp(X32) * 0
-    for lane in range(0, LANES, X32):
-        is_in = load(handicaps, lane, X32) == 0
-        highest = maximum(highest, where(is_in, load(total, lane, X32), 0))
+    for lane in range(0, totals.reach * LANES, X32):
+        is_in = load(mask, lane, X32) == 0
+        highest = maximum(highest, where(is_in, load(totals.sums, lane, X32), 0))
     return greatest(highest)
+
+
+@inline
+def _pool_columns(detector: Detector) -> None:
+    """Give each class's first lane the highest total of its lanes, and note which that was."""
+    twins, sums, best_lanes = (
+        detector.shortcuts.twins,
+        detector.work.totals.sums,
+        detector.best_lanes,
+    )
+    end = 2 * detector.shortcuts.n_twins[detector.work.totals.reach]
+    for k in range(0, end, 2):
+        best_lanes[twins[k]] = twins[k]
+    for k in range(0, end, 2):
+        first, later = twins[k], twins[k + 1]
+        best_lanes[first] = select(sums[later] > sums[first], later, best_lanes[first])
+        sums[first] = max(sums[first], sums[later])
 
 
 @inline
 def _list_classes(detector: Detector, scale: float) -> None:
     """List the classes that bear on the verdict. The rest are taken to have no evidence."""
-    rules, results, total = detector.rules, detector.results, detector.work.total
-    shortcuts, listed, count = detector.shortcuts, results.listed, rules.n_candidates
-    if results.detail > VERDICT or results.top > 1:
-        for place in range(count):
-            listed[place] = rules.candidates[place]
+    shortcuts, shortlist, output = detector.shortcuts, detector.shortlist, detector.output
+    totals, mask, bar = detector.work.totals, shortcuts.contenders, 0
+    if output.top > 1 or output.detail > VERDICT:
+        mask = shortcuts.candidates
     else:
-        reach = _TIE + shortcuts.prior_spread + NEGLIGIBLE * (results.detail == VERDICT)
-        contenders = shortcuts.contenders
-        top, count = _top_total(total, contenders), 0
-        bar = int(max(top - 1 - reach / max(min(scale, STEP), 1e-300), 0))
-        for lane in range(0, LANES, X64):
-            near = bits((load(total, lane, X64) > bar) & (load(contenders, lane, X64) == 0))
-            near |= (shortcuts.favourite & -X64 == lane) << shortcuts.favourite % X64
-            while near:
-                listed[count] = lane + lowest_bit(near)
-                near &= near - 1
-                count += 1
-    evidence, naive, log_prior, rest = results.evidence, results.naive, results.log_prior, 1.0
+        reach = _TIE + shortcuts.spreads[totals.reach] + NEGLIGIBLE * (output.detail == VERDICT)
+        bar = int(max(_top_total(totals, mask) - 1 - reach / max(min(scale, STEP), 1e-300), 0))
+    sums, lanes, count, end = totals.sums, detector.lanes, 0, totals.reach * LANES
+    for first in range(0, end, X32):
+        near = bits((load(sums, first, X32) > bar) & (load(mask, first, X32) == 0))
+        if near:
+            count = append_places(lanes, count, near, first)
+    for rank in range(output.top):
+        lane = lanes[count] = shortcuts.favourites[rank]
+        count += lane >= end or sums[lane] <= bar or mask[lane] != 0
+    classes, evidence, naive = shortlist.classes, shortlist.evidence, shortlist.naive
+    class_of, prior, log_prior = shortcuts.class_of, shortcuts.prior, detector.rules.log_prior
+    listed_prior, rest = shortlist.log_prior, 1.0
     for place in range(count):
-        own = listed[place]
-        evidence[place], naive[place] = total[own] * scale, total[own] * STEP
-        log_prior[place] = rules.log_prior[own]
-        rest -= shortcuts.prior[own]
-    results.n_listed, results.rest = count, max(rest, 0.0) if count < rules.n_candidates else 0.0
+        own, total = class_of[lanes[place]], select(lanes[place] < end, sums[lanes[place]], 0)
+        classes[place], listed_prior[place] = own, log_prior[own]
+        evidence[place], naive[place] = total * scale, total * STEP
+        rest -= prior[own]
+    shortlist.count = count
+    shortlist.rest = max(rest, 0.0) if count < detector.rules.n_candidates else 0.0
 
 
-@compact
+@routine
 def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) -> None:
-    work, results, rules = detector.work, detector.results, detector.rules
-    scale = detector.shortcuts.scales[int(work.counts[N])]
+    work, rules, shortlist, totals = (
+        detector.work,
+        detector.rules,
+        detector.shortlist,
+        detector.work.totals,
+    )
+    scale = detector.shortcuts.scales[int(totals.counts[N])]
+    _pool_columns(detector)
     _list_classes(detector, scale)
-    place = choose(results)
-    best, dissent, rival = results.listed[place], 0, 0.0
-    if results.detail == VERDICT:
-        dissent = dissent_from(detector.lexicon, work, first, end, best)
+    place = choose(shortlist)
+    lane, foreign, rival = detector.best_lanes[detector.lanes[place]] + 0, 0, 0.0
+    if detector.output.detail == VERDICT:
+        foreign = count_foreign(
+            detector.lexicon, work.blocks.words, work.stretches, first, end, lane
+        )
     if rules.heeds_outsiders:
-        rival = _top_total(work.total, detector.shortcuts.outsiders) * scale
-    fit = fit_of(work, last_block, best)
-    conclude(rules, results, row, place, work.counts, fit, dissent, rival)
+        rival = _top_total(totals, detector.shortcuts.outsiders) * scale
+    fit = fit_of(work.blocks, last_block, totals, lane)
+    conclude(rules, shortlist, detector.output, row, place, totals.counts, fit, foreign, rival)
 
 
 @inline
-def _decide_quickly(detector: Detector, row: int, block: int, best: int) -> None:
-    work, rules, misfits = detector.work, detector.rules, False
+def _decide_quickly(detector: Detector, row: int, block: int, lane: int) -> None:
+    blocks, rules, shortcuts, misfits = (
+        detector.work.blocks,
+        detector.rules,
+        detector.shortcuts,
+        False,
+    )
+    n_weighed, n_noise = blocks.spelled.n_weighed[block], blocks.spelled.n_noise[block]
     if rules.heeds_outsiders:
-        sums, scale = sums_of(work, block), detector.shortcuts.scales[work.n_weighed[block]]
-        rival = top_of(sums, detector.shortcuts.outsiders)
-        misfits = is_outdone(rules, sums[best] * scale, rival * scale)
-    decide(rules, detector.results, row, best, work.n_weighed[block], work.n_noise[block], misfits)
+        sums, scale = sums_of(blocks, block), shortcuts.scales[n_weighed]
+        rival = top_of(sums, shortcuts.outsiders, blocks.reach[block])
+        misfits = is_outdone(rules, sums[cell_of(lane)] * scale, rival * scale)
+    decide(rules, detector.output, row, shortcuts.class_of[lane], n_weighed, n_noise, misfits)
+
+
+@inline
+def _read_leaders(lexicon: Panels, work: Workspace, n_blocks: int) -> None:
+    """Read each block's words in its leader's lane, since that nearly always wins the text."""
+    blocks, stretches, edges = work.blocks, work.stretches, work.blocks.edges
+    for block in range(n_blocks):
+        lanes = tail(stretches.lanes, edges[block])
+        fill(lanes, edges[block + 1] - edges[block], max(blocks.leaders[block], 0))
+    read_lanes(lexicon, blocks.words, stretches, edges[0], edges[n_blocks], lexicon.n_first)
+    for block in range(n_blocks):
+        reach = stretches.reach[edges[block]] = blocks.reach[block]
+        if reach > lexicon.n_first:
+            read_lanes(lexicon, blocks.words, stretches, edges[block], edges[block + 1], reach)
 
 
 @inline
 def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int) -> int:
     """Take in weighed blocks, of which the first is of `text`. Return the first text left open."""
-    work, rules, results = detector.work, detector.rules, detector.results
-    bounds, edges, races = detector.scanner.bounds, work.edges, work.races
-    is_quick = detector.shortcuts.trusts_rough_priors != 0 and results.detail == LABEL
-    if is_quick or results.detail == VERDICT:
-        for block in range(n_blocks):
-            prior = tail(detector.shortcuts.rough_priors, work.n_weighed[block] * LANES)
-            enter(races, block, sums_of(work, block), prior)
-        run(races, n_blocks, _ROUNDING)
-    if results.detail == VERDICT:  # A block's leader nearly always wins its text.
-        for block in range(n_blocks):
-            lanes = tail(work.lanes, edges[block])
-            fill(lanes, edges[block + 1] - edges[block], max(races.leaders[block], 0))
-        find_shortfalls(detector.lexicon, work, edges[0], edges[n_blocks])
+    blocks, bounds, detail = detector.work.blocks, detector.scanner.bounds, detector.output.detail
+    is_quick, edges = detector.shortcuts.trusts_leaders != 0 and detail == LABEL, blocks.edges
+    if detail == VERDICT:
+        _read_leaders(detector.lexicon, detector.work, n_blocks)
     for block in range(n_blocks):
         row, first, end = first_row + text, bounds[text], bounds[text + 1]
-        is_first, is_last = edges[block] == first, edges[block + 1] == end
-        if is_quick and is_first and is_last and 0 <= races.leaders[block] < rules.n_classes:
-            _decide_quickly(detector, row, block, races.leaders[block])
+        is_first, is_last, lane = (
+            edges[block] == first,
+            edges[block + 1] == end,
+            blocks.leaders[block],
+        )
+        if is_quick and is_first and is_last and lane >= 0:
+            _decide_quickly(detector, row, block, lane)
         else:
-            add_block(work, block, is_first, is_last)
+            add_block(blocks, block, detector.work.totals, is_first, is_last)
             if is_last:
                 _judge(detector, row, block, first, end)
         text += is_last
@@ -173,11 +218,11 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
 @inline
 def _detect_group(detector: Detector, first_row: int, n_texts: int) -> int:
     """Judge the texts in the scanner, up to the first that is too long. Return their number."""
-    bounds, edges = detector.scanner.bounds, detector.work.edges
+    bounds, edges = detector.scanner.bounds, detector.work.blocks.edges
     cut = judged = word = 0
     while True:
         n_blocks, edges[0] = 0, word
-        while cut < n_texts and n_blocks < MAX_BLOCKS and word < edges[0] + _GROUP_WORDS:
+        while cut < n_texts and n_blocks < MAX_ROWS and word < edges[0] + _GROUP_WORDS:
             if bounds[cut + 1] - bounds[cut] > MAX_WORDS:
                 break
             word = min(word + BLOCK, bounds[cut + 1])
@@ -186,7 +231,7 @@ def _detect_group(detector: Detector, first_row: int, n_texts: int) -> int:
             edges[n_blocks] = word
         if not n_blocks:
             return judged
-        weigh_blocks(detector.lexicon, detector.work, n_blocks)
+        weigh_blocks(detector.lexicon, detector.work.blocks, n_blocks)
         judged = _finish_blocks(detector, first_row, judged, n_blocks)
 
 

@@ -1,4 +1,8 @@
-"""Kernels for the last step of scoring: from evidence and prior to a verdict."""
+"""The last step of scoring: from evidence and prior to a verdict.
+
+posterior = softmax(log_prior + evidence);  best = posterior.argmax()
+typicality = Phi((fit[best] / read - mean[best]) / sqrt(between[best] + within[best] / read))
+"""
 
 import math
 
@@ -18,7 +22,7 @@ from deciban._jit.vectors import (
     where,
 )
 from deciban.arrays import Bytes, Floats, Int32s
-from deciban.tables.table import DISSENT, FIT, NAIVE, NOISE, READ, N
+from deciban.tables.table import FIT, FOREIGN, N_COUNTS, N_SUMS, NAIVE, NOISE, READ, N
 
 #: The log prior of a class that cannot win. It is finite so that loops can be vectorised.
 IMPOSSIBLE = -1e200
@@ -37,7 +41,7 @@ class Rules(Struct):
     """The parts of a model that turn evidence into a verdict. Arrays are by class."""
 
     log_prior: Floats
-    candidates: Int32s
+    prior: Floats  # by candidate
     column_of: Int32s  # place among the candidates, or -1
     mean_fit: Floats
     variance_between: Floats
@@ -51,16 +55,21 @@ class Rules(Struct):
     outsider_lead: float
 
 
-class Results(Struct):
-    """Scratch rows for one text, and the columns that verdicts are written to."""
+class Shortlist(Struct):
+    """Some candidates for one text, and their scores."""
 
-    listed: Int32s  # the candidates that the rows are for, in order
-    n_listed: int
+    classes: Int32s
+    count: int
     rest: float  # the prior probability of the other candidates, whose evidence is 0
     log_prior: Floats
     evidence: Floats  # discounted
     naive: Floats
     scores: Floats
+
+
+class Output(Struct):
+    """What is wanted, and the columns that it is written to."""
+
     detail: int
     top: int
     ranking: Int32s  # `top` candidates a text
@@ -70,19 +79,14 @@ class Results(Struct):
 
 
 @routine
-def _leader(values: Floats, handicaps: Floats, scores: Floats, count: int) -> int:
-    """Write the sums of two rows, and return the place of the first that is highest."""
-    highest = load(values, 0, X8) + load(handicaps, 0, X8)
-    for i in range(0, count, X8):
-        sums = load(values, i, X8) + load(handicaps, i, X8)
+def _add_prior(shortlist: Shortlist, values: Floats, scores: Floats) -> float:
+    """Write ``values + log_prior``, and return the highest."""
+    highest = load(values, 0, X8) + load(shortlist.log_prior, 0, X8)
+    for i in range(0, shortlist.count, X8):
+        sums = load(values, i, X8) + load(shortlist.log_prior, i, X8)
         store(scores, i, sums)
         highest = maximum(highest, sums)
-    top = greatest(highest)
-    for i in range(0, count, X8):
-        leaders = bits(load(scores, i, X8) == top)
-        if leaders:
-            return i + lowest_bit(leaders)
-    return 0
+    return greatest(highest)
 
 
 @exact
@@ -110,23 +114,29 @@ def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> f
     return total(sums)
 
 
-@inline
-def choose(results: Results) -> int:
-    """Return the place of the listed class with the highest posterior."""
-    count, zeros = results.n_listed, load(results.scores, 0, X8) * 0
-    store(results.evidence, count, zeros)
-    store(results.naive, count, zeros)
-    store(results.log_prior, count, zeros + IMPOSSIBLE)
-    return _leader(results.evidence, results.log_prior, results.scores, count)
+@routine
+def choose(shortlist: Shortlist) -> int:
+    """Write the `scores`, and return the place of the highest. Ties go to the first class."""
+    count, zeros, best = shortlist.count, load(shortlist.scores, 0, X8) * 0, -1
+    store(shortlist.evidence, count, zeros)
+    store(shortlist.naive, count, zeros)
+    store(shortlist.log_prior, count, zeros + 4 * IMPOSSIBLE)
+    top = _add_prior(shortlist, shortlist.evidence, shortlist.scores)
+    for i in range(0, count, X8):
+        leaders = bits(load(shortlist.scores, i, X8) == top)
+        while leaders:
+            place, leaders = i + lowest_bit(leaders), leaders & leaders - 1
+            best = place if best < 0 or shortlist.classes[place] < shortlist.classes[best] else best
+    return max(best, 0)
 
 
 @inline
 def decide(
-    rules: Rules, results: Results, row: int, best: int, weighed: float, noise: float, misfits: bool
+    rules: Rules, output: Output, row: int, best: int, weighed: float, noise: float, misfits: bool
 ) -> None:
     """Write the winning class of one text, and whether the answer is "und" all the same."""
-    results.is_rejected[row] = misfits | (rules.abstains != 0) & (weighed < max(noise, 1))
-    results.ranking[row * results.top] = rules.column_of[best]
+    output.is_rejected[row] = misfits | (rules.abstains != 0) & (weighed < max(noise, 1))
+    output.ranking[row * output.top] = rules.column_of[best]
 
 
 @inline
@@ -136,70 +146,75 @@ def is_outdone(rules: Rules, evidence: float, rival: float) -> bool:
 
 
 @routine
-def _posteriors(results: Results, scores: Floats, highest: float, reach: float) -> float:
-    """Replace the listed classes' log scores by their posteriors, but for the factor returned."""
-    total = _exponentiate(scores, results.n_listed, highest, reach)
-    if results.rest > 0 and highest < reach:
-        total += results.rest * math.exp(-highest)
-    return 1 / total
+def _normalizer(shortlist: Shortlist, scores: Floats, highest: float, reach: float) -> float:
+    """Exponentiate scores in place, and return the log of the sum over all the candidates."""
+    mass = _exponentiate(scores, shortlist.count, highest, reach)
+    if shortlist.rest > 0 and highest < reach:
+        mass += shortlist.rest * math.exp(-highest)
+    return highest + math.log(mass)
+
+
+@inline
+def _write_row(rules: Rules, shortlist: Shortlist, evidence: Floats, target: Floats) -> None:
+    """Write every candidate's posterior."""
+    scores = shortlist.scores
+    highest = _add_prior(shortlist, evidence, scores)
+    log_total = _normalizer(shortlist, scores, highest, _UNDERFLOW)
+    unlisted, listed = math.exp(-max(log_total, -_UNDERFLOW)), math.exp(highest - log_total)
+    for column in range(rules.n_candidates):
+        target[column] = rules.prior[column] * unlisted
+    for place in range(shortlist.count):
+        if evidence[place]:  # Otherwise it must tie exactly with its equals that are not listed.
+            target[rules.column_of[shortlist.classes[place]]] = scores[place] * listed
 
 
 @routine
 def conclude(
     rules: Rules,
-    results: Results,
+    shortlist: Shortlist,
+    output: Output,
     row: int,
     place: int,
     counts: Floats,
     fit: float,
-    dissent: float,
+    foreign: float,
     rival: float,
 ) -> None:
     """Write the verdict on one text, given the winner of `choose` and its part of the tally.
 
     `rival` is the most evidence for a class that was ruled out.
     """
-    count, scores, naive, read = results.n_listed, results.scores, results.naive, counts[READ]
-    scale = naive_scale = 1.0
-    if results.detail != LABEL:
-        reach = NEGLIGIBLE if results.detail == VERDICT and results.top == 1 else _UNDERFLOW
-        scale = _posteriors(results, scores, scores[place], reach)
-        if results.detail != PROBABILITIES:
-            highest = naive[_leader(naive, results.log_prior, naive, count)]
-            reach = min(reach + highest - naive[place], _UNDERFLOW)
-            naive_scale = _posteriors(results, naive, highest, reach)
-    if results.detail >= PROBABILITIES:
-        source = scores if results.detail == PROBABILITIES else naive
-        scale = scale if results.detail == PROBABILITIES else naive_scale
-        target = tail(results.matrix, row * count)
-        for column in range(count):
-            target[column] = source[column] * scale
+    if output.detail >= PROBABILITIES:
+        evidence = shortlist.evidence if output.detail == PROBABILITIES else shortlist.naive
+        _write_row(rules, shortlist, evidence, tail(output.matrix, row * rules.n_candidates))
         return
-
-    best, typicality = results.listed[place], 1.0
-    if rules.has_typicality and read > 0 and (results.detail or rules.rejection):
+    best, read, typicality = shortlist.classes[place], counts[READ], 1.0
+    if rules.has_typicality and read > 0 and (output.detail or rules.rejection):
         variance = rules.variance_between[best] + rules.variance_within[best] / read
         typicality = math.erfc((rules.mean_fit[best] - fit / read) / math.sqrt(2 * variance)) / 2
-    misfits = is_outdone(rules, results.evidence[place], rival) or typicality < rules.rejection
-    decide(rules, results, row, best, counts[N], counts[NOISE], misfits)
-    if results.detail == VERDICT:
-        figures = tail(results.figures, row * 2 * (results.top + 1))
-        figures[0], figures[1] = typicality, 1 - dissent / read if read > 0 else 1.0
-        for rank in range(results.top):
+    misfits = is_outdone(rules, shortlist.evidence[place], rival) or typicality < rules.rejection
+    decide(rules, output, row, best, counts[N], counts[NOISE], misfits)
+    if output.detail == VERDICT:
+        figures, scores = tail(output.figures, row * 2 * (output.top + 1)), shortlist.scores
+        figures[0], figures[1] = typicality, 1 - foreign / read if read > 0 else 1.0
+        log_total = _normalizer(shortlist, scores, scores[place], NEGLIGIBLE)
+        highest = _add_prior(shortlist, shortlist.naive, scores)
+        naive_log_total = _normalizer(shortlist, scores, highest, NEGLIGIBLE)
+        for rank in range(output.top):
             if rank:
-                scores[place], place = -1.0, 0
-                for column in range(count):
-                    if scores[column] > scores[place]:
-                        place = column
-                results.ranking[row * results.top + rank] = place
-            figures[2 * rank + 2] = scores[place] * scale
-            figures[2 * rank + 3] = naive[place] * naive_scale
+                shortlist.log_prior[place] = 2 * IMPOSSIBLE
+                place = choose(shortlist)
+                output.ranking[row * output.top + rank] = rules.column_of[shortlist.classes[place]]
+            log_prior = shortlist.log_prior[place]
+            figures[2 * rank + 2] = math.exp(shortlist.evidence[place] + log_prior - log_total)
+            figures[2 * rank + 3] = math.exp(shortlist.naive[place] + log_prior - naive_log_total)
 
 
 @kernel
 def judge_tallies(
     rules: Rules,
-    results: Results,
+    shortlist: Shortlist,
+    output: Output,
     evidence: Floats,
     tally_sums: Floats,
     tally_counts: Floats,
@@ -207,18 +222,18 @@ def judge_tallies(
 ) -> None:
     """Write the verdicts on texts, given their discounted evidence and summed tallies."""
     width = rules.n_classes
-    results.n_listed, results.rest = rules.n_candidates, 0.0
+    shortlist.count, shortlist.rest = rules.n_candidates, 0.0
     for row in range(n_texts):
-        sums, rival = tail(tally_sums, 4 * width * row), IMPOSSIBLE
+        sums, rival = tail(tally_sums, N_SUMS * width * row), IMPOSSIBLE
         for own in range(width):
             place = rules.column_of[own]
             if place < 0:
                 rival = max(rival, evidence[row * width + own])
             else:
-                results.listed[place], results.log_prior[place] = own, rules.log_prior[own]
-                results.evidence[place] = evidence[row * width + own]
-                results.naive[place] = sums[NAIVE * width + own]
-        place = choose(results)
-        best, counts = results.listed[place], tail(tally_counts, 4 * row)
-        fit, dissent = sums[FIT * width + best], sums[DISSENT * width + best]
-        conclude(rules, results, row, place, counts, fit, dissent, rival)
+                shortlist.classes[place], shortlist.log_prior[place] = own, rules.log_prior[own]
+                shortlist.evidence[place] = evidence[row * width + own]
+                shortlist.naive[place] = sums[NAIVE * width + own]
+        place = choose(shortlist)
+        best, counts = shortlist.classes[place], tail(tally_counts, N_COUNTS * row)
+        fit, foreign = sums[FIT * width + best], sums[FOREIGN * width + best]
+        conclude(rules, shortlist, output, row, place, counts, fit, foreign, rival)

@@ -17,11 +17,12 @@ from deciban.arrays import Bytes, Floats, Int32s
 from deciban.evidence import Discount
 from deciban.scoring.decision import Decision
 from deciban.scoring.fused import Detector, Shortcuts, detect_texts
-from deciban.scoring.posterior import PROBABILITIES, VERDICT, Results, judge_tallies
+from deciban.scoring.posterior import PROBABILITIES, VERDICT, Output, Shortlist, judge_tallies
 from deciban.scoring.shortcuts import shortcuts_of
-from deciban.scoring.verdict import UNDETERMINED, Verdict, Verdicts
+from deciban.scoring.verdict import UNDETERMINED, Candidate, Verdict, Verdicts
 from deciban.tables.lexicon.table import Lexicon
-from deciban.tables.lexicon.workspace import scanner_work
+from deciban.tables.lexicon.workspace import scanner_workspace
+from deciban.tables.packed.kernels import LANES
 from deciban.tables.table import Table, Tally, tally_texts, total_evidence
 from deciban.text import Texts
 from deciban.text.scanning.scanner import thread_scanner
@@ -32,12 +33,13 @@ _CELLS = 1 << 18
 # Joining batches would double the memory of a matrix, so its batches are large.
 _MATRIX_BATCH = 1 << 20
 _new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
+_new_candidate = functools.partial(_new_tuple, Candidate)
 _CHUNK_CHARACTERS, _WAVE = 1 << 21, 32
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """What kernels write about some texts. `Results` says what each column holds."""
+    """What kernels write about some texts. `Output` says what each column holds."""
 
     ranking: Int32s
     is_rejected: Bytes
@@ -54,11 +56,9 @@ class Columns:
     def __getitem__(self, rows: slice) -> "Columns":
         return Columns(*[column[rows] for column in vars(self).values()])
 
-    def into(self, results: Results, detail: int) -> Results:
-        """Have a kernel write here. `results` does not keep the columns alive."""
-        results.detail, results.top = detail, self.ranking.shape[1]
-        results.lend(**vars(self))
-        return results
+    def output(self, detail: int) -> Output:
+        """Return the struct through which a kernel writes here."""
+        return Output(detail=detail, top=self.ranking.shape[1], **vars(self))
 
 
 class Scorer:
@@ -67,7 +67,10 @@ class Scorer:
     def __init__(
         self, tables: Sequence[Table], discounts: tuple[Discount, ...], decision: Decision
     ) -> None:
-        self.tables = [table.among(decision.candidates) for table in tables]
+        self.tables = [
+            table.among(decision.candidates, decision.rules.log_prior, discount)
+            for table, discount in zip(tables, discounts, strict=True)
+        ]
         self.discounts, self.decision = discounts, decision
         self._classes, self._labels = decision.classes, decision.classes.tolist()
         self._candidates, self._rules = np.flatnonzero(decision.candidates), decision.rules
@@ -111,28 +114,43 @@ class Scorer:
             parts = _in_threads(score, texts, n_jobs)
         return Columns.joined(parts or [self._new_columns(0, detail, top)])
 
-    def classify(self, text: Any) -> Verdict:
+    def classify(self, text: Any, top: int | None = None) -> Verdict:
         """Return the verdict on one text. A short str takes a single call into compiled code."""
         if self.is_fused and type(text) is str:
             try:
-                detect, detector, ranking, is_rejected, figures = self._local.single
-            except AttributeError:
-                self._local.single = self._new_single()
-                return self.classify(text)
+                detect, detector, ranking, is_rejected, figures = self._local.singles[top]
+            except (AttributeError, KeyError, TypeError):
+                single = self._new_single(self._n_ranked(top))
+                vars(self._local).setdefault("singles", {})[top] = single
+                return self.classify(text, top)
             if detect(detector, text, 0, 1):
-                typicality, share, probability, naive = figures.tolist()
+                values = figures.tolist()
+                ranked: tuple[Candidate, ...] = ()
+                if top:
+                    each = zip(
+                        map(self._labels.__getitem__, ranking),
+                        values[2::2],
+                        values[3::2],
+                        strict=True,
+                    )
+                    ranked = tuple(map(_new_candidate, each))
                 if is_rejected[0]:
-                    return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share)
-                fields = self._labels[ranking[0]], probability, naive, typicality, share, ()
-                return _new_tuple(Verdict, fields)
-        return self.classify_many(Texts.one(text))[0]
+                    return Verdict(UNDETERMINED, 0.0, 0.0, values[0], values[1], ranked)
+                return _new_tuple(
+                    Verdict,
+                    (self._labels[ranking[0]], values[2], values[3], values[0], values[1], ranked),
+                )
+        return self.classify_many(Texts.one(text), top)[0]
 
     def classify_many(self, texts: Any, top: int | None = None, n_jobs: int | None = 1) -> Verdicts:
         """Return the verdicts on many texts, with the `top` leading classes if asked."""
+        columns = self.score(texts, VERDICT, self._n_ranked(top), n_jobs)
+        return self._verdicts(columns, ranked=top is not None)
+
+    def _n_ranked(self, top: int | None) -> int:
         if top is not None and not (isinstance(top, numbers.Integral) and top >= 1):
             raise ValueError(f"top must be a whole number, 1 or more, got {top!r}")
-        columns = self.score(texts, VERDICT, min(top or 1, len(self._classes)), n_jobs)
-        return self._verdicts(columns, ranked=top is not None)
+        return min(top or 1, len(self._classes))
 
     def _verdicts(self, columns: Columns, ranked: bool = False) -> Verdicts:
         """Name the columns of texts that were scored in `VERDICT` detail."""
@@ -161,7 +179,8 @@ class Scorer:
     def _score_fused(self, texts: Texts, detail: int, columns: Columns) -> None:
         # It is taken out while in use, or a nested call would point it at other columns.
         detector = vars(self._local).pop("detector", None) or self._new_detector()
-        columns.into(detector.results, detail)
+        detector.output.set(detail=detail, top=columns.ranking.shape[1])
+        detector.output.lend(**vars(columns))
         row = detect_texts(detector, texts.layout, 0, len(texts))
         while row < len(texts):  # one that is too long for the kernel
             self._judge(self.tally(texts[row : row + 1]), detail, columns[row : row + 1])
@@ -172,8 +191,15 @@ class Scorer:
         evidence = np.ascontiguousarray(total_evidence(self.discounts, tallies))
         total = functools.reduce(operator.add, tallies)
         sums, counts = np.ascontiguousarray(total.sums), np.ascontiguousarray(total.counts)
-        results = columns.into(self._new_results(), detail)
-        judge_tallies(self._rules, results, evidence, sums, counts, len(total))
+        judge_tallies(
+            self._rules,
+            self._new_shortlist(),
+            columns.output(detail),
+            evidence,
+            sums,
+            counts,
+            len(total),
+        )
 
     def _new_columns(self, n_texts: int, detail: int, top: int) -> Columns:
         return Columns(
@@ -183,16 +209,17 @@ class Scorer:
             np.empty((n_texts, len(self._classes) * (detail >= PROBABILITIES))),
         )
 
-    def _new_results(self) -> Results:
+    def _new_shortlist(self) -> Shortlist:
         rows = np.zeros((4, len(self._classes) + X8))
-        return Results(
-            listed=np.empty(len(self._classes), np.int32),
+        return Shortlist(
+            classes=np.empty(len(self._classes), np.int32),
             **dict(zip(("log_prior", "evidence", "naive", "scores"), rows, strict=True)),
         )
 
     @functools.cached_property
     def _shortcuts(self) -> Shortcuts:
-        return shortcuts_of(self._rules, self.discounts[0])
+        assert isinstance(self.tables[0], Lexicon)
+        return shortcuts_of(self.tables[0], self.discounts[0], self.decision)
 
     def _new_detector(self) -> Detector:
         lexicon = self.tables[0]
@@ -203,15 +230,17 @@ class Scorer:
             rules=self._rules,
             shortcuts=self._shortcuts,
             scanner=thread_scanner(),
-            work=scanner_work(),
-            results=self._new_results(),
+            work=scanner_workspace(len(lexicon.panels)),
+            shortlist=self._new_shortlist(),
+            lanes=np.empty(lexicon.n_classes + X8 + 1, np.int32),
+            best_lanes=np.arange(len(lexicon.panels) * LANES, dtype=np.int32),
+            output=Output(),
         )
 
-    def _new_single(self) -> tuple[Any, ...]:
-        detector, columns = self._new_detector(), self._new_columns(1, VERDICT, 1)
-        columns.into(detector.results, VERDICT)
+    def _new_single(self, top: int) -> tuple[Any, ...]:
+        detector, columns = self._new_detector(), self._new_columns(1, VERDICT, top)
+        detector.output = columns.output(VERDICT)
         views = columns.ranking[0].data, columns.is_rejected.data, columns.figures[0].data
-        # The views keep the columns alive.
         return unchecked(detect_texts), detector, *views
 
 

@@ -19,9 +19,11 @@ from deciban.segment.lattice import Lattice
 from deciban.segment.segmentation import Segmentation, Span
 from deciban.segment.styles import LANGUAGES, TRAINED, new_lattice
 from deciban.segment.windows import WINDOW, extend, in_windows
-from deciban.tables.lexicon.table import Lexicon, handicaps_leaving
-from deciban.tables.lexicon.workspace import scanner_work
+from deciban.tables.lexicon.argmax import cell_of
+from deciban.tables.lexicon.table import Lexicon
+from deciban.tables.lexicon.workspace import scanner_workspace
 from deciban.tables.ngrams.table import Repeats, discount_repeats
+from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
 from deciban.tables.table import Table
 from deciban.text import Texts
@@ -49,7 +51,6 @@ class Segmenter:
 
     def __init__(self, scorer: Scorer, switch: float | None = None) -> None:
         self._given, decision = scorer, scorer.decision
-        self._outsiders = np.flatnonzero(~decision.candidates)
         # A class with a prior of 0 cannot be answered, but it was not ruled out either.
         decision = replace(decision, candidates=decision.candidates & (decision.prior_weights > 0))
         self._scorer, self._decision = Scorer(scorer.tables, scorer.discounts, decision), decision
@@ -183,15 +184,25 @@ class Segmenter:
             abstains=decision.of_languages,
         )
         lattice.discounts[:] = self._scorer.discounts[0](np.arange(n_words + 1.0))
+        reach = (
+            lexicon.lanes[decision.candidates[lexicon.classes] | ~lexicon.is_deferred].max()
+            // LANES
+            + 1
+        )
+        cells = cell_of(lexicon.lanes[lexicon.first_columns[decision.candidates]])
         cutter = kernels.Cutter(
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
             scanner=thread_scanner(),
-            work=scanner_work(),
+            work=scanner_workspace(len(lexicon.panels)),
             lattice=lattice,
             roles=code_point_roles(),
-            candidates=np.flatnonzero(decision.candidates).astype(np.int32),
-            outsiders=handicaps_leaving(self._outsiders),
+            reach=reach,
+            cells=cells,
+            is_in_order=np.array_equal(cells, np.arange(len(cells))),
+            twins=cell_of(lexicon.twins),
+            n_twins=np.searchsorted(lexicon.twins[:, 1], reach * LANES),
+            outsiders=lexicon.mask_of(~self._given.decision.candidates),
             name_weight=np.interp(openness, (0, 1), _NAME_WEIGHTS),
             outsider_margin=_OUTSIDER_MARGIN / STEP,
         )

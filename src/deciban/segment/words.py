@@ -6,8 +6,8 @@ from deciban._jit import Layout, Struct, inline, kernel, routine, tail
 from deciban.arrays import Bytes, Int16s, Int32s, Int64s
 from deciban.segment.lattice import LINE, NOTHING, SENTENCE, SPACE, Lattice, label_words
 from deciban.tables.lexicon.argmax import top_of
-from deciban.tables.lexicon.blocks import weigh_each
-from deciban.tables.lexicon.words import BLOCK, Words, Work
+from deciban.tables.lexicon.tallies import Workspace, weigh_each
+from deciban.tables.lexicon.words import BLOCK, Panels
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
 from deciban.text.scanning.alphabet import CLOSING, FILLER, OPENING, Alphabet
@@ -24,13 +24,17 @@ class Cutter(Struct):
     """A `Lexicon`, and one thread's scratch space to segment with it."""
 
     alphabet: Alphabet
-    lexicon: Words
+    lexicon: Panels
     scanner: Scanner
-    work: Work
+    work: Workspace
     lattice: Lattice
     roles: Bytes
-    candidates: Int32s
-    outsiders: Int16s  # handicaps that leave only the classes that were ruled out
+    reach: int  # the panels that are weighed
+    cells: Int32s  # of each candidate's first column, in a row
+    is_in_order: int  # those are 0, 1, 2 ...
+    twins: Int32s  # pairs of such a cell and that of a later column
+    n_twins: int
+    outsiders: Int16s  # a mask that leaves only the classes that were ruled out
     name_weight: float
     outsider_margin: int
 
@@ -105,22 +109,21 @@ def _read_gap(
 @routine
 def _add_factors(cutter: Cutter, word: int, slot: int) -> None:
     """Add a weighed word's factors, measured from its best candidate's, to a row of the lattice."""
-    lexicon, lattice, work = cutter.lexicon, cutter.lattice, cutter.work
-    factor, is_word = tail(work.factors, word % BLOCK * LANES), work.n_weighed[word % BLOCK]
-    top = top_of(factor, lexicon.handicaps)
-    row, n_classes, step = (
-        tail(lattice.factors, slot * lattice.width),
-        lattice.n_classes,
-        np.float32(STEP),
-    )
-    if lexicon.is_restricted:
-        for column in range(n_classes):
-            row[column] += np.float32(factor[cutter.candidates[column]] - top) * step
-    else:
+    lexicon, lattice, rows = cutter.lexicon, cutter.lattice, cutter.work.each_word
+    factor, is_word = tail(rows.sheets, word % BLOCK * LANES), rows.n_weighed[word % BLOCK]
+    top = top_of(factor, lexicon.candidates.mask, cutter.reach)
+    row, n_classes = tail(lattice.factors, slot * lattice.width), lattice.n_classes
+    cells, twins, step = cutter.cells, cutter.twins, np.float32(STEP)
+    for k in range(0, 2 * cutter.n_twins, 2):
+        factor[twins[k]] = max(factor[twins[k]], factor[twins[k + 1]])
+    if cutter.is_in_order:
         for column in range(n_classes):
             row[column] += np.float32(np.int16(factor[column] - top)) * step
+    else:
+        for column in range(n_classes):
+            row[column] += np.float32(factor[cells[column]] - top) * step
     if lattice.width > n_classes:
-        lead = top_of(factor, cutter.outsiders) - top - cutter.outsider_margin
+        lead = top_of(factor, cutter.outsiders, cutter.reach) - top - cutter.outsider_margin
         row[n_classes] += (max(lead, -lexicon.cap) if is_word else lexicon.cap) * step
     lattice.size[slot] += is_word
 
@@ -139,7 +142,7 @@ def segment_text(cutter: Cutter, layout: Layout) -> int:
     slot, gap = -1, 0
     for word in range(n_words):
         if word % BLOCK == 0:
-            weigh_each(cutter.lexicon, cutter.work, word, min(word + BLOCK, n_words), True)
+            weigh_each(cutter.lexicon, cutter.work, word, min(word + BLOCK, n_words), cutter.reach)
         first = origin[scanner.begin[word]]
         end = max(origin[scanner.stop[word]], first + 1)
         if not word or _read_break(lattice, slot + 1, roles, codes, gap, first):

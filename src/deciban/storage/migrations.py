@@ -116,6 +116,43 @@ def _matrix(values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, n_colum
     return Part("matrix", fields)
 
 
+def _lexicon_in_panels(fields: Fields) -> Part:
+    """Make a panel of the packed classes, and one of each 31 that were added, so none is dense."""
+    biases = {
+        name: fields.pop(name) for name in ["word_bias", "letter_bias", "noise_bias", "noise_rate"]
+    }
+    rows = {name: fields.pop(name) for name in ("words", "spelling")}
+    added = {name: fields.pop(f"added_{name}") for name in rows}
+    del fields["candidates"]  # The model has them.
+
+    def panel(first: int, end: int, own: Fields) -> Part:
+        own |= {name: values[first:end] for name, values in biases.items()}
+        return Part("panel", own | {"classes": np.arange(first, end)})
+
+    n_classes = len(biases["word_bias"])
+    n_packed = int(added["spelling"].fields["classes"].min()) if added["spelling"] else n_classes
+    panels = [panel(0, n_packed, rows)]
+    for first in range(n_packed, n_classes, 31):
+        end = min(first + 31, n_classes)
+        own = {name: _entries_of(part.fields, first, end) for name, part in added.items()}
+        panels.append(panel(first, end, own))
+    return Part(
+        "lexicon", fields | {"panels": tuple(panels), "n_deferred": 0, "deferred_margin": 0}
+    )
+
+
+def _entries_of(fields: Fields, first: int, end: int) -> Part:
+    is_own = (first <= fields["classes"]) & (fields["classes"] < end)
+    bounds = np.append(0, np.cumsum(is_own))[fields["bounds"]]
+    own = {
+        "keys": fields["keys"][np.diff(bounds) > 0],
+        "bounds": np.unique(bounds),
+        "classes": fields["classes"][is_own] - np.uint8(first),
+        "values": fields["values"][is_own],
+    }
+    return Part("entries", own)
+
+
 _WHOLES_OF_1: dict[str, Callable[[Any, Fields], Part]] = {
     "model": _model_of_1,
     "counts": _counts_of_1,
@@ -123,4 +160,4 @@ _WHOLES_OF_1: dict[str, Callable[[Any, Fields], Part]] = {
 }
 
 #: By format and then by part, what turns that part's fields into a part of the next format.
-_STEPS: dict[int, dict[str, Callable[[Fields], Part]]] = {1: {}}
+_STEPS: dict[int, dict[str, Callable[[Fields], Part]]] = {1: {"lexicon": _lexicon_in_panels}}

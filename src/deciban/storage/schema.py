@@ -26,10 +26,8 @@ SCHEMA = {
         "tokenizer keys bounds classes values base common spellings weights offsets corrected "
         "corrections repeats thinning thinning_seed"
     ),
-    "lexicon": _fields(
-        "tokenizer words spelling order word_bias letter_bias noise_bias noise_rate margin "
-        "known_share cap added_words added_spelling candidates"
-    ),
+    "lexicon": _fields("tokenizer panels order margin known_share cap n_deferred deferred_margin"),
+    "panel": _fields("classes words spelling word_bias letter_bias noise_bias noise_rate"),
     "packed": _fields("buckets regions sparse dense region_shift"),
     "entries": _fields("keys bounds classes values"),
     # Discounts

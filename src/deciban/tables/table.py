@@ -12,9 +12,9 @@ from deciban.evidence import Discount
 from deciban.text import Texts, Tokenizer, Tokens
 
 #: The rows of `Tally.sums` for one text. Each has a value per class.
-WEIGHTED, NAIVE, FIT, DISSENT = range(4)
+WEIGHTED, NAIVE, FIT, FOREIGN, N_SUMS = range(5)
 #: The columns of `Tally.counts`.
-N, WEIGHT, READ, NOISE = range(4)
+N, WEIGHT, READ, NOISE, N_COUNTS = range(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +23,11 @@ class Tally:
 
     Attributes
     ----------
-    sums : ndarray of shape (n_texts, 4, n_classes)
+    sums : ndarray of shape (n_texts, N_SUMS, n_classes)
         `WEIGHTED` and `NAIVE` are the summed log factors with and without the fitted weights and
         corrections. `FIT` sums how much likelier each token is than one the class has never used.
-        `DISSENT` counts the tokens in stretches that are plainly in another language.
-    counts : ndarray of shape (n_texts, 4)
+        `FOREIGN` counts the tokens in stretches that are plainly in another language.
+    counts : ndarray of shape (n_texts, N_COUNTS)
         `N` counts the tokens weighed and `WEIGHT` sums their weights. `READ` counts unknown tokens
         too, and `NOISE` the words that no candidate could have spelled.
     """
@@ -38,7 +38,7 @@ class Tally:
     @classmethod
     def zeros(cls, n_texts: int, n_classes: int) -> "Tally":
         """Return the tally of empty texts."""
-        return cls(np.zeros((n_texts, 4, n_classes)), np.zeros((n_texts, 4)))
+        return cls(np.zeros((n_texts, N_SUMS, n_classes)), np.zeros((n_texts, N_COUNTS)))
 
     @classmethod
     def stacked(cls, parts: "list[Tally]") -> "Tally":
@@ -84,7 +84,7 @@ class Factors:
     log_background: Floats
 
 
-class Reader(Protocol):
+class TallyReader(Protocol):
     """Tallies one text whose tokens arrive in runs."""
 
     def advance(self, tokens: Tokens) -> None:
@@ -108,13 +108,13 @@ class Table(Protocol):
     def n_classes(self) -> int:
         """The number of columns."""
 
-    def among(self, candidates: Flags) -> Self:
-        """Return the table to use when only some classes are candidates."""
+    def among(self, candidates: Flags, log_prior: Floats, discount: Discount) -> Self:
+        """Return the table to use with these candidates, log prior and discount."""
 
     def tally(self, tokens: Tokens) -> Tally:
         """Return a row for each text."""
 
-    def reader(self) -> Reader:
+    def reader(self) -> TallyReader:
         """Start to read one text."""
 
     def factors(

@@ -1,62 +1,93 @@
-"""Kernels that find which class leads in rows of summed steps."""
+"""The argmax of rows of int16 that run across a lexicon's panels.
+
+scores = sums + offsets
+top, leader = scores.max(), scores.argmax() if (scores > top - margin).sum() == 1 else -1
+"""
+
+from typing import Any
 
 import numpy as np
 
-from deciban._jit import Struct, address, compact, inline, pointer, select, tail
+from deciban._jit import Struct, address, compact, generic, inline, pointer, select, tail
 from deciban._jit.vectors import bits, count_bits, greatest, half, load, lowest_bit, maximum, store
 from deciban.arrays import Int16s, Int32s, Int64s
-from deciban.tables.packed.kernels import LANES
+from deciban.tables.packed.kernels import LANE_BITS, LANES
+
+#: The rows of a *sheet* of int16 sums, and its cells. Each panel has a sheet, one after another.
+MAX_ROWS = 128
+SHEET = MAX_ROWS * LANES
 
 _QUARTER = LANES // 4
 
 
-class Races(Struct):
-    """Rows of sums, each with a row of handicaps to add, and how they came out."""
+class Argmax(Struct):
+    """Some rows, each with offsets such as a mask or a prior, and how they came out."""
 
-    sums: Int64s  # addresses
-    handicaps: Int64s
-    folded: Int16s  # by race: the highest of every four lanes that lie a quarter apart
+    sums: Int64s  # addresses, in the first panel's sheet
+    offsets: Int64s  # addresses of `LANES` for each panel
+    folded: Int16s  # by row: the highest of every four lanes that lie a quarter apart
+    panel_tops: Int32s
     tops: Int32s
-    leaders: Int32s
+    leaders: Int32s  # lanes, counted on through the panels
 
 
 @inline
-def enter(races: Races, race: int, sums: Int16s, handicaps: Int16s) -> None:
-    """Set the rows of a race."""
-    races.sums[race], races.handicaps[race] = address(sums, 0), address(handicaps, 0)
+def set_row(argmax: Argmax, row: int, sums: Int16s, offsets: Int16s) -> None:
+    """Say where a row's sums and offsets lie."""
+    argmax.sums[row], argmax.offsets[row] = address(sums, 0), address(offsets, 0)
 
 
 @compact
-def run(races: Races, count: int, margin: int) -> None:
-    """Write each race's highest sum, and its class if that leads by `margin`, or else -1.
+def find_leaders(argmax: Argmax, count: int, n_panels: int, margin: int) -> None:
+    """Write each row's `tops` and `leaders`.
 
-    Either half is one long chain of steps. Apart, they are short enough for races to overlap.
+    Either loop is one long chain of steps. Apart, they are short enough for rows to overlap.
     """
-    all_sums, all_handicaps, folded = races.sums, races.handicaps, races.folded
-    tops, leaders = races.tops, races.leaders
-    for race in range(count):
-        sums, handicaps = pointer(all_sums[race], np.int16), pointer(all_handicaps[race], np.int16)
-        own = load(sums, 0, LANES) + load(handicaps, 0, LANES)
-        halved = maximum(half(own, 0), half(own, 1))
-        highest = maximum(half(halved, 0), half(halved, 1))
-        store(folded, race * _QUARTER, highest)
-        tops[race] = greatest(highest)
-    for race in range(count):
-        bar = tops[race] - margin
-        close = bits(load(folded, race * _QUARTER, _QUARTER) > bar)
-        first = lowest_bit(close) & _QUARTER - 1
-        sums = tail(pointer(all_sums[race], np.int16), first)
-        handicaps = tail(pointer(all_handicaps[race], np.int16), first)
-        leader, n_close = first, count_bits(close)
-        for lane in (0, _QUARTER, 2 * _QUARTER, 3 * _QUARTER):
-            is_close = sums[lane] + handicaps[lane] > bar
-            leader = select(is_close, first + lane, leader)
-            n_close += is_close
-        # A lone leader has been counted twice: in the folded lanes, and among its four.
-        leaders[race] = select(n_close <= 2, leader, -1)
+    folded, panel_tops, tops, leaders = (
+        argmax.folded,
+        argmax.panel_tops,
+        argmax.tops,
+        argmax.leaders,
+    )
+    all_sums, all_offsets = argmax.sums, argmax.offsets
+    for panel in range(n_panels):
+        for row in range(count):
+            sums = load(pointer(all_sums[row], np.int16), panel * SHEET, LANES)
+            scores = sums + load(pointer(all_offsets[row], np.int16), panel * LANES, LANES)
+            halved = maximum(half(scores, 0), half(scores, 1))
+            highest = maximum(half(halved, 0), half(halved, 1))
+            store(folded, row * _QUARTER, highest)
+            panel_tops[row] = greatest(highest)
+        for row in range(count):
+            top = panel_tops[row] + 0
+            close = bits(load(folded, row * _QUARTER, _QUARTER) > top - margin)
+            first = lowest_bit(close) & _QUARTER - 1
+            own = tail(pointer(all_sums[row], np.int16), panel * SHEET + first)
+            offsets = tail(pointer(all_offsets[row], np.int16), panel * LANES + first)
+            leader, n_close = first, count_bits(close)
+            for lane in (0, _QUARTER, 2 * _QUARTER, 3 * _QUARTER):
+                is_close = own[lane] + offsets[lane] > top - margin
+                leader = select(is_close, first + lane, leader)
+                n_close += is_close
+            # A lone leader has been counted twice: in the folded lanes, and among its four.
+            leader = select(n_close <= 2, panel * LANES + leader, -1)
+            if panel and top - margin < tops[row]:
+                leader = leaders[row] if tops[row] - margin >= top else -1
+                top = max(top, tops[row])
+            tops[row], leaders[row] = top, leader
 
 
 @compact
-def top_of(sums: Int16s, handicaps: Int16s) -> int:
-    """Return the highest sum after adding the handicaps."""
-    return greatest(load(sums, 0, LANES) + load(handicaps, 0, LANES))
+def top_of(sums: Int16s, offsets: Int16s, n_panels: int) -> int:
+    """Return the highest score of one row."""
+    highest = load(sums, 0, LANES) + load(offsets, 0, LANES)
+    for panel in range(1, n_panels):
+        own = load(sums, panel * SHEET, LANES) + load(offsets, panel * LANES, LANES)
+        highest = maximum(highest, own)
+    return greatest(highest)
+
+
+@generic
+def cell_of(lane: Any) -> Any:
+    """Return how far a lane lies from the start of its row in the first sheet."""
+    return (lane >> LANE_BITS) * SHEET + (lane & LANES - 1)

@@ -1,134 +1,144 @@
 """The compact table: known words, with a character model to spell out the rest."""
 
+import copy
 import dataclasses
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from deciban._jit import aligned
-from deciban.arrays import Flags, Float32s, Floats, Int16s, Int64s, check_range, checked
-from deciban.tables.lexicon.blocks import itemize_words, tally_words
-from deciban.tables.lexicon.spelling import MAX_SPELLING_ORDER, spell_words
-from deciban.tables.lexicon.words import BLOCK, EXCLUDED, Words
-from deciban.tables.lexicon.workspace import work_on
+from deciban.arrays import Flags, Float32s, Floats, Int16s, Int32s, Int64s, check_range
+from deciban.evidence import Discount, NoDiscount
+from deciban.tables.lexicon.panel import Panel
+from deciban.tables.lexicon.spelling import MAX_SPELLING_ORDER
+from deciban.tables.lexicon.tallies import itemize_words, spell_words, tally_words
+from deciban.tables.lexicon.words import BLOCK, BOUND, EXCLUDED, Candidates, Panels
+from deciban.tables.lexicon.workspace import workspace_on
 from deciban.tables.packed.kernels import LANES
-from deciban.tables.packed.rows import MAX_CLASSES, STEP, Entries, PackedRows
-from deciban.tables.table import Factors, Tally, fields_of
+from deciban.tables.packed.rows import STEP
+from deciban.tables.table import NAIVE, Factors, Tally, fields_of
 from deciban.text import Tokenizer, Tokens
 from deciban.text.tokens import NO_UNITS, Units
 
 #: The tokeniser for telling languages apart.
 LANGUAGE_TOKENIZER = Tokenizer(keep_digits=False, strip_noise=True)
+#: The most panels in a lexicon.
+MAX_PANELS = 256
+#: Under a smaller discount of a step, sums that a double cannot tell apart could differ by steps.
+LEAST_SCALE = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lexicon:
     """Quantised log factors for words, with a fallback on their spelling. Values are in nats.
 
-    A word's entry for a class is log(frequency / the word's floor), and 0 if the class lacks the
+    A word's entry in a column is log(frequency / the word's floor), and 0 if the column lacks the
     word, so one foreign name cannot veto a class. Words are weighed in blocks of 64. Where a
-    block's entries leave doubt, each word in it that no candidate knows is spelled out: a class
-    gets its spelling score, and trails the best candidate by at most `cap`.
+    block's entries leave doubt, each word in it that no candidate knows is spelled out: a column
+    gets its spelling score, and trails the best candidate by at most `cap`. A class that has
+    several columns, such as spellings or dialects, takes the one that fits the text best.
 
     Parameters
     ----------
-    words, spelling : PackedRows
-        Rows for words, and for character n-grams of up to `order` units. A dense row of
-        `spelling` already includes the rows of its suffixes.
-    word_bias, letter_bias : ndarray of shape (n_classes,)
-        A spelling score is the sum of the word's n-gram rows, plus `word_bias`, plus
-        `letter_bias` for each letter and for the word's end.
-    noise_bias, noise_rate : ndarray of shape (n_classes,)
-        An unknown word is noise if its best score is under that class's `noise_bias`, plus its
-        `noise_rate` for each letter and for the word's end.
+    panels : tuple of Panel
+    order : int
+        The longest n-gram of spelling.
     margin, known_share : float
         A block is in doubt if the best candidate leads by less than `margin`, or if less than
         `known_share` of its words are known to a candidate.
-    added_words, added_spelling : Entries, optional
-        The rows of classes added after packing.
+    n_deferred, deferred_margin : int and float
+        The last so many panels have no evidence in a block unless they might win it. The first
+        panel has each common word's highest entry among them, in lane `BOUND`. They are weighed
+        if a class with those entries and their highest prior would trail by less than this.
     """
 
     tokenizer: Tokenizer
-    words: PackedRows
-    spelling: PackedRows
+    panels: tuple[Panel, ...]
     order: int
-    word_bias: Floats
-    letter_bias: Floats
-    noise_bias: Floats
-    noise_rate: Floats
     _: KW_ONLY
     margin: float
     known_share: float
     cap: float
-    added_words: Entries | None = None
-    added_spelling: Entries | None = None
-    candidates: Flags | None = None
+    n_deferred: int = 0
+    deferred_margin: float = 0.0
 
     def __post_init__(self) -> None:
         tokenizer = self.tokenizer
         if tokenizer.unit != "word" or tokenizer.ngram_range != (1, 1):
             raise ValueError(f"a lexicon holds single words, but its tokeniser is {tokenizer}")
-        if not 0 < self.n_classes <= MAX_CLASSES:
-            raise ValueError(f"a lexicon holds 1 to {MAX_CLASSES} classes, got {self.n_classes}")
+        if not 0 <= self.n_deferred < len(self.panels) <= MAX_PANELS:
+            raise ValueError(f"a lexicon holds 1 to {MAX_PANELS} panels, and cannot defer them all")
+        if self.n_deferred and len(self.panels[0]) > BOUND:
+            raise ValueError(f"the first panel has no lane left for the bound: keep it to {BOUND}")
         if not (isinstance(self.order, int) and 1 <= self.order <= MAX_SPELLING_ORDER):
             raise ValueError(f"order must be 1 to {MAX_SPELLING_ORDER}, got {self.order!r}")
-        if (self.added_words is None) != (self.added_spelling is None):
-            raise ValueError("added_words and added_spelling must be given together")
-        for name in ("word_bias", "letter_bias", "noise_bias", "noise_rate"):
-            values = checked(name, getattr(self, name), np.float64, (self.n_classes,))
-            limit = 40 if name == "letter_bias" else 1000  # a word's score must fit an int16
-            check_range(name, values, -limit, limit)
-            object.__setattr__(self, name, values)
-        if self.candidates is not None:
-            flags = checked("candidates", self.candidates != 0, bool, (self.n_classes,))
-            object.__setattr__(self, "candidates", flags)
-        for name, low, high in (
-            ("margin", 0, 1000),
-            ("known_share", 0, 1),
-            ("cap", STEP, 16),
-        ):
+        check_range("the classes of columns", self.classes, 0, len(self.classes) - 1)
+        if not np.bincount(self.classes).all():
+            raise ValueError("every class of a lexicon needs a column")
+        limits = ("margin", 0, 1000), ("known_share", 0, 1), ("cap", STEP, 16)
+        for name, low, high in (*limits, ("deferred_margin", -1000, 1000)):
             check_range(name, np.array(float(getattr(self, name))), low, high)
 
     def __getstate__(self) -> dict[str, Any]:
         return fields_of(self)
 
-    @property
-    def n_classes(self) -> int:
-        """The number of columns."""
-        return len(self.word_bias)
+    @cached_property
+    def classes(self) -> Int32s:
+        """The class of each column."""
+        return np.concatenate([panel.classes for panel in self.panels])
 
-    def among(self, candidates: Flags) -> Self:
-        """Return the table in which "known" and "best" look at these classes alone."""
-        return self if candidates.all() else replace(self, candidates=candidates)
+    @cached_property
+    def lanes(self) -> Int32s:
+        """The lane of each column."""
+        each = (LANES * number + np.arange(len(own)) for number, own in enumerate(self.panels))
+        return np.concatenate(list(each), dtype=np.int32)
+
+    @cached_property
+    def n_classes(self) -> int:
+        """The number of classes."""
+        return int(self.classes.max()) + 1
+
+    @property
+    def is_deferred(self) -> Flags:
+        """Mark the columns of the deferred panels."""
+        return self.lanes >= LANES * (len(self.panels) - self.n_deferred)
+
+    def among(self, candidates: Flags, log_prior: Floats, discount: Discount) -> Self:
+        """Return the table in which "known", "best" and "might win" look at these classes alone."""
+        table = copy.copy(self)
+        vars(table).update(vars(self), struct=self._struct(candidates, log_prior, discount))
+        return table
 
     def tally(self, tokens: Tokens) -> Tally:
         """Return a row for each text."""
-        return self._tally(tokens.units, tokens.bounds[:-1], tokens.bounds[1:])
+        return self._by_class(self._tally(tokens.units, tokens.bounds[:-1], tokens.bounds[1:]))
 
-    def reader(self) -> "_Reader":
+    def reader(self) -> "_BlockReader":
         """Start to read one text."""
-        return _Reader(self)
+        return _BlockReader(self)
 
     def factors(
         self, tokens: Tokens, every: bool = False, columns: Int64s | None = None
     ) -> Factors:
         """Take one text apart. With `every`, unknown words are spelled out even without doubt."""
-        units = _units_of(tokens)
-        lanes = np.arange(self.n_classes, dtype=np.int32)
-        lanes = lanes if columns is None else lanes[columns]
+        units, best = _units_of(tokens), self.first_columns
+        if len(best) < len(self.classes):
+            whole = self._tally(units, np.array([0]), np.array([len(units)]))
+            best = self._best_columns(whole.sums[:, NAIVE])[0]
+        lanes = self.lanes[best if columns is None else best[columns]]
         factors, count = np.empty((len(units), len(lanes)), np.float32), np.empty(len(units))
-        work = work_on(units)
+        work = workspace_on(units, len(self.panels))
         itemize_words(self.struct, work, len(units), every, lanes, len(lanes), factors, count)
         return Factors(factors, factors, count, count, np.full(len(units), np.nan))
 
     def spell(self, words: Iterable[str]) -> Float32s:
-        """Return each class's score for the spelling of each word, whether known or not."""
+        """Return each column's score for the spelling of each word, whether known or not."""
         units = self.tokenizer.tokenize(" ".join(words)).units
-        scores = np.empty((len(units), self.n_classes), np.float32)
-        spell_words(self.struct, work_on(units), len(units), scores)
+        scores = np.empty((len(units), len(self.classes)), np.float32)
+        spell_words(self.struct, workspace_on(units, len(self.panels)).blocks, len(units), scores)
         return scores
 
     def describe(self) -> dict[str, Any]:
@@ -136,74 +146,119 @@ class Lexicon:
         return {
             "kind": "lexicon",
             "tokenizer": dataclasses.asdict(self.tokenizer),
-            "tokens": len(self.words) + (len(self.added_words.keys) if self.added_words else 0),
-            "spelling_ngrams": len(self.spelling),
+            "tokens": sum(len(panel.words) for panel in self.panels),
+            "spelling_ngrams": sum(len(panel.spelling) for panel in self.panels),
             "spelling_order": self.order,
             "spelled": False,
         }
 
+    def by_lane(self, by_class: Any, otherwise: Any, dtype: Any) -> Any:
+        """Lay values out along the last axis by lane, with `otherwise` where there is no column."""
+        values = aligned((*np.shape(by_class)[:-1], len(self.panels) * LANES), dtype)
+        values[:], values[..., self.lanes] = otherwise, by_class[..., self.classes]
+        return values
+
+    def mask_of(self, is_left: Flags) -> Int16s:
+        """Return the offset for each lane that rules out all but some classes."""
+        return self.by_lane(np.where(is_left, 0, EXCLUDED), EXCLUDED, np.int16)
+
     @cached_property
-    def struct(self) -> Words:
+    def struct(self) -> Panels:
         """The table as kernels take it."""
-        candidates = np.ones(self.n_classes) if self.candidates is None else self.candidates
-        handicaps = handicaps_leaving(np.flatnonzero(candidates))
-        struct = Words(
-            words=self.words.struct(),
-            spelling=self.spelling.struct(),
-            shards=1,
+        return self._struct(np.ones(self.n_classes, bool), np.zeros(self.n_classes), NoDiscount())
+
+    def _struct(self, candidates: Flags, log_prior: Floats, discount: Discount) -> Panels:
+        # With no word weighed the sums are 0, and any scale ranks the classes.
+        scales = np.append(1, discount(np.arange(1, BLOCK + 1))).clip(LEAST_SCALE / STEP) * STEP
+        deficits = log_prior - log_prior.max()
+        rough_priors = np.maximum(deficits / scales[:, None], EXCLUDED).round()
+        trail = deficits[self.classes[self.is_deferred]].max(initial=-np.inf) + self.deferred_margin
+        return Panels(
+            each=[panel.struct for panel in self.panels],
+            count=len(self.panels),
+            n_first=len(self.panels) - self.n_deferred,
+            candidates=Candidates(
+                mask=self.mask_of(candidates),
+                flags=self.by_lane(-candidates.astype(np.int8), 0, np.int8),
+                is_restricted=not candidates.all(),
+                rough_priors=self.by_lane(rough_priors, EXCLUDED, np.int16),
+                top_prior=rough_priors[0, self.classes[~self.is_deferred]].max(),
+                bound_leads=np.clip(-trail / scales, -(2**30), 2**30).astype(np.int32),
+            ),
             order=self.order,
-            word_bias=_in_lanes(self.word_bias),
-            letter_bias=_in_lanes(self.letter_bias),
-            noise_bias=self.noise_bias,
-            noise_rate=self.noise_rate,
-            handicaps=handicaps,
-            candidates=-(handicaps == 0).astype(np.int8),
-            is_restricted=self.candidates is not None,
-            n_classes=self.n_classes,
             known_share=self.known_share,
             **{name: round(getattr(self, name) / STEP) for name in ("margin", "cap")},
         )
-        if self.added_words is not None and self.added_spelling is not None:
-            struct.added_words = PackedRows.pack(self.added_words).struct()
-            struct.added_spelling = PackedRows.pack(self.added_spelling).struct()
-            struct.shards = 2
-        return struct
 
     def _tally(self, units: Units, firsts: Int64s, ends: Int64s) -> Tally:
+        """Return a tally with every column."""
         ranges = np.column_stack([firsts, ends]).astype(np.int64, order="C")
-        tally = Tally.zeros(len(ranges), self.n_classes)
-        tally_words(self.struct, work_on(units), ranges, tally.sums, tally.counts, len(ranges))
+        tally, work = (
+            Tally.zeros(len(ranges), len(self.classes)),
+            workspace_on(units, len(self.panels)),
+        )
+        tally_words(
+            self.struct, work, ranges, len(ranges), len(self.classes), tally.sums, tally.counts
+        )
         return tally
 
+    def _by_class(self, tally: Tally) -> Tally:
+        sums = tally.sums[:, :, self.first_columns]
+        if sums.shape != tally.sums.shape:
+            best = self._best_columns(tally.sums[:, NAIVE])
+            texts, classes = np.nonzero(best != self.first_columns)
+            sums[texts, :, classes] = tally.sums[texts, :, best[texts, classes]]
+        return Tally(sums, tally.counts)
 
-def handicaps_leaving(classes: Int64s) -> Int16s:
-    """Return a handicap for each lane that rules out all but some classes."""
-    handicaps = aligned((LANES,), np.int16)
-    handicaps[:], handicaps[classes] = EXCLUDED, 0
-    return handicaps
+    @cached_property
+    def first_columns(self) -> Int64s:
+        """The first column of each class."""
+        return np.unique(self.classes, return_index=True)[1]
+
+    @cached_property
+    def twins(self) -> Int32s:
+        """For each later column of a class, the lane of its first column and its own lane."""
+        later = np.setdiff1d(np.arange(len(self.classes)), self.first_columns)
+        return self.lanes[np.column_stack([self.first_columns[self.classes[later]], later])]
+
+    @cached_property
+    def _later_columns(self) -> list[Int64s]:
+        """The second column of every class that has one, then the third, and so on."""
+        rounds, left = [], np.setdiff1d(np.arange(len(self.classes)), self.first_columns)
+        while len(left):
+            rounds.append(left[np.unique(self.classes[left], return_index=True)[1]])
+            left = np.setdiff1d(left, rounds[-1])
+        return rounds
+
+    def _best_columns(self, sums: Floats) -> Int64s:
+        """Return, for each text and class, the first of its columns with the highest sum."""
+        best = np.tile(self.first_columns, (len(sums), 1))
+        for columns in self._later_columns:
+            so_far = best[:, self.classes[columns]]
+            is_better = sums[:, columns] > np.take_along_axis(sums, so_far, axis=1)
+            best[:, self.classes[columns]] = np.where(is_better, columns, so_far)
+        return best
 
 
-def _in_lanes(nats: Floats) -> Int16s:
-    steps = aligned((LANES,), np.int16)
-    steps[: len(nats)] = np.rint(nats / STEP)
-    return steps
+class _BlockReader:
+    """Keeps every column's tally of the whole blocks so far, and the words of the open one."""
 
-
-class _Reader:
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
-        self._total = Tally.zeros(1, lexicon.n_classes)
+        self._total = Tally.zeros(1, len(lexicon.classes))
         self._open_block = NO_UNITS
 
     def advance(self, tokens: Tokens) -> None:
         units = self._after_open_block(tokens)
         whole = len(units) // BLOCK * BLOCK
-        self._total += self._lexicon._tally(units, np.array([0]), np.array([whole]))
+        if whole:
+            self._total += self._lexicon._tally(units, np.array([0]), np.array([whole]))
         self._open_block = units[whole:]
 
     def tally(self, pending: Tokens) -> Tally:
         units = self._after_open_block(pending)
-        return self._total + self._lexicon._tally(units, np.array([0]), np.array([len(units)]))
+        last = self._lexicon._tally(units, np.array([0]), np.array([len(units)]))
+        return self._lexicon._by_class(self._total + last)
 
     def running(self, pending: Tokens) -> Tally:
         units = self._after_open_block(pending)
@@ -211,7 +266,7 @@ class _Reader:
         block = (ends - 1) // BLOCK
         partial = self._lexicon._tally(units, block * BLOCK, ends)
         whole = Tally.stacked([self._total, partial[np.flatnonzero(ends % BLOCK == 0)]])
-        return partial + whole.running()[block]
+        return self._lexicon._by_class(partial + whole.running()[block])
 
     def _after_open_block(self, tokens: Tokens) -> Units:
         return Units.joined([self._open_block, _units_of(tokens)])

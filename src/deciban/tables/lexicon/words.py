@@ -1,15 +1,17 @@
-"""Kernels that look words up in a `Lexicon`, and the structs that its kernels share.
+"""Looking words up in a lexicon's panels. Values are in packed steps until they leave a kernel.
 
-Values are in packed steps until they leave a kernel. A *sheet* has `LANES` of them in each row.
+for word in words: sheet[row_of[word]] += entries[word]
+is_known = entries[words][:, candidates].any(axis=1)
 """
 
 import numpy as np
 
 from deciban._jit import Struct, compact, inline, tail
-from deciban._jit.vectors import X32, bits, convert, load, store
+from deciban._jit.vectors import X8, X32, bits, convert, load, ramp, store, where
 from deciban.arrays import Bytes, Floats, Int8s, Int16s, Int32s, Keys
-from deciban.tables.lexicon.argmax import Races
+from deciban.tables.lexicon.argmax import SHEET
 from deciban.tables.packed.kernels import (
+    IS_SINGLE,
     KIND,
     LANES,
     Gatherer,
@@ -20,143 +22,134 @@ from deciban.tables.packed.kernels import (
 )
 from deciban.text.keys import extend_all
 
-#: The words among which doubt is judged. Their sum fits an int16.
+#: The words that are weighed together, in a *block*. Their sum fits an int16.
 BLOCK = 64
-#: The words that dissent together. It divides a block, so that a stream finds the same stretches.
-STRETCH = 4
-#: The most blocks that are weighed together, and the most words that are spelled together.
-MAX_BLOCKS, MAX_UNKNOWN = 128, 32
-#: The most that one word adds to a class.
+#: The most that one word adds to a column.
 MAX_FACTOR = 255
-#: The handicap of a class that is out of the running. No block's sum makes up for it.
+#: The mask of a lane that is out of the running. No block's sum makes up for it.
 EXCLUDED = -BLOCK * (MAX_FACTOR + 1)
+#: The lane of the first panel that holds a word's highest entry in the deferred panels.
+BOUND = LANES - 2
 
 
-class Words(Struct):
-    """A `Lexicon` as kernels take it. Rows come in one shard, or two if classes were added."""
+class PanelRows(Struct):
+    """A `Panel` as kernels take it."""
 
     words: Packed
     spelling: Packed
-    added_words: Packed
-    added_spelling: Packed
-    shards: int
-    order: int
     word_bias: Int16s
     letter_bias: Int16s
     noise_bias: Floats
     noise_rate: Floats
-    handicaps: Int16s
-    candidates: Int8s  # -1 for each
+    n_columns: int
+
+
+class Candidates(Struct):
+    """Which lanes may be answered, and how likely each is beforehand."""
+
+    mask: Int16s  # 0 or `EXCLUDED`
+    flags: Int8s  # -1 or 0
     is_restricted: int
-    n_classes: int
+    rough_priors: Int16s  # by number of words weighed and lane: the log prior, in discounted steps
+    top_prior: int  # the highest in the first panels, with no word weighed
+    bound_leads: Int32s  # by the same number: the lead at which `BOUND` calls in the other panels
+
+
+class Panels(Struct):
+    """A `Lexicon` as kernels take it."""
+
+    each: list[PanelRows]
+    count: int
+    n_first: int  # those that are not deferred
+    candidates: Candidates
+    order: int
     margin: int
     cap: int
     known_share: float
 
 
-class Grams(Struct):
-    """Scratch space for spelling words out. A *place* is a word's start, a letter, or its end."""
-
-    units: Keys  # by place
-    reach: Bytes  # by place: the longest n-gram that ends there
-    open_reach: Bytes  # the same, or 0 once a row has stood for all the shorter ones
-    place_owners: Int32s
-    keys: Keys  # by size and place
-    places: Int32s  # those being looked up
-    wanted: Keys
-    handles: Int32s
-    owners: Int32s
-    letters: Int32s  # by word
-    scores: Int16s  # a sheet, by word
-
-
-class Work(Struct):
-    """The words being weighed, scratch space, and the sums for the last text weighed."""
+class Words(Struct):
+    """The words being weighed, and where their rows lie."""
 
     keys: Keys
     chars: Int32s
     begin: Int32s
     stop: Int32s
-    word_keys: Keys
-    no_keys: Keys  # zeros
-    handles: Int32s  # by shard and word
-    room: int  # for the words of one shard
+    hashed: Keys
+    zeros: Keys
+    handles: Int32s  # by panel and word
+    room: int  # for the words of one panel
     is_known: Bytes  # to a candidate
-    lanes: Int32s  # by word: a class
-    shortfalls: Int32s  # how far its entry lies under the word's best
     gatherer: Gatherer
-    grams: Grams
-    races: Races
-    edges: Int32s  # of the blocks being weighed, in the words
-    owners: Int32s  # by word of those blocks: where its row of a sheet starts
-    own_owners: Int32s  # which give each word of a block its own row
-    stretch_owners: Int32s
-    unknown: Int32s  # the words to spell out
-    chosen: Int32s  # some of the blocks
-    in_doubt: Bytes  # by block
-    n_weighed: Int32s
-    n_noise: Int32s
-    known: Int16s  # a sheet of each block's summed entries
-    spelled: Int16s  # the same with unknown words spelled out, for the blocks in doubt
-    own: Int16s  # a sheet of the entries of some words or stretches
-    factors: Int16s  # a sheet for the words of one block
-    total: Int32s
-    earlier_fit: Int32s
-    counts: Floats
 
 
 @inline
-def words_of(lexicon: Words, shard: int) -> Packed:
-    """Return one shard of the words."""
-    return lexicon.added_words if shard else lexicon.words
-
-
-@inline
-def handles_of(work: Work, shard: int) -> Int32s:
-    """Return the words' rows in one shard."""
-    return tail(work.handles, shard * work.room)
+def handles_of(words: Words, panel: int, first: int) -> Int32s:
+    """Return the rows in one panel of the words from `first` on."""
+    return tail(words.handles, panel * words.room + first)
 
 
 @compact
-def look_up_words(
-    lexicon: Words, work: Work, first: int, end: int, owners: Int32s, sheet: Int16s, height: int
+def look_up(
+    lexicon: Panels,
+    words: Words,
+    first: int,
+    end: int,
+    n_panels: int,
+    row_starts: Int32s,
+    sheets: Int16s,
 ) -> None:
-    """Locate some words, do `sum_entries`, and note which of them a candidate knows."""
-    keys, is_known, count = work.word_keys, tail(work.is_known, first), end - first
-    extend_all(work.no_keys, tail(work.keys, first), count, keys)
-    for shard in range(lexicon.shards):
-        handles = tail(handles_of(work, shard), first)
-        locate(words_of(lexicon, shard), work.gatherer, keys, count, handles)
-    sum_entries(lexicon, work, first, end, owners, sheet, height)
-    is_plain = lexicon.shards == 1 and not lexicon.is_restricted
+    """Locate some words, do `add_entries`, and note which of them a candidate knows."""
+    is_known, count = tail(words.is_known, first), end - first
+    extend_all(words.zeros, tail(words.keys, first), count, words.hashed)
+    for panel in range(n_panels):
+        handles = handles_of(words, panel, first)
+        following = load(handles, count, X8)  # of a block that may have been located already
+        locate(lexicon.each[panel].words, words.gatherer, words.hashed, count, handles)
+        store(handles, count, following)
+    add_entries(lexicon, words, first, end, n_panels, row_starts, sheets)
+    # Where every column is a candidate, any row will do but one that holds only the bound.
+    is_plain = n_panels == 1 and not lexicon.candidates.is_restricted
+    only_bound = BOUND << 16 | IS_SINGLE if lexicon.count > lexicon.n_first else 0
     for k in range(0, count, X32):
-        kinds = load(work.handles, first + k, X32) & KIND * is_plain
-        store(is_known, k, convert(kinds, np.uint8))
-    for shard in range(0 if is_plain else lexicon.shards):
-        table, handles = words_of(lexicon, shard), tail(handles_of(work, shard), first)
-        mark_among(table, work.gatherer, handles, count, lexicon.candidates, is_known)
+        own = load(words.handles, first + k, X32)
+        kinds = where(own & 0xFF0003 != only_bound, own & KIND * is_plain, 0)
+        old = load(is_known, k, X32)
+        store(is_known, k, where(ramp(X32) < count - k, convert(kinds, np.uint8), old))
+    for panel in range(0 if is_plain else n_panels):
+        table, handles = lexicon.each[panel].words, handles_of(words, panel, first)
+        flags = tail(lexicon.candidates.flags, panel * LANES)
+        mark_among(table, words.gatherer, handles, count, flags, is_known)
 
 
 @inline
-def unknown_among(work: Work, first: int, end: int) -> int:
+def unknown_among(words: Words, first: int, end: int) -> int:
     """Return a bit for each located word of a block, set if no candidate knows it."""
     inside = (2 << end - first - 1) - 1 if end > first else 0
-    return bits(load(work.is_known, first, BLOCK) == 0) & inside
-
-
-@inline
-def clear(sheet: Int16s, height: int) -> None:
-    """Set the first rows of a sheet to 0."""
-    for row in range(height):
-        store(sheet, row * LANES, load(sheet, 0, LANES) * 0)
+    return bits(load(words.is_known, first, BLOCK) == 0) & inside
 
 
 @compact
-def sum_entries(
-    lexicon: Words, work: Work, first: int, end: int, owners: Int32s, sheet: Int16s, height: int
+def clear(sheets: Int16s, first_row: int, end_row: int, n_panels: int) -> None:
+    """Set some rows to 0."""
+    for panel in range(n_panels):
+        for row in range(first_row, end_row):
+            store(sheets, panel * SHEET + row * LANES, load(sheets, 0, LANES) * 0)
+
+
+@compact
+def add_entries(
+    lexicon: Panels,
+    words: Words,
+    first: int,
+    end: int,
+    n_panels: int,
+    row_starts: Int32s,
+    sheets: Int16s,
 ) -> None:
-    """Fill a sheet with the entries of some located words, each summed into its owner's row."""
-    clear(sheet, height)
-    for shard in range(lexicon.shards):
-        handles = tail(handles_of(work, shard), first)
-        add_rows(words_of(lexicon, shard), work.gatherer, handles, owners, end - first, sheet)
+    """Add the entries of some located words, each to the row that starts at its given cell."""
+    for panel in range(n_panels):
+        table, handles = lexicon.each[panel].words, handles_of(words, panel, first)
+        add_rows(
+            table, words.gatherer, handles, row_starts, end - first, tail(sheets, panel * SHEET)
+        )

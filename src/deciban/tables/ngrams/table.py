@@ -194,7 +194,7 @@ class NgramTable:
         """The number of columns."""
         return len(self.base)
 
-    def among(self, candidates: Flags) -> Self:
+    def among(self, candidates: Flags, log_prior: Floats, discount: Any) -> Self:
         """Return this table, whose factors do not depend on the candidates."""
         return self
 

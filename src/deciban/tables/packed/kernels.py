@@ -1,7 +1,9 @@
 """Kernels that find and add up the rows of a `PackedRows`, which describes the layout.
 
+    handles = locate(keys);  np.add.at(sheet, row_of_key, rows[handles])
+
 A located row is an int32 *handle*. Its lowest two bits give its kind, and are 0 for a key that is
-missing. Above them is where the row lies, or in the upper half its only (class, value) pair.
+missing. Above them is where the row lies, or in the upper half its only (lane, value) pair.
 """
 
 import numpy as np
@@ -39,7 +41,7 @@ from deciban._jit.vectors import (
 )
 from deciban.arrays import Bytes, Int8s, Int16s, Int32s, Int64s, Keys, UInt16s
 
-#: The columns of a row. The last holds a dense row's highest value, and no class.
+#: The lanes of a row. The last holds a dense row's highest value, and no column.
 LANES, LANE_BITS = 256, 8
 SLOTS = 16
 #: The most entries in a sparse row.
@@ -161,29 +163,37 @@ def _dense_row(table: Packed, handle: int) -> Int8s:
 
 
 @compact
-def add_shortfalls(
-    table: Packed, scratch: Gatherer, handles: Int32s, lanes: Int32s, count: int, sums: Int32s
+def read_entries(
+    table: Packed,
+    scratch: Gatherer,
+    handles: Int32s,
+    count: int,
+    lanes: Int32s,
+    first_lane: int,
+    own: Int32s,
+    best: Int32s,
 ) -> None:
-    """Add how far the value in each row's given lane lies under the row's highest."""
+    """Do ``own += row[lane - first_lane]`` and ``best = max(best, row.max())`` for located rows."""
     for k in range(0, count, X8):
-        own = load(handles, k, X8)
-        is_other = (own & KIND == IS_SINGLE) & (own >> 16 & 0xFF != load(lanes, k, X8))
-        store(
-            sums,
-            k,
-            load(sums, k, X8) + where(is_other & (ramp(X8) < count - k), own >> 24, 0),
-        )
+        handle = load(handles, k, X8)
+        value = where((handle & KIND == IS_SINGLE) & (ramp(X8) < count - k), handle >> 24, 0)
+        is_own = (handle >> 16 & 0xFF) + first_lane == load(lanes, k, X8)
+        store(own, k, load(own, k, X8) + where(is_own, value, 0))
+        store(best, k, maximum(load(best, k, X8), value))
     n_sparse, n_dense = _sort_rows(scratch, handles, count)
     sparse, dense = scratch.sparse, scratch.dense
     for k in range(n_dense):
-        values = _dense_row(table, handles[dense[k]])
-        sums[dense[k]] += values[LANES - 1] - values[lanes[dense[k]]]
+        row = dense[k]
+        values, lane = _dense_row(table, handles[row]), lanes[row] - first_lane
+        own[row] += values[lane & LANES - 1] * (lane >> LANE_BITS == 0)
+        best[row] = max(best[row], values[LANES - 1])
     for k in range(n_sparse):
-        pairs = _sparse_row(table, handles[sparse[k]])
-        matches = bits(load(pairs, 1, X32) & 0xFF == lanes[sparse[k]])
+        row = sparse[k]
+        pairs, lane = _sparse_row(table, handles[row]), lanes[row] - first_lane
+        matches = bits(load(pairs, 1, X32) & 0xFF == lane) * (lane >> LANE_BITS == 0)
         place = lowest_bit(matches | 1 << MAX_SPARSE)
-        value = select(place < pairs[0] & MAX_SPARSE, pairs[1 + place] >> 8, 0)
-        sums[sparse[k]] += (pairs[0] >> 8) - value
+        own[row] += select(place < pairs[0] & MAX_SPARSE, pairs[1 + place] >> 8, 0)
+        best[row] = max(best[row], pairs[0] >> 8)
 
 
 @compact
@@ -214,9 +224,9 @@ def mark_among(
 
 @compact
 def add_rows(
-    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, sheet: Int16s
+    table: Packed, scratch: Gatherer, handles: Int32s, row_starts: Int32s, count: int, sheet: Int16s
 ) -> None:
-    """Add located rows to a sheet, each from the cell that `owners` gives for it.
+    """Add located rows to a sheet, each from the cell that `row_starts` gives for it.
 
     They are sorted by kind, and all pairs are copied into one list, so that neither kinds nor
     lengths cause branches.
@@ -225,12 +235,12 @@ def add_rows(
     for k in range(0, count, X8):
         own = load(handles, k, X8)
         is_single = bits((own & KIND == IS_SINGLE) & (ramp(X8) < count - k))
-        singles = own >> 24 << 16 | own >> 16 & 0xFF | load(owners, k, X8)
+        singles = own >> 24 << 16 | own >> 16 & 0xFF | load(row_starts, k, X8)
         store(terms, n_terms, pick(singles, set_bits(is_single)))
         n_terms += count_bits(is_single)
     n_sparse, n_dense = _sort_rows(scratch, handles, count)
-    n_terms = _copy_sparse(table, scratch, handles, owners, n_sparse, n_terms)
-    _add_dense(table, scratch, handles, owners, n_dense, sheet)
+    n_terms = _copy_sparse(table, scratch, handles, row_starts, n_sparse, n_terms)
+    _add_dense(table, scratch, handles, row_starts, n_dense, sheet)
     store(terms, n_terms, ramp(4))  # Adding nothing makes up whole fours.
     for k in range(0, n_terms, 4):
         _add_term(sheet, terms[k])
@@ -246,14 +256,14 @@ def _add_term(sheet: Int16s, term: int) -> None:
 
 @compact
 def _copy_sparse(
-    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, n_terms: int
+    table: Packed, scratch: Gatherer, handles: Int32s, row_starts: Int32s, count: int, n_terms: int
 ) -> int:
     """Append the pairs of the listed sparse rows to `terms`, and return its new length."""
     places, long, terms = scratch.places, scratch.long, scratch.terms
-    sparse = their_owners = scratch.sparse  # The list is overwritten as it is read.
+    sparse = targets = scratch.sparse  # The list is overwritten as it is read.
     for k in range(count):
         places[k] = address(_sparse_row(table, handles[sparse[k]]), 0)
-        their_owners[k] = owners[sparse[k]]
+        targets[k] = row_starts[sparse[k]]
     _start_fetching(places, count, CACHE_LINE // 2)
     n_long = 0
     for k in range(count):
@@ -261,43 +271,43 @@ def _copy_sparse(
         prefetch(places[k + _LAG] + CACHE_LINE // 2)
         row = pointer(places[k], np.int16)
         length = row[0] & MAX_SPARSE
-        _copy_pairs(tail(row, 1), their_owners[k], tail(terms, n_terms))
+        _copy_pairs(tail(row, 1), targets[k], tail(terms, n_terms))
         n_terms += min(length, X16)
         long[n_long] = k
         n_long += length > X16
     for k in range(n_long):
         row = pointer(places[long[k]], np.int16)
-        _copy_pairs(tail(row, 1 + X16), their_owners[long[k]], tail(terms, n_terms))
+        _copy_pairs(tail(row, 1 + X16), targets[long[k]], tail(terms, n_terms))
         n_terms += (row[0] & MAX_SPARSE) - X16
     return n_terms
 
 
 @inline
-def _copy_pairs(pairs: Int16s, owner: int, terms: Int32s) -> None:
+def _copy_pairs(pairs: Int16s, row_start: int, terms: Int32s) -> None:
     widened = convert(load(pointer(address(pairs, 0), np.int8), 0, X32), np.int16)
-    store(terms, 0, reinterpret(widened, np.int32) & ~0xFF00 | owner)
+    store(terms, 0, reinterpret(widened, np.int32) & ~0xFF00 | row_start)
 
 
 @compact
 def _add_dense(
-    table: Packed, scratch: Gatherer, handles: Int32s, owners: Int32s, count: int, sheet: Int16s
+    table: Packed, scratch: Gatherer, handles: Int32s, row_starts: Int32s, count: int, sheet: Int16s
 ) -> None:
-    """Add the listed dense rows. Neighbours with the same owner are summed in registers."""
+    """Add the listed dense rows. Neighbours for the same row are summed in registers."""
     places = scratch.places
-    dense = their_owners = scratch.dense
+    dense = targets = scratch.dense
     for k in range(count):
         places[k] = address(_dense_row(table, handles[dense[k]]), 0)
-        their_owners[k] = owners[dense[k]]
+        targets[k] = row_starts[dense[k]]
     _start_fetching(places, count, LANES // 2)
     first = 0
     while first < count:
-        others = bits(load(their_owners, first, X16) != their_owners[first])
+        others = bits(load(targets, first, X16) != targets[first])
         end = first + lowest_bit(others | 1 << min(count - first, X16))
         for lane in range(0, LANES, _REGISTERS):
-            sums = load(sheet, their_owners[first] + lane, _REGISTERS)
+            sums = load(sheet, targets[first] + lane, _REGISTERS)
             for k in range(first, end):
                 prefetch(places[k + X16] + lane)
                 prefetch(places[k + X16] + lane + CACHE_LINE)
                 sums = sums + convert(load(pointer(places[k], np.int8), lane, _REGISTERS), np.int16)
-            store(sheet, their_owners[first] + lane, sums)
+            store(sheet, targets[first] + lane, sums)
         first = end

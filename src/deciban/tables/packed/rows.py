@@ -31,8 +31,8 @@ from deciban.tables.packed.kernels import (
     Packed,
 )
 
-#: The most classes that packed rows can hold.
-MAX_CLASSES = LANES - 1
+#: The most columns that packed rows can hold.
+MAX_COLUMNS = LANES - 1
 #: Nats in one step of a packed value.
 STEP = 1 / 8
 
@@ -70,7 +70,7 @@ class Entries:
         ):
             object.__setattr__(self, name, checked(name, getattr(self, name), dtype, (length,)))
         check_bounds("bounds", self.bounds, len(self.values))
-        check_range("the length of a row", np.diff(self.bounds), 1, MAX_CLASSES)
+        check_range("the length of a row", np.diff(self.bounds), 1, MAX_COLUMNS)
 
     @classmethod
     def of(cls, keys: Keys, classes: Any, values: Int8s) -> "Entries":
@@ -83,6 +83,13 @@ class Entries:
         return cls(
             keys[is_first], bounds, np.broadcast_to(classes, order.shape)[order], values[order]
         )
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def struct(self) -> Packed:
+        """Pack the rows, and return them as kernels take them."""
+        return PackedRows.pack(self).struct()
 
     def __add__(self, other: "Entries") -> "Entries":
         parts = (self, other)
@@ -150,7 +157,7 @@ class PackedRows:
         traffic: Floats | None = None,
         widen: Flags | None = None,
     ) -> "PackedRows":
-        """Pack rows into buckets that are on average a share `load` full.
+        """Pack rows into buckets that are on average a fraction `load` full.
 
         Parameters
         ----------

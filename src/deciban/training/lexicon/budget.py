@@ -1,7 +1,7 @@
 """Spend a lexicon's bytes on the rows that change most answers and save most time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -54,6 +54,10 @@ class Budget:
     def busy_grams(self) -> int:
         """How many short rows of n-grams are made dense."""
         return self._dense_rows_in(self.busy_gram_share)
+
+    def divided(self, n_panels: int) -> "Budget":
+        """Return the budget of each of several panels."""
+        return replace(self, max_bytes=self.max_bytes / n_panels)
 
     def pack_words(
         self, keys: Keys, entries: csr_array, usefulness: Floats, traffic: Floats, spent: int

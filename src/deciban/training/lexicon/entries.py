@@ -4,6 +4,7 @@ entry = max(log(frequency / floor), spelling score) + the drop of the word's flo
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,17 +31,21 @@ def log_factors(
     spelling: Float32s,
     settings: LexiconSettings,
     widest_trail: float = np.inf,
+    drops: Floats | None = None,
 ) -> csr_array:
     """Return words' entries, but for those that trail their word's best by over `widest_trail`.
 
-    Both matrices have shape (n_words, n_classes).
+    Both matrices have shape (n_words, n_classes). `drops` are for words whose floors are set.
     """
     row, column = frequencies.tocoo().coords
     scores = np.maximum(np.log(frequencies.data / settings.floor), spelling[row, column])
     best = np.full(len(spelling), float(_NEGLIGIBLE))
     np.maximum.at(best, row, scores)
-    most = np.clip(settings.rare_lead - best, settings.deepening, None)
-    drops = np.minimum(floor_drops(spelling, row, column), np.minimum(most, _HIGHEST_ENTRY - best))
+    if drops is None:
+        most = np.clip(settings.rare_lead - best, settings.deepening, None)
+        drops = np.minimum(
+            _floor_drops(spelling, row, column), np.minimum(most, _HIGHEST_ENTRY - best)
+        )
     values = scores + drops[row]
     kept = (values >= STEP) & (scores >= best[row] - widest_trail)
     return csr_array((values[kept], (row[kept], column[kept])), frequencies.shape)
@@ -70,7 +75,25 @@ def word_entries(keys: Keys, nats: Any, first_class: int = 0) -> Entries:
     return Entries.of(keys[matrix.row[kept]], matrix.col[kept] + first_class, values[kept])
 
 
-def floor_drops(spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
+def drops_in(
+    lexicon: Lexicon, vocabulary: Vocabulary, ids: Int64s, settings: LexiconSettings
+) -> Floats:
+    """Recover how far a lexicon lowered some words' floors, so that new entries match the old."""
+    first = lexicon.panels[0]
+    alone = replace(first, classes=np.arange(len(first), dtype=np.int32))
+    never_spelling = replace(lexicon, panels=(alone,), margin=0, known_share=0, n_deferred=0)
+    drops = []
+    for chunk, spelling in spelled(never_spelling, vocabulary, ids):
+        tokens = lexicon.tokenizer.tokenize(" ".join(vocabulary.spellings[chunk]))
+        entries = never_spelling.factors(tokens).naive
+        best = entries.max(axis=1)
+        had_room = (best > 0) & (best < settings.rare_lead)
+        most = np.where(had_room, settings.rare_lead, settings.deepening)
+        drops.append(np.minimum(_floor_drops(spelling, *entries.nonzero()), most))
+    return np.concatenate(drops)
+
+
+def _floor_drops(spelling: Float32s, row: Int64s, column: Int64s) -> Floats:
     """Return how far under the floor each word's spelling puts the classes that lack it."""
     n_lacking = spelling.shape[1] - np.bincount(row, minlength=len(spelling))
     return np.maximum(-np.log(_mass_of_the_rest(spelling, row, column) / n_lacking.clip(1)), 0)

@@ -11,7 +11,9 @@ from deciban.training.lexicon.speller import Speller
 
 @dataclass(frozen=True)
 class LexiconSettings:
-    """How a `Lexicon` is trained. `margin`, `known_share` and `cap` are its own.
+    """How a `Lexicon` is trained.
+
+    `margin`, `known_share`, `cap` and `deferred_margin` are its own.
 
     Attributes
     ----------
@@ -30,6 +32,8 @@ class LexiconSettings:
     noise_ratio, noise_per_word : float
         An unknown word is noise if its letters surprise the best speller `noise_ratio` times as
         much as usual, less `noise_per_word` nats.
+    bounded_from : float
+        The frequency in a deferred panel from which a word has a bound in the first.
     """
 
     floor: float = 1e-8
@@ -47,13 +51,15 @@ class LexiconSettings:
     margin: float = 8.0
     known_share: float = 0.3
     cap: float = 12.0
+    deferred_margin: float = 2.0
+    bounded_from: float = 1e-4
 
     def word_bias(self, unseen: float) -> float:
         """Return what a spelling score adds for each word, if a list misses a share `unseen`."""
         return self.per_word + float(np.log(unseen))
 
     def biases(self, spellers: Sequence[Speller]) -> dict[str, Floats]:
-        """Return the `Lexicon` attributes that have a value per class."""
+        """Return the `Panel` attributes that have a value per column."""
         usual, word_bias, letter_bias, n_words = (
             np.array([getattr(speller, name) for speller in spellers])
             for name in ("mean_log_probability", "word_bias", "letter_bias", "n_words")

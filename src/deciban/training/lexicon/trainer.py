@@ -2,18 +2,27 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import coo_array, csr_array, vstack
 
+from deciban.arrays import Floats, Keys
 from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model
-from deciban.tables.packed.rows import MAX_CLASSES, PackedRows
-from deciban.text import Tokenizer
+from deciban.tables.lexicon.panel import Panel
+from deciban.tables.lexicon.words import BOUND
+from deciban.tables.packed.rows import MAX_COLUMNS, PackedRows
+from deciban.text.index import KeyIndex
 from deciban.training.counting.counts import Counts
 from deciban.training.lexicon.budget import UNLIMITED, Budget
-from deciban.training.lexicon.entries import log_factors, spelled, usefulness, word_entries
+from deciban.training.lexicon.entries import (
+    drops_in,
+    log_factors,
+    spelled,
+    usefulness,
+    word_entries,
+)
 from deciban.training.lexicon.settings import LexiconSettings
 from deciban.training.lexicon.speller import Speller, pack_spelling
 from deciban.training.lexicon.word_lists import WordLists
@@ -41,40 +50,129 @@ def train_lexicon(
     return Model(counts.labels, [lexicon], discount, of_languages=True, about=about)
 
 
+class _Words(NamedTuple):
+    """A panel's entries in nats, and what `Budget.pack_words` needs to choose among them."""
+
+    keys: Keys
+    entries: csr_array
+    usefulness: Floats
+    traffic: Floats
+
+
 def compile_lexicon(
-    lists: WordLists, settings: LexiconSettings, budget: Budget = UNLIMITED
+    lists: WordLists,
+    settings: LexiconSettings,
+    budget: Budget = UNLIMITED,
+    deferred: Sequence[tuple[WordLists, Budget]] = (),
+    classes: Sequence[int] | None = None,
 ) -> Lexicon:
-    """Return the table of some word lists, with a class for each."""
+    """Return the table of some word lists, with a column for each.
+
+    Parameters
+    ----------
+    deferred : sequence of (WordLists, Budget)
+        Further panels, of classes that are seldom the answer. See `Lexicon`.
+    classes : sequence of int, optional
+        The class that each column counts toward, those of `deferred` included. Its own by default.
+    """
     lexicon = compile_spelling(lists, settings, budget)
+    budget = budget.divided(len(lexicon.panels))
+    words = _entries(lexicon, lists, settings, budget)
+    panels = [_with_words(*each, budget) for each in zip(lexicon.panels, words, strict=True)]
+    first, bounded = dataclasses.replace(lexicon, panels=tuple(panels)), words[0]
+    for own_lists, own_budget in deferred:
+        speller = compile_spelling(own_lists, settings, own_budget)
+        (own,) = _entries(speller, own_lists, settings, own_budget, first)
+        panels.append(_with_words(speller.panels[0], own, own_budget))
+        bounded = _with_bounds(bounded, own, own_lists, settings.bounded_from)
+    if deferred:
+        panels[0] = _with_words(panels[0], bounded, budget)
+    ends = np.cumsum([len(panel) for panel in panels])
+    by_panel = np.split(np.arange(ends[-1]) if classes is None else classes, ends[:-1])
+    return dataclasses.replace(
+        lexicon,
+        panels=tuple(
+            dataclasses.replace(panel, classes=own)
+            for panel, own in zip(panels, by_panel, strict=True)
+        ),
+        n_deferred=len(deferred),
+        deferred_margin=settings.deferred_margin,
+    )
+
+
+def _entries(
+    speller: Lexicon,
+    lists: WordLists,
+    settings: LexiconSettings,
+    budget: Budget,
+    earlier: Lexicon | None = None,
+) -> list[_Words]:
+    """Return the words of each panel. Their floors are those of an `earlier` lexicon, if given."""
     frequencies = lists.frequencies.tocsr()
     ids = np.flatnonzero(np.diff(frequencies.indptr))
     entries, gains = [], []
-    for chunk, spelling in spelled(lexicon, lists.vocabulary, ids):
+    for chunk, spelling in spelled(speller, lists.vocabulary, ids):
         own = frequencies[chunk]
-        entries.append(log_factors(own, spelling, settings, budget.widest_trail))
+        drops = drops_in(earlier, lists.vocabulary, chunk, settings) if earlier else None
+        entries.append(log_factors(own, spelling, settings, budget.widest_trail, drops))
         gains.append(usefulness(own, spelling, lists.importance, settings.floor))
-    words = budget.pack_words(
-        lists.vocabulary.keys[ids],
+    matrix, advice = (
         vstack(entries, "csr"),
-        np.concatenate(gains),
-        traffic=(frequencies @ lists.importance)[ids],
-        spent=lexicon.spelling.nbytes,
+        (np.concatenate(gains), (frequencies @ lists.importance)[ids]),
     )
-    return dataclasses.replace(lexicon, words=words)
+    return [
+        _Words(lists.vocabulary.keys[ids], matrix[:, own.classes], *advice)
+        for own in speller.panels
+    ]
+
+
+def _with_words(panel: Panel, words: _Words, budget: Budget) -> Panel:
+    assert isinstance(panel.spelling, PackedRows)
+    return dataclasses.replace(panel, words=budget.pack_words(*words, panel.spelling.nbytes))
+
+
+def _with_bounds(first: _Words, later: _Words, lists: WordLists, least: float) -> _Words:
+    """Raise the first panel's lane `BOUND` to the highest entries of a later one's common words."""
+    highest = lists.frequencies.tocsr().max(axis=1).toarray().ravel()
+    common = np.flatnonzero(highest[highest > 0] >= least)
+    index = KeyIndex(first.keys)
+    rows, shape = index.add(later.keys[common]), (len(index), BOUND + 1)
+    tops = later.entries[common].max(axis=1).toarray().ravel()
+    entries = first.entries.copy()
+    entries.resize(shape)
+    usefulness, traffic = (np.pad(each, (0, len(index) - len(each))) for each in first[2:])
+    usefulness[rows] = np.maximum(usefulness[rows], later.usefulness[common])
+    bounds = coo_array((tops, (rows, np.full(len(rows), BOUND))), shape)
+    return _Words(index.keys, entries.maximum(bounds).tocsr(), usefulness, traffic)
 
 
 def compile_spelling(
     lists: WordLists, settings: LexiconSettings, budget: Budget = UNLIMITED
 ) -> Lexicon:
     """Return a lexicon that knows no words, with its spellers pruned until they fit the budget."""
-    check_width(len(lists))
+    parts = np.array_split(np.arange(len(lists)), -(-len(lists) // MAX_COLUMNS))
+    budget = budget.divided(len(parts))
+    return Lexicon(
+        lists.vocabulary.tokenizer,
+        tuple(_spelling_panel(lists, classes, settings, budget) for classes in parts),
+        settings.order,
+        margin=settings.margin,
+        known_share=settings.known_share,
+        cap=settings.cap,
+    )
+
+
+def _spelling_panel(
+    lists: WordLists, classes: Any, settings: LexiconSettings, budget: Budget
+) -> Panel:
     strictness = 1.0
     while True:
-        spellers = train_spellers(lists, settings, budget.least_gain, strictness)
-        lexicon = pack_spellers(lists.vocabulary.tokenizer, spellers, settings, budget)
-        excess = lexicon.spelling.nbytes / (budget.spelling_share * budget.max_bytes)
+        spellers = train_spellers(lists[classes], settings, budget.least_gain, strictness)
+        spelling = pack_spelling(spellers, budget.spelling_load, budget.busy_grams)
+        excess = spelling.nbytes / (budget.spelling_share * budget.max_bytes)
         if excess <= 1:
-            return lexicon
+            no_words = word_entries(np.empty(0, np.uint64), csr_array((0, len(spellers))))
+            return Panel(classes, no_words, spelling, **settings.biases(spellers))
         can_prune = settings.prune_below or budget.least_gain
         if not (can_prune and any(speller.suffix_keys.any() for speller in spellers)):
             raise ValueError(
@@ -98,26 +196,3 @@ def train_spellers(
         word_bias = settings.word_bias(unseen)
         spellers.append(plain.rescaled(settings.temper, word_bias, settings.per_letter))
     return spellers
-
-
-def pack_spellers(
-    tokenizer: Tokenizer, spellers: Sequence[Speller], settings: LexiconSettings, budget: Budget
-) -> Lexicon:
-    """Return a lexicon with a speller for each class and no words yet."""
-    no_words = word_entries(np.empty(0, np.uint64), csr_array((0, len(spellers))))
-    return Lexicon(
-        tokenizer,
-        PackedRows.pack(no_words),
-        pack_spelling(spellers, budget.spelling_load, budget.busy_grams),
-        settings.order,
-        margin=settings.margin,
-        known_share=settings.known_share,
-        cap=settings.cap,
-        **settings.biases(spellers),  # type: ignore[arg-type]
-    )
-
-
-def check_width(n_classes: int) -> None:
-    """Refuse more classes than packed rows can hold."""
-    if n_classes > MAX_CLASSES:
-        raise ValueError(f"a lexicon holds {MAX_CLASSES} classes, not {n_classes}")

@@ -1,0 +1,76 @@
+"""Up to 255 columns of a lexicon: as many as one packed row can hold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deciban._jit import aligned
+from deciban.arrays import Floats, Int16s, Int32s, check_range, checked
+from deciban.tables.lexicon.words import PanelRows
+from deciban.tables.packed.kernels import LANES
+from deciban.tables.packed.rows import MAX_COLUMNS, STEP, Entries, PackedRows
+from deciban.tables.table import fields_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panel:
+    """The words and spelling of some columns. Values are in nats.
+
+    Parameters
+    ----------
+    classes : ndarray of shape (n_columns,)
+        The class that each column counts toward.
+    words, spelling : PackedRows or Entries
+        Rows for words and for character n-grams. A dense row of `spelling` already includes the
+        rows of its suffixes. `Entries` keep their keys, so that more columns can join them.
+    word_bias, letter_bias : ndarray of shape (n_columns,)
+        A spelling score is the sum of the word's n-gram rows, plus `word_bias`, plus
+        `letter_bias` for each letter and for the word's end.
+    noise_bias, noise_rate : ndarray of shape (n_columns,)
+        An unknown word is noise if its best score is under that column's `noise_bias`, plus its
+        `noise_rate` for each letter and for the word's end.
+    """
+
+    classes: Int32s
+    words: PackedRows | Entries
+    spelling: PackedRows | Entries
+    word_bias: Floats
+    letter_bias: Floats
+    noise_bias: Floats
+    noise_rate: Floats
+
+    def __post_init__(self) -> None:
+        vars(self)["classes"] = checked("classes", self.classes, np.int32, (None,))
+        if not 0 < len(self) <= MAX_COLUMNS:
+            raise ValueError(f"a panel holds 1 to {MAX_COLUMNS} columns, got {len(self)}")
+        for name in ("word_bias", "letter_bias", "noise_bias", "noise_rate"):
+            vars(self)[name] = checked(name, getattr(self, name), np.float64, (len(self),))
+            limit = 40 if name == "letter_bias" else 1000  # a word's score must fit an int16
+            check_range(name, getattr(self, name), -limit, limit)
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return fields_of(self)
+
+    @cached_property
+    def struct(self) -> PanelRows:
+        """The panel as kernels take it."""
+        return PanelRows(
+            words=self.words.struct(),
+            spelling=self.spelling.struct(),
+            word_bias=_in_lanes(self.word_bias),
+            letter_bias=_in_lanes(self.letter_bias),
+            noise_bias=self.noise_bias,
+            noise_rate=self.noise_rate,
+            n_columns=len(self),
+        )
+
+
+def _in_lanes(nats: Floats) -> Int16s:
+    steps = aligned((LANES,), np.int16)
+    steps[: len(nats)] = np.rint(nats / STEP)
+    return steps

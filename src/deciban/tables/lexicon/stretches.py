@@ -1,0 +1,108 @@
+"""Counting the words that are *foreign* to a column: those in stretches plainly of another.
+
+sums = entries[stretch].sum(axis=0)
+foreign += len(stretch) * (sums < sums[candidates].max() - lead(len(stretch)))
+"""
+
+from deciban._jit import Struct, compact, inline, tail
+from deciban._jit.vectors import X8, load, ramp, store, total, where
+from deciban.arrays import Floats, Int16s, Int32s
+from deciban.tables.lexicon.argmax import SHEET, cell_of, top_of
+from deciban.tables.lexicon.words import BLOCK, Panels, Words, add_entries, clear, handles_of
+from deciban.tables.packed.kernels import LANES, read_entries
+
+#: The words of a stretch. It divides a block, so that a stream finds the same stretches.
+STRETCH = 4
+
+_LEAD, _LEAD_PER_WORD = 56, 4  # in steps
+
+
+class Stretches(Struct):
+    """Each word's entry in one lane and its highest, and scratch for the sums of stretches."""
+
+    lanes: Int32s  # by word
+    own: Int32s
+    best: Int32s
+    reach: Int32s  # at the first word of each block
+    row_starts: Int32s  # which give each stretch of a block its own row
+    sums: Int16s
+
+
+@compact
+def read_lanes(
+    lexicon: Panels, words: Words, stretches: Stretches, first: int, end: int, reach: int
+) -> None:
+    """Write `own` and `best` for some located words, given their `lanes`."""
+    lanes, own, best = (
+        tail(stretches.lanes, first),
+        tail(stretches.own, first),
+        tail(stretches.best, first),
+    )
+    for k in range(0, end - first, X8):
+        is_past = ramp(X8) > end - first - k - 1
+        store(own, k, where(is_past, load(own, k, X8), 0))
+        store(best, k, where(is_past, load(best, k, X8), 0))
+    for panel in range(reach):
+        table, handles = lexicon.each[panel].words, handles_of(words, panel, first)
+        read_entries(table, words.gatherer, handles, end - first, lanes, panel * LANES, own, best)
+
+
+@compact
+def count_foreign(
+    lexicon: Panels, words: Words, stretches: Stretches, first: int, end: int, lane: int
+) -> int:
+    """Count the foreign words of one text, whose blocks have each been read in some lane."""
+    foreign = 0
+    for block in range(first, end, BLOCK):
+        block_end, reach = min(block + BLOCK, end), stretches.reach[block]
+        if stretches.lanes[block] != lane:
+            for word in range(block, block_end):
+                stretches.lanes[word] = lane
+            read_lanes(lexicon, words, stretches, block, block_end, reach)
+        for start in range(block, block_end, STRETCH):
+            size = min(STRETCH, end - start)
+            gaps = load(stretches.best, start, STRETCH) - load(stretches.own, start, STRETCH)
+            # Most stretches are cleared by that bound, without summing every lane.
+            if total(where(ramp(STRETCH) < size, gaps, 0)) > _LEAD + _LEAD_PER_WORD * size:
+                _sum_stretches(lexicon, words, stretches, start, start + size, reach)
+                own = stretches.sums[cell_of(lane)] if lane < reach * LANES else 0
+                foreign += size * (own < _bar(lexicon, stretches.sums, size, reach))
+    return foreign
+
+
+@inline
+def add_foreign(
+    lexicon: Panels,
+    words: Words,
+    stretches: Stretches,
+    first: int,
+    end: int,
+    reach: int,
+    counts: Floats,
+) -> None:
+    """Add the foreign words of a located block to a count for every column."""
+    _sum_stretches(lexicon, words, stretches, first, end, reach)
+    for start in range(first, end, STRETCH):
+        sums, size = (
+            tail(stretches.sums, (start - first) // STRETCH * LANES),
+            min(STRETCH, end - start),
+        )
+        bar, own = _bar(lexicon, sums, size, reach), counts
+        for panel in range(lexicon.count):
+            row, is_weighed = tail(sums, panel * SHEET), panel < reach
+            for lane in range(lexicon.each[panel].n_columns):
+                own[lane] += size * (row[lane] * is_weighed < bar)
+            own = tail(own, lexicon.each[panel].n_columns)
+
+
+@inline
+def _sum_stretches(
+    lexicon: Panels, words: Words, stretches: Stretches, first: int, end: int, reach: int
+) -> None:
+    clear(stretches.sums, 0, (end - first + STRETCH - 1) // STRETCH, reach)
+    add_entries(lexicon, words, first, end, reach, stretches.row_starts, stretches.sums)
+
+
+@inline
+def _bar(lexicon: Panels, sums: Int16s, size: int, reach: int) -> int:
+    return top_of(sums, lexicon.candidates.mask, reach) - _LEAD - _LEAD_PER_WORD * size

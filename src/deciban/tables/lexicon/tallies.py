@@ -1,0 +1,181 @@
+"""Adding weighed blocks up into texts, and taking them apart into words.
+
+sums[text] = sum(sums[block] for block in text);  fit[text] = sum(known[block] for block in text)
+"""
+
+import numpy as np
+
+from deciban._jit import Struct, compact, inline, kernel, tail
+from deciban._jit.vectors import X64, convert, load, ramp, store
+from deciban.arrays import Float32s, Floats, Int32s, Int64s
+from deciban.tables.lexicon.argmax import SHEET, cell_of
+from deciban.tables.lexicon.blocks import (
+    Blocks,
+    Rows,
+    list_unknown,
+    spell_unknown,
+    sums_of,
+    weigh_blocks,
+)
+from deciban.tables.lexicon.spelling import MAX_UNKNOWN, score_spelling
+from deciban.tables.lexicon.stretches import Stretches, add_foreign
+from deciban.tables.lexicon.words import BLOCK, Panels, clear, look_up, unknown_among
+from deciban.tables.packed.kernels import LANES
+from deciban.tables.packed.rows import STEP
+from deciban.tables.table import (
+    FIT,
+    FOREIGN,
+    N_COUNTS,
+    N_SUMS,
+    NAIVE,
+    NOISE,
+    READ,
+    WEIGHT,
+    WEIGHTED,
+    N,
+)
+
+
+class Totals(Struct):
+    """The sums of one text, by lane."""
+
+    sums: Int32s
+    fits: Int32s  # only for a text of several blocks
+    reach: int  # the lanes of further panels are 0, whatever they hold
+    counts: Floats  # as in a tally
+
+
+class Workspace(Struct):
+    """One thread's scratch space for a lexicon."""
+
+    blocks: Blocks
+    stretches: Stretches
+    totals: Totals
+    each_word: Rows  # of one block
+
+
+@compact
+def add_block(blocks: Blocks, block: int, totals: Totals, is_first: bool, is_last: bool) -> None:
+    """Add a weighed block to its text's totals."""
+    counts, sums, known = totals.counts, sums_of(blocks, block), tail(blocks.known, block * LANES)
+    if is_first:
+        counts[N] = counts[NOISE] = counts[READ] = totals.reach = 0
+    counts[N] = counts[WEIGHT] = counts[N] + blocks.spelled.n_weighed[block]
+    counts[NOISE] += blocks.spelled.n_noise[block]
+    counts[READ] += blocks.edges[block + 1] - blocks.edges[block]
+    for lane in range(0, blocks.reach[block] * LANES, X64):
+        is_new, own = (
+            lane >= totals.reach * LANES,
+            convert(load(sums, cell_of(lane), X64), np.int32),
+        )
+        store(totals.sums, lane, own if is_new else own + load(totals.sums, lane, X64))
+        if not (is_first and is_last):
+            own = convert(load(known, cell_of(lane), X64), np.int32)
+            store(totals.fits, lane, own if is_new else own + load(totals.fits, lane, X64))
+    totals.reach = max(totals.reach, blocks.reach[block])
+
+
+@inline
+def fit_of(blocks: Blocks, last_block: int, totals: Totals, lane: int) -> float:
+    """Return one lane's summed entries for the text last added up, in nats."""
+    if lane >= totals.reach * LANES:
+        return 0.0
+    if totals.counts[READ] > BLOCK:
+        return totals.fits[lane] * STEP
+    return blocks.known[last_block * LANES + cell_of(lane)] * STEP
+
+
+@kernel
+def tally_words(
+    lexicon: Panels,
+    work: Workspace,
+    ranges: Int64s,
+    n_texts: int,
+    width: int,
+    tally_sums: Floats,
+    tally_counts: Floats,
+) -> None:
+    """Fill a zeroed tally of `width` columns, for texts given as (first, end) pairs of words."""
+    blocks, totals = work.blocks, work.totals
+    for text in range(n_texts):
+        first, end = ranges[2 * text], ranges[2 * text + 1]
+        sums = tail(tally_sums, N_SUMS * width * text)
+        for start in range(first, max(end, first + 1), BLOCK):
+            stop = min(start + BLOCK, end)
+            blocks.edges[0], blocks.edges[1] = start, stop
+            weigh_blocks(lexicon, blocks, 1)
+            add_block(blocks, 0, totals, start == first, stop == end)
+            foreign = tail(sums, FOREIGN * width)
+            add_foreign(
+                lexicon, blocks.words, work.stretches, start, stop, blocks.reach[0], foreign
+            )
+        for panel in range(totals.reach):
+            for column in range(lexicon.each[panel].n_columns):
+                lane = panel * LANES + column
+                sums[WEIGHTED * width + column] = totals.sums[lane] * STEP
+                sums[NAIVE * width + column] = totals.sums[lane] * STEP
+                sums[FIT * width + column] = fit_of(blocks, 0, totals, lane)
+            sums = tail(sums, lexicon.each[panel].n_columns)
+        for column in range(N_COUNTS):
+            tally_counts[N_COUNTS * text + column] = totals.counts[column]
+
+
+@compact
+def weigh_each(lexicon: Panels, work: Workspace, first: int, end: int, reach: int) -> int:
+    """Give each word of a block its row in `each_word`, and return how many panels were weighed.
+
+    Given a `reach`, every unknown word is spelled out in so many. With 0, the block decides.
+    """
+    blocks, rows, own_rows = work.blocks, work.each_word, work.blocks.spelling.own_rows
+    spells = reach > 0
+    if not spells:
+        blocks.edges[0], blocks.edges[1] = first, end
+        weigh_blocks(lexicon, blocks, 1)
+        reach, spells = blocks.reach[0] + 0, blocks.in_doubt[0] != 0
+    clear(rows.sheets, 0, end - first, reach)
+    look_up(lexicon, blocks.words, first, end, reach, own_rows, rows.sheets)
+    unknown = unknown_among(blocks.words, first, end)
+    for word in range(end - first):
+        rows.n_weighed[word], rows.n_noise[word] = ~unknown >> word & 1, 0
+    count = list_unknown(blocks, 0, first, end) if spells else 0
+    spell_unknown(lexicon, blocks, count, reach, tail(own_rows, -first), rows)
+    return reach
+
+
+@kernel
+def itemize_words(
+    lexicon: Panels,
+    work: Workspace,
+    n_words: int,
+    every: bool,
+    lanes: Int32s,
+    width: int,
+    factors: Float32s,
+    weighed: Floats,
+) -> None:
+    """Write each word's factors in some lanes, in nats, and whether it was weighed."""
+    rows = work.each_word
+    for first in range(0, n_words, BLOCK):
+        end = min(first + BLOCK, n_words)
+        reach = weigh_each(lexicon, work, first, end, lexicon.count * every)
+        for word in range(first, end):
+            weighed[word] = rows.n_weighed[word - first]
+            row, own = tail(factors, word * width), tail(rows.sheets, (word - first) * LANES)
+            for column in range(width):
+                is_weighed = lanes[column] < reach * LANES
+                row[column] = own[cell_of(lanes[column])] * is_weighed * np.float32(STEP)
+
+
+@kernel
+def spell_words(lexicon: Panels, blocks: Blocks, n_words: int, scores: Float32s) -> None:
+    """Write every column's score for the spelling of each word, in nats."""
+    for first in range(0, n_words, MAX_UNKNOWN):
+        count = min(MAX_UNKNOWN, n_words - first)
+        store(blocks.unknown, 0, ramp(MAX_UNKNOWN) + first)
+        score_spelling(lexicon, blocks.words, blocks.spelling, blocks.unknown, count, lexicon.count)
+        for slot in range(count):
+            for panel in range(lexicon.count):
+                own = tail(blocks.spelling.scores, panel * SHEET + slot * LANES)
+                for lane in range(lexicon.each[panel].n_columns):
+                    scores[lane] = own[lane] * STEP
+                scores = tail(scores, lexicon.each[panel].n_columns)
