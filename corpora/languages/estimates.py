@@ -60,8 +60,12 @@ def fitted_loans(
         return np.exp((scores - bias) / SETTINGS.temper)
 
     is_lender = (lists.unseen <= _unseen(np.array(LENDER_DEPTH))) & _is_established(columns)
-    texts = [each for each in held_out if each.is_running_text]
-    texts = [each for each in texts if each.tag not in MANIFEST["romanised"]]
+    # The likeliest loan would make a dialect pass for its base, and these have theirs set by hand.
+    settled = {
+        tag for each in MANIFEST["varieties"] if "markers_kept" in each for tag in each["tags"]
+    }
+    settled.update(MANIFEST["romanised"])
+    texts = [each for each in held_out if each.is_running_text and each.tag not in settled]
     scripts = {column.tag: column.script for column in columns}
     parts = lists.frequencies, scripts, is_lender, texts, lists.vocabulary
     return fit_loans(*parts, spelling_probabilities)

@@ -14,9 +14,10 @@ from corpora.languages.sources import Floats
 from deciban.tables.packed.rows import MAX_COLUMNS
 from deciban.training.lexicon import Budget, WordLists
 
-FIRST_BUDGET = Budget(45_000_000)
-# The other panels share these bytes. They are seldom read, so no row is widened for speed.
-LATER_BYTES = 33_000_000
+FIRST_BUDGET = Budget(58_000_000)
+# The other panels share these bytes. More gains them nothing on held-out text.
+# They are seldom read, so no row is widened for speed.
+LATER_BYTES = 20_000_000
 # Rarer words make no difference to how alike two columns are.
 RAREST_COMPARED = 2e-5
 # The likeness credited to a column that is like no other.
