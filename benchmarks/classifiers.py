@@ -1,147 +1,42 @@
-"""Compare TextClassifier with naive Bayes and a linear SVM: accuracy, calibration and speed.
+"""Compare TextClassifier with a linear SVM, fastText and naive Bayes: accuracy and calibration.
 
-    python benchmarks/classifiers.py DATA [c50 sms ...] [--no-baselines]
+    python benchmarks/classifiers.py DATA [c50 sms ...] [--no-baselines] [--cache FOLDER]
 
-DATA/classes/NAME/{train,test}.jsonl.xz hold records with "text", "label" and "group". Times are
-the processor time of one thread. The SVM's fit time leaves out the fitting of its temperatures.
+DATA/classes/NAME/{train,test}.jsonl.xz hold records with "text", "label" and perhaps "group".
+Times are the processor time of one thread. The peers' fit times leave out their tuning.
+fastText must be a build that can train, such as fasttext-numpy2.
 """
 
 import argparse
+import json
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from reading import read_records
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
-from sklearn.base import clone
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from classifier_peers import SVM, peers
+from labelled_sets import FAMILIES, LENGTHS, quality, read
 from sklearn.metrics import roc_auc_score
-from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import make_union
-from sklearn.svm import LinearSVC
 from tables import print_header, print_row
 from threadpoolctl import threadpool_limits
 from timing import timed
 
 from deciban import TextClassifier
-from deciban.training.held_out.folds import assign_folds
 
-SETS = ["c50", "novels_en", "20news", "movie_reviews", "sms", "dslcc"]
 AUTHOR_SETS = ["c50", "novels_en"]
-LENGTHS = {"whole": None, "50 words": 50, "10 words": 10}
-OURS, SVM = "TextClassifier", "SVM + temperature"
+OURS = "TextClassifier"
 MAX_STREAMS = 1500
 
 
-class Data(NamedTuple):
-    texts: list[str]
-    labels: np.ndarray
-    groups: np.ndarray
-
-    def where(self, is_kept):
-        rows = np.flatnonzero(is_kept)
-        return Data([self.texts[row] for row in rows], self.labels[rows], self.groups[rows])
-
-    def opening(self, n_words):
-        if n_words is None:
-            return self.texts
-        return [" ".join(text.split()[:n_words]) for text in self.texts]
-
-
-def read(folder):
-    parts = [read_records(folder / f"{name}.jsonl.xz") for name in ("train", "test")]
-    classes = sorted({record["label"] for record in parts[0]})
-    return [
-        Data(
-            [record["text"] for record in records],
-            np.searchsorted(classes, [record["label"] for record in records]),
-            np.unique([record["group"] for record in records], return_inverse=True)[1],
-        )
-        for records in parts
-    ]
-
-
-def log_loss(scores, labels):
-    return -log_softmax(scores, axis=1)[np.arange(len(labels)), labels].mean()
-
-
-def quality(scores, labels):
-    is_right = scores.argmax(axis=1) == labels
-    is_sure = log_softmax(scores, axis=1).max(axis=1) >= np.log(0.99)
-    return {
-        "accuracy": is_right.mean(),
-        "log loss": log_loss(scores, labels),
-        "sure": is_sure.mean(),
-        "wrong if sure": (is_sure & ~is_right).sum() / max(is_sure.sum(), 1),
-    }
-
-
-def scores_of(classifier, features):
-    if isinstance(classifier, MultinomialNB):
-        return classifier.predict_log_proba(features)
-    scores = classifier.decision_function(features)
-    return scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2
-
-
-def temperatures(classifier, features, train):
-    """Return for each length the best factor on out-of-fold scores, and the loss with it."""
-    n_folds = min(3, len(np.unique(train.groups)) // len(np.unique(train.labels)))
-    folds = assign_folds(train.labels, train.groups, n_folds)
-    scores = {length: np.zeros((len(folds), train.labels.max() + 1)) for length in LENGTHS}
-    for fold in range(n_folds):
-        fitted = clone(classifier).fit(
-            features["whole"][folds != fold], train.labels[folds != fold]
-        )
-        for length in LENGTHS:
-            scores[length][folds == fold] = scores_of(fitted, features[length][folds == fold])
-    fits = {
-        length: minimize_scalar(
-            lambda x, own=own: log_loss(np.exp(x) * own, train.labels), bounds=(-9, 4)
-        )
-        for length, own in scores.items()
-    }
-    return {length: (np.exp(fit.x), fit.fun) for length, fit in fits.items()}
-
-
-def run_baseline(vectorizer, candidates, train, test, tempered):
-    """Fit a pipeline. With several candidates, each length takes its best out of fold."""
-    whole, fit_time = timed(vectorizer.fit_transform, train.texts)
-    features = {
-        length: vectorizer.transform(train.opening(n)) if n else whole
-        for length, n in LENGTHS.items()
-        if tempered
-    }
-    trials = [
-        temperatures(each, features, train) if tempered else dict.fromkeys(LENGTHS, (1, 0))
-        for each in candidates
-    ]
-    fit_time += min(timed(each.fit, whole, train.labels)[1] for each in candidates)
-    figures = {"fit seconds": fit_time}
-    for length, n_words in LENGTHS.items():
-        best = np.argmin([trial[length][1] for trial in trials])
-
-        texts = test.opening(n_words)
-        matrix, seconds = timed(vectorizer.transform, texts)
-        scores, more = timed(scores_of, candidates[best], matrix)
-        figures.setdefault("predict seconds", seconds + more)
-        measures = quality(trials[best][length][0] * scores, test.labels)
-        figures |= {f"{name}, {length}": value for name, value in measures.items()}
+def mean_figures(run, problems, kept_in=None):
+    """Return a method's mean figures over a set's problems, from a file if they are there."""
+    if kept_in and kept_in.exists():
+        return json.loads(kept_in.read_text())
+    each = [run(train, test) for train, test in problems]
+    figures = {measure: float(np.mean([own[measure] for own in each])) for measure in each[0]}
+    if kept_in:
+        kept_in.parent.mkdir(parents=True, exist_ok=True)
+        kept_in.write_text(json.dumps(figures))
     return figures
-
-
-def baselines():
-    tf_idf = make_union(
-        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2),
-        TfidfVectorizer(analyzer="char", ngram_range=(3, 5), sublinear_tf=True, min_df=2),
-    )
-    tuned = [MultinomialNB(alpha=alpha) for alpha in (0.003, 0.01, 0.03, 0.1, 0.3, 1)]
-    return {
-        SVM: (tf_idf, [LinearSVC(random_state=0)], True),
-        "MultinomialNB, tuned + temperature": (CountVectorizer(), tuned, True),
-        "MultinomialNB": (CountVectorizer(), [MultinomialNB()], False),
-    }
 
 
 def run_ours(train, test):
@@ -195,30 +90,20 @@ def print_with_means(title, rows):
         print_row(row, *(f"{cell:.3f}" for cell in cells))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="*", default=SETS)
-    parser.add_argument("--no-baselines", action="store_true")
-    arguments = parser.parse_args()
-
+def compare(names, arguments):
     results, strangers = defaultdict(lambda: defaultdict(dict)), defaultdict(dict)
-    for name in arguments.sets:
-        train, test = read(arguments.data / "classes" / name)
-        few = train.where(np.arange(len(train.texts)) % 50 == 0)
-        TextClassifier().fit(few.texts, few.labels).predict(few.texts)  # loads the kernels
-        figures = {OURS: run_ours(train, test)}
-        for method, (vectorizer, candidates, tempered) in baselines().items():
-            if not arguments.no_baselines:
-                figures[method] = run_baseline(vectorizer, candidates, train, test, tempered)
+    for name in names:
+        problems = read(arguments.data / "classes" / name)
+        figures = {OURS: mean_figures(run_ours, problems)}
+        for method, run in () if arguments.no_baselines else peers().items():
+            kept_in = arguments.cache and arguments.cache / name / f"{method}.json"
+            figures[method] = mean_figures(run, problems, kept_in)
         for method, measures in figures.items():
-            print(
-                name, method, {key: round(float(x), 4) for key, x in measures.items()}, flush=True
-            )
+            print(name, method, {key: round(x, 4) for key, x in measures.items()}, flush=True)
             for measure, value in measures.items():
                 results[measure][method][name] = value
         if name in AUTHOR_SETS:
-            for measure, value in none_of_these(train, test).items():
+            for measure, value in mean_figures(none_of_these, problems).items():
                 strangers[measure][name] = value
 
     for measure, rows in results.items():
@@ -229,6 +114,18 @@ def main():
         ours, theirs = (np.array(list(results[measure][each].values())) for each in (OURS, SVM))
         print(f"\n{measure}, SVM over ours: {theirs.sum() / ours.sum():.1f} in all;", end=" ")
         print("by set", (theirs / ours).round(1).tolist())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sets", nargs="*")
+    parser.add_argument("--no-baselines", action="store_true")
+    parser.add_argument("--cache", type=Path, help="a folder in which to keep the peers' figures")
+    arguments = parser.parse_args()
+    TextClassifier().fit(["a b", "b c"] * 9, [0, 1] * 9).predict(["a"])  # loads the kernels
+    for names in [arguments.sets] if arguments.sets else FAMILIES:
+        compare(names, arguments)
 
 
 if __name__ == "__main__":
