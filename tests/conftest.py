@@ -7,7 +7,10 @@ from hypothesis import settings
 
 from deciban import Tokenizer
 from deciban.evidence import PowerLaw, Threshold
+from deciban.model import Model
 from deciban.training import LANGUAGE_TOKENIZER, Counts, Interpolated, compile_model, train_lexicon
+from deciban.training.pruning import quantizing
+from deciban.training.pruning.budget import Budget, most_useful
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)
 settings.load_profile("seeded")
@@ -36,17 +39,29 @@ def fitted(texts, labels):
     counts = [Counts(each, "damped").update(texts, labels) for each in tokenizers]
     model = compile_model(counts, Interpolated(), [PowerLaw(0.8, 0.5), Threshold(20)])
     random = np.random.default_rng(0)
-    tables = [
+    rows = [
         replace(
-            table,
-            weights=random.uniform(0, 2, len(table.keys)),
+            table.rows,
+            weights=random.uniform(0, 2, len(table.rows.keys)),
             offsets=random.normal(0, 0.1, 3),
             corrected=np.arange(20),
             corrections=random.normal(0, 0.3, (20, 3)),
         )
         for table in model.tables
     ]
+    tables = [replace(table, rows=own) for table, own in zip(model.tables, rows, strict=True)]
     return replace(model, tables=tables)
+
+
+def quantized(texts, labels):
+    """The same tables in bytes, counted so that one kernel can score with them."""
+    tables = []
+    for table, repeats in zip(fitted(texts, labels).tables, ("once", "full"), strict=True):
+        chosen = most_useful(table.rows, np.ones(len(table.rows.keys)), Budget(1e6))
+        tables.append(
+            replace(table, rows=quantizing.quantized(table.rows, chosen), repeats=repeats)
+        )
+    return Model(sorted(set(labels)), tables, [PowerLaw(0.8, 0.5), PowerLaw(0.3, 0.4)])
 
 
 TRAINERS = {
@@ -59,6 +74,7 @@ TRAINERS = {
         Counts(repeats="once").update(*data), thinning=2, thinning_seed=5
     ),
     "fitted": fitted,
+    "quantized": quantized,
 }
 
 

@@ -258,7 +258,7 @@ class TestPartialFit:
         grown = pickle.loads(pickle.dumps(fitted)).partial_fit(["quite novel words"], ["D"])
         assert grown.predict(["quite novel words"]).tolist() == ["D"]
         before, after = (c.predict_proba(unseen.texts) for c in (fitted, grown))
-        np.testing.assert_allclose(after, before, atol=0.02)
+        assert np.abs(after - before).mean() < 0.003  # Rounding moves a few by more.
 
     def test_a_new_class_after_fit_gives_the_model_of_one_fit(self, small, expected):
         old = slice(np.sum(small.labels < "C"))
@@ -282,7 +282,7 @@ class TestPartialFit:
         grown, whole = TextClassifier(), TextClassifier().fit(texts, labels)
         for rows in batches[plan]:
             grown = pickle.loads(pickle.dumps(grown)).partial_fit(texts[rows], labels[rows])
-        assert all(table.weights is not None for table in grown.model_.tables)
+        assert all(table.rows.offsets.any() for table in grown.model_.tables)
         assert grown.score(new.texts, new.labels) > whole.score(new.texts, new.labels) - 0.01
         ours, least = (log_loss(new.labels, c.predict_proba(new.texts)) for c in (grown, whole))
         assert ours < least + 0.1

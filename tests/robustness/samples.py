@@ -45,9 +45,9 @@ def fitted_model():
     """Two tables, with every fitted part that a file can hold."""
     draw = np.random.default_rng(0)
     words = compile_table(counts(), Interpolated())
-    words = replace(
-        words,
-        weights=draw.uniform(0, 2, len(words.keys)),
+    rows = replace(
+        words.rows,
+        weights=draw.uniform(0, 2, len(words.rows.keys)),
         offsets=draw.normal(0, 0.1, 3),
         corrected=np.arange(0, 20, 2),
         corrections=draw.normal(0, 0.3, (10, 3)),
@@ -55,7 +55,7 @@ def fitted_model():
     letters = Counts(Tokenizer("char", (3, 3), keep_case=True), "once").update(*corpus(3))
     return Model(
         letters.labels,
-        [words, compile_table(letters, thinning=2, thinning_seed=1)],
+        [replace(words, rows=rows), compile_table(letters, thinning=2, thinning_seed=1)],
         [PowerLaw(0.5, 0.5), Threshold(5) * PowerLaw(0.2, 0.4)],
         [1, 2, 3],
         typicality=Typicality(np.full(3, 0.5), np.full(3, 0.1), np.ones(3)),
@@ -63,6 +63,11 @@ def fitted_model():
         boundaries=[(0.1, 3.0), (0.01, 6.0)],
         about={"name": "sample"},
     )
+
+
+def quantized_model():
+    """Enough classes for sparse rows as well as dense ones."""
+    return deciban.TextClassifier(max_megabytes=0.03).fit(*corpus(12, 3, 4)).model_
 
 
 def conditioned_model():
@@ -130,6 +135,7 @@ def marked_verifier():
 
 MAKERS = {
     "fitted": fitted_model,
+    "quantized": quantized_model,
     "conditioned": conditioned_model,
     "pattern": pattern_model,
     "lexicon": lexicon_model,

@@ -148,7 +148,7 @@ def test_the_same_input_gives_the_same_bytes(sentences, tmp_path):
     for name in "ab":
         compile_model(Counts().update(*sentences)).save(tmp_path / name)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
-    assert load_file(tmp_path / "a")["tables.0.base"].shape == (2,)
+    assert load_file(tmp_path / "a")["tables.0.rows.base"].shape == (2,)
 
 
 def test_the_bundled_model_pickles_by_name():

@@ -96,7 +96,7 @@ def test_the_fitting_kernel_scores_as_the_model_does(n_classes, smoothing):
     rest, is_wanted = folds.without([1]), folds.tokens_in(texts[row] for row in rows)
     is_kept = is_wanted & (rest.margins.by_token > 0)
     bands = bands_of(folds.sizes, rest.margins.by_token)[is_kept]
-    table = weights.onto(folds.table(rest, is_wanted), is_kept, bands)
+    table = folds.recipe.table_of(weights.onto(folds.rows(rest, is_kept), is_kept, bands))
     expected = tally_texts(table, Texts.of([texts[row] for row in rows])).sums[:, WEIGHTED]
     sums = descent.score(rows, weights)[0]
     np.testing.assert_allclose(sums - sums[:, :1], expected - expected[:, :1], atol=1e-3)

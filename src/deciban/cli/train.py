@@ -39,6 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--textbook", action="store_true", help="plain multinomial naive Bayes, with nothing fitted"
     )
+    add(
+        "--max-megabytes",
+        type=_megabytes,
+        default="auto",
+        metavar="MB",
+        help="the model's size; 'none' keeps every token exactly (default: 11, or 0.15 a class)",
+    )
     add("--hashes-only", action="store_true", help="do not store the tokens' spellings")
     add("--max-tokens", type=options.positive, metavar="N", help="cap on each table's vocabulary")
     add(
@@ -55,6 +62,13 @@ def _sizes(value: str) -> tuple[int, int]:
     return int(match[1]), int(match[2] or match[1])
 
 
+def _megabytes(value: str) -> float | str | None:
+    try:
+        return {"auto": "auto", "none": None}[value] if value in ("auto", "none") else float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number or 'none', got {value!r}") from None
+
+
 def run(args: argparse.Namespace) -> None:
     check_output(args.output, "model", files_in(*args.data))
     rejection = args.reject or 0.0
@@ -63,6 +77,7 @@ def run(args: argparse.Namespace) -> None:
         "discount": None if args.discount == "none" else args.discount,
         "textbook": args.textbook,
         "rejection": rejection,
+        "max_megabytes": args.max_megabytes,
         "keep_spellings": not args.hashes_only,
         **{name: limit for name in ("max_tokens", "sample_size") if (limit := getattr(args, name))},
     }

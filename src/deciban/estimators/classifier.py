@@ -58,6 +58,10 @@ class TextClassifier(ModelBacked):
     unknown_label : object, default="auto"
         What `predict` answers when it rejects or abstains. By default "und" or, among numbers, -1
         (or one less than the lowest class, if -1 is a class).
+    max_megabytes : float or None, default="auto"
+        The size of the tables, whose least useful tokens are dropped and the rest rounded to bytes
+        before calibrating. By default 11, or 0.15 a class if that is more. None keeps every token
+        exactly, as "auto" does with ``textbook=True``, ``weights=False`` or conditioned tokens.
     max_tokens : int, default=4_000_000
         The cap on each table's vocabulary.
     keep_spellings : bool or "all", default=True
@@ -105,6 +109,7 @@ class TextClassifier(ModelBacked):
         costs: Any = None,
         rejection: float = 0.0,
         unknown_label: Any = "auto",
+        max_megabytes: Any = "auto",
         max_tokens: int = MAX_TOKENS,
         keep_spellings: KeepSpellings = True,
         sample_size: int = SAMPLE_SIZE,
@@ -123,6 +128,7 @@ class TextClassifier(ModelBacked):
         self.costs = costs
         self.rejection = rejection
         self.unknown_label = unknown_label
+        self.max_megabytes = max_megabytes
         self.max_tokens = max_tokens
         self.keep_spellings = keep_spellings
         self.sample_size = sample_size

@@ -41,15 +41,15 @@ def telling_tokens(scorer: Scorer, label: Any, against: Any, n: int) -> list[Tel
         spelled = np.flatnonzero(np.diff(table.spellings.bounds))
         step = max(1, _CELLS // table.n_classes)
         for first in range(0, len(spelled), step):
-            rows = spelled[first : first + step]
-            factors = table.factors_of_rows(rows)
+            tokens = table.spellings[spelled[first : first + step]]
+            factors = table.factors_of_spellings(tokens)
             evidence = factors.fitted[:, pair[0]] - factors.fitted[:, pair[1]]
             rates = np.exp(factors.naive[:, pair] + factors.log_background[:, None])
-            excess = np.abs(rates[:, 0] - rates[:, 1]) * table.context_rates(rows)
+            excess = np.nan_to_num(np.abs(rates[:, 0] - rates[:, 1])) * table.context_rates(tokens)
             importance = discount(_TYPICAL_TOKENS) * factors.weight * evidence * excess
             best = np.argsort(-importance, kind="stable")[:n]
             columns = (values[best].tolist() for values in (evidence, factors.weight, importance))
-            found += map(TellingToken, table.spellings[rows[best]], *columns, [place] * n)
+            found += map(TellingToken, tokens[best], *columns, [place] * n)
     if not any(getattr(table, "spellings", None) is not None for table in scorer.tables):
         raise ValueError(
             "this model keeps only hashes of its tokens, so it cannot list them; "

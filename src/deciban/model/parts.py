@@ -5,6 +5,8 @@ from deciban.scoring.typicality import Typicality
 from deciban.storage.codec import Binding
 from deciban.tables.lexicon.panel import Panel
 from deciban.tables.lexicon.table import Lexicon
+from deciban.tables.ngrams.exact import ExactRows
+from deciban.tables.ngrams.quantized import QuantizedRows
 from deciban.tables.ngrams.table import NgramTable
 from deciban.tables.packed.rows import Entries, PackedRows
 from deciban.text import Spellings, Tokenizer
@@ -12,6 +14,8 @@ from deciban.text import Spellings, Tokenizer
 MODEL_PARTS: dict[str, type | Binding] = {
     "typicality": Typicality,
     "ngrams": Binding(NgramTable, state=NgramTable.__getstate__),  # which hides rare spellings
+    "exact": ExactRows,
+    "quantized": QuantizedRows,
     "lexicon": Lexicon,
     "panel": Panel,
     "packed": PackedRows,

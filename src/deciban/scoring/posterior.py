@@ -210,6 +210,33 @@ def conclude(
             figures[2 * rank + 3] = math.exp(shortlist.naive[place] + log_prior - naive_log_total)
 
 
+@routine
+def judge_tally(
+    rules: Rules,
+    shortlist: Shortlist,
+    output: Output,
+    row: int,
+    evidence: Floats,
+    sums: Floats,
+    counts: Floats,
+) -> None:
+    """Write the verdict on one text, given its discounted evidence and summed tally."""
+    width, rival = rules.n_classes, IMPOSSIBLE
+    shortlist.count, shortlist.rest = rules.n_candidates, 0.0
+    for own in range(width):
+        place = rules.column_of[own]
+        if place < 0:
+            rival = max(rival, evidence[own])
+        else:
+            shortlist.classes[place], shortlist.log_prior[place] = own, rules.log_prior[own]
+            shortlist.evidence[place] = evidence[own]
+            shortlist.naive[place] = sums[NAIVE * width + own]
+    place = choose(shortlist)
+    best = shortlist.classes[place]
+    fit, foreign = sums[FIT * width + best], sums[FOREIGN * width + best]
+    conclude(rules, shortlist, output, row, place, counts, fit, foreign, rival)
+
+
 @kernel
 def judge_tallies(
     rules: Rules,
@@ -220,20 +247,8 @@ def judge_tallies(
     tally_counts: Floats,
     n_texts: int,
 ) -> None:
-    """Write the verdicts on texts, given their discounted evidence and summed tallies."""
+    """Do as `judge_tally` for each of some texts."""
     width = rules.n_classes
-    shortlist.count, shortlist.rest = rules.n_candidates, 0.0
     for row in range(n_texts):
-        sums, rival = tail(tally_sums, N_SUMS * width * row), IMPOSSIBLE
-        for own in range(width):
-            place = rules.column_of[own]
-            if place < 0:
-                rival = max(rival, evidence[row * width + own])
-            else:
-                shortlist.classes[place], shortlist.log_prior[place] = own, rules.log_prior[own]
-                shortlist.evidence[place] = evidence[row * width + own]
-                shortlist.naive[place] = sums[NAIVE * width + own]
-        place = choose(shortlist)
-        best, counts = shortlist.classes[place], tail(tally_counts, N_COUNTS * row)
-        fit, foreign = sums[FIT * width + best], sums[FOREIGN * width + best]
-        conclude(rules, shortlist, output, row, place, counts, fit, foreign, rival)
+        sums, counts = tail(tally_sums, N_SUMS * width * row), tail(tally_counts, N_COUNTS * row)
+        judge_tally(rules, shortlist, output, row, tail(evidence, row * width), sums, counts)

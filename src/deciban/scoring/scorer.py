@@ -17,6 +17,7 @@ from deciban.arrays import Bytes, Floats, Int32s
 from deciban.evidence import Discount
 from deciban.scoring.decision import Decision
 from deciban.scoring.fused import Detector, Shortcuts, detect_texts
+from deciban.scoring.fused_ngrams import NgramDetector, can_fuse, detect_ngrams, ngram_detector
 from deciban.scoring.posterior import PROBABILITIES, VERDICT, Output, Shortlist, judge_tallies
 from deciban.scoring.shortcuts import shortcuts_of
 from deciban.scoring.verdict import UNDETERMINED, Candidate, Verdict, Verdicts
@@ -78,7 +79,10 @@ class Scorer:
         first = self.tables[0]
         is_lexicon = len(self.tables) == 1 and isinstance(first, Lexicon)
         #: Whether one kernel can take a text all the way.
-        self.is_fused = is_lexicon and not first.tokenizer.is_verbatim
+        self.is_fused = (is_lexicon or can_fuse(self.tables, discounts)) and not any(
+            table.tokenizer.is_verbatim for table in self.tables
+        )
+        self._detect: Callable[..., int] = detect_texts if is_lexicon else detect_ngrams
         self._step = max(1, _CELLS // len(decision.labels))
 
     def tally(self, texts: Texts) -> list[Tally]:
@@ -181,10 +185,10 @@ class Scorer:
         detector = vars(self._local).pop("detector", None) or self._new_detector()
         detector.output.set(detail=detail, top=columns.ranking.shape[1])
         detector.output.lend(**vars(columns))
-        row = detect_texts(detector, texts.layout, 0, len(texts))
+        row = self._detect(detector, texts.layout, 0, len(texts))
         while row < len(texts):  # one that is too long for the kernel
             self._judge(self.tally(texts[row : row + 1]), detail, columns[row : row + 1])
-            row = detect_texts(detector, texts.layout, row + 1, len(texts))
+            row = self._detect(detector, texts.layout, row + 1, len(texts))
         self._local.detector = detector
 
     def _judge(self, tallies: Sequence[Tally], detail: int, columns: Columns) -> None:
@@ -221,9 +225,10 @@ class Scorer:
         assert isinstance(self.tables[0], Lexicon)
         return shortcuts_of(self.tables[0], self.discounts[0], self.decision)
 
-    def _new_detector(self) -> Detector:
+    def _new_detector(self) -> Detector | NgramDetector:
         lexicon = self.tables[0]
-        assert isinstance(lexicon, Lexicon)
+        if not isinstance(lexicon, Lexicon):
+            return ngram_detector(self.tables, self.discounts, self._rules, self._new_shortlist())
         return Detector(
             alphabet=lexicon.tokenizer.alphabet,
             lexicon=lexicon.struct,
@@ -241,7 +246,7 @@ class Scorer:
         detector, columns = self._new_detector(), self._new_columns(1, VERDICT, top)
         detector.output = columns.output(VERDICT)
         views = columns.ranking[0].data, columns.is_rejected.data, columns.figures[0].data
-        return unchecked(detect_texts), detector, *views
+        return unchecked(self._detect), detector, *views
 
 
 def _in_threads(score: Callable[[Texts], Columns], texts: Any, n_jobs: int | None) -> list[Columns]:

@@ -56,7 +56,8 @@ class Segmenter:
         self._scorer, self._decision = Scorer(scorer.tables, scorer.discounts, decision), decision
         self._switch, self._rejects = switch, bool(decision.rejection)
         self._labels = [*decision.classes.tolist(), UNDETERMINED]
-        self._tokenizer, self._is_fused = scorer.tables[0].tokenizer, scorer.is_fused
+        self._tokenizer = scorer.tables[0].tokenizer
+        self._is_fused = scorer.is_fused and isinstance(scorer.tables[0], Lexicon)
         self._hides_markup = all(table.tokenizer.strip_noise for table in scorer.tables)
         self._local = threading.local()
         self._variant: Segmenter | None = None

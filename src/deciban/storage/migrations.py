@@ -116,6 +116,13 @@ def _matrix(values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, n_colum
     return Part("matrix", fields)
 
 
+def _ngrams_with_rows(fields: Fields) -> Part:
+    names = "tokenizer", "spellings", "repeats", "thinning", "thinning_seed"
+    return Part(
+        "ngrams", {name: fields.pop(name) for name in names} | {"rows": Part("exact", fields)}
+    )
+
+
 def _lexicon_in_panels(fields: Fields) -> Part:
     """Make a panel of the packed classes, and one of each 31 that were added, so none is dense."""
     biases = {
@@ -160,4 +167,6 @@ _WHOLES_OF_1: dict[str, Callable[[Any, Fields], Part]] = {
 }
 
 #: By format and then by part, what turns that part's fields into a part of the next format.
-_STEPS: dict[int, dict[str, Callable[[Fields], Part]]] = {1: {"lexicon": _lexicon_in_panels}}
+_STEPS: dict[int, dict[str, Callable[[Fields], Part]]] = {
+    1: {"ngrams": _ngrams_with_rows, "lexicon": _lexicon_in_panels}
+}

@@ -22,10 +22,11 @@ SCHEMA = {
         "outsider_lead boundaries about"
     ),
     "typicality": _fields("mean between within"),
-    "ngrams": _fields(
-        "tokenizer keys bounds classes values base common spellings weights offsets corrected "
-        "corrections repeats thinning thinning_seed"
+    "ngrams": _fields("tokenizer rows spellings repeats thinning thinning_seed"),
+    "exact": _fields(
+        "keys bounds classes values base common weights offsets corrected corrections"
     ),
+    "quantized": _fields("packed base offsets weight_step weighted_step naive_step"),
     "lexicon": _fields("tokenizer panels order margin known_share cap n_deferred deferred_margin"),
     "panel": _fields("classes words spelling word_bias letter_bias noise_bias noise_rate"),
     "packed": _fields("buckets regions sparse dense region_shift"),

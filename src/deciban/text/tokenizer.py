@@ -121,6 +121,12 @@ class Tokenizer:
             verbatim=self.is_verbatim,
         )
 
+    @property
+    def mode(self) -> int:
+        """The units that kernels cut text into for this tokeniser."""
+        spaces = CHARACTERS_WITHOUT_SPACES if self.keep_spaces is False else CHARACTERS
+        return WORDS if self.unit == "word" else spaces
+
     def split(self, text: Any) -> list[str]:
         """Return the tokens of one text, normalised, as strings."""
         return list(self.tokenize(text).spellings())
@@ -178,10 +184,8 @@ class Tokenizer:
 
     def _scan(self, texts: Texts, row: int, offsets: bool) -> tuple[Units, Int64s]:
         scanner = thread_scanner()
-        spaces = CHARACTERS_WITHOUT_SPACES if self.keep_spaces is False else CHARACTERS
-        mode = WORDS if self.unit == "word" else spaces
         layout = texts.layout[row:]
-        count = scan_texts(self.alphabet, scanner, layout, len(layout), mode, offsets)
+        count = scan_texts(self.alphabet, scanner, layout, len(layout), self.mode, offsets)
         found = slice(scanner.n_units)
         keys, begin, stop = (
             scanner.keys[found].copy(),

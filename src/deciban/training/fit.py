@@ -7,18 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from deciban.arrays import Flags, Floats, Int64s
+from deciban.arrays import Floats, Int64s
 from deciban.evidence import Discount
 from deciban.model import NgramTable
 from deciban.training.calibration.calibrator import Calibration, Calibrator
 from deciban.training.calibration.probes import PASSAGE, draw_probes
 from deciban.training.calibration.scores import Fold
+from deciban.training.finishing import table_without
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.growth import growth_of_fit
 from deciban.training.held_out.sample import Reservoir, Sample
 from deciban.training.recipes import CorpusCounts
 from deciban.training.tuning import Legacy, Tuning
-from deciban.training.weights.fitting import Weights, bands_of, fit_weights
+from deciban.training.weights.fitting import Weights, fit_weights
 
 # Each fold that checks the fit costs a fit of its own, so only small samples use them all.
 _CHECKED_CHARACTERS, _CHECKED_PASSAGES = 200_000, 700
@@ -77,7 +78,8 @@ def fit(
     pools = [_fair_passages(sample, fold) for fold in checks]
     drawn = draw_probes(sample, pools, counts.recipes[0].tokenizer)
 
-    # 3. Fit each table's weights, and for each of those folds a table that has not seen it.
+    # 3. Fit each table's weights. For each of those folds make a table that has not seen it, pruned
+    # and quantised as the final one will be.
     texts = {fold: own for fold, (own, _) in zip(checks, drawn, strict=True)}
     tables = _fit_tables(counts, sample, texts, weights, start, n_jobs)
 
@@ -163,7 +165,7 @@ def _fit_tables(
         blind: Sequence[Weights | None] = [None] * len(checks)
         if with_weights and not recipe.tokenizer.conditioned:
             final, blind = fit_weights(folds, sample, checks, start.weights[place])
-        tables = [_table_without(folds, *each) for each in zip(checks, wanted, blind, strict=True)]
+        tables = [table_without(folds, *each) for each in zip(checks, wanted, blind, strict=True)]
         own.shrink()
         return _FittedTable(final, tables, growth)
 
@@ -173,16 +175,3 @@ def _fit_tables(
     order = np.argsort([-table.sizes.sum() for table in counts.tables], kind="stable")
     fitted = Parallel(n_jobs, require="sharedmem")(map(delayed(fit_table), order.tolist()))
     return [fitted[turn] for turn in np.argsort(order)]
-
-
-def _table_without(
-    folds: FoldCounts, fold: int, is_wanted: Flags, weights: Weights | None
-) -> NgramTable:
-    """Return the table that has not seen a fold, good for the tokens that are wanted."""
-    rest = folds.without([fold])
-    table, totals = folds.table(rest, is_wanted), rest.margins.by_token
-    if weights is None:
-        return table
-    is_kept = is_wanted & (totals > 0)
-    bands = bands_of(folds.sizes[is_kept], totals[is_kept] / folds.unit)
-    return weights.onto(table, is_kept, bands)

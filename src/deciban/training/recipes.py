@@ -13,6 +13,8 @@ from scipy.sparse import csr_array
 from deciban.arrays import Floats
 from deciban.model import NgramTable
 from deciban.tables.ngrams.count_rows import CountRows, column_tokens
+from deciban.tables.ngrams.exact import ExactRows
+from deciban.tables.ngrams.quantized import QuantizedRows
 from deciban.tables.ngrams.table import Repeats, check_counting
 from deciban.text import Tokenizer
 from deciban.training.counting.counts import MAX_TOKENS, Counts
@@ -20,6 +22,7 @@ from deciban.training.counting.passages import as_texts
 from deciban.training.counting.spread import KeepSpellings, check_keep_spellings
 from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.examples import Examples
+from deciban.training.pruning.budget import Budget
 from deciban.training.smoothing.compiling import compile_table
 from deciban.training.smoothing.methods import Interpolated, KneserNey, Smoothing
 
@@ -30,7 +33,7 @@ class Recipe:
 
     `smoothing` is by default `KneserNey` for conditioned tokens, and otherwise `Interpolated`.
     `min_count` is in texts of average weight. With `every_column`, the empty columns of a count
-    matrix are tokens too.
+    matrix are tokens too. With a `budget`, independent tokens' rows are pruned and quantised.
     """
 
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
@@ -42,6 +45,7 @@ class Recipe:
     max_tokens: int = MAX_TOKENS
     keep_spellings: KeepSpellings = True
     every_column: bool = False
+    budget: Budget | None = None
 
     def __post_init__(self) -> None:
         check_counting(self.repeats, self.thinning, self.thinning_seed)
@@ -67,8 +71,13 @@ class Recipe:
             return -1
         return max(self.min_count * (1 - 1e-9), 1e-9) * unit
 
+    def table_of(self, rows: ExactRows | QuantizedRows) -> NgramTable:
+        """Return the table that has some rows, and no spellings."""
+        thinning = {"thinning": self.thinning, "thinning_seed": self.thinning_seed}
+        return NgramTable(self.tokenizer, rows, repeats=self.repeats, **thinning)
+
     def compile(self, counts: Counts, unit: float) -> NgramTable:
-        """Return the table for some counts, with nothing fitted."""
+        """Return the exact table for some counts, with nothing fitted."""
         return compile_table(
             counts,
             self.smoother,

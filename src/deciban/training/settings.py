@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from deciban.arrays import as_parameter
 from deciban.evidence import Discount, as_discount
 from deciban.text import Tokenizer
 from deciban.training.calibration.discounts import FAMILIES
 from deciban.training.counting.spread import check_keep_spellings
 from deciban.training.held_out.sample import SAMPLE_SIZE
+from deciban.training.pruning.budget import USUAL_BUDGET, Budget
 from deciban.training.recipes import DEFAULT_RECIPES, Recipe
 from deciban.training.smoothing.methods import Additive
 
@@ -21,6 +23,7 @@ _UNLESS_GIVEN: dict[str, Any] = {
     **dict.fromkeys(("tokenizer", "weights", "discount", "max_tokens", *_PER_TABLE), "auto"),
     "textbook": False,
     "keep_spellings": True,
+    "max_megabytes": "auto",
     "rejection": 0.0,
     "sample_size": SAMPLE_SIZE,
 }
@@ -58,6 +61,7 @@ class Settings:
         if not (_is_auto(weights) or isinstance(weights, bool | np.bool_)):
             raise ValueError(f"weights must be 'auto', True or False, got {weights!r}")
         weights = not textbook if _is_auto(weights) else bool(weights)
+        recipes = _with_budgets(recipes, parameters["max_megabytes"], weights and not textbook)
         discount = _discount(parameters["discount"], textbook, len(recipes))
         rejection, size = parameters["rejection"], parameters["sample_size"]
         if not (isinstance(rejection, numbers.Real) and 0 <= float(rejection) < 1):
@@ -91,6 +95,19 @@ def _recipes(tokenizer: Any, textbook: bool, token_lists: bool, is_matrix: bool)
         )
         for recipe in recipes
     ]
+
+
+def _with_budgets(recipes: list[Recipe], megabytes: Any, is_usual: bool) -> list[Recipe]:
+    """Share the size of the model among its tables. Conditioned ones can only be exact."""
+    if megabytes is None or (_is_auto(megabytes) and not is_usual):
+        return recipes
+    budget = USUAL_BUDGET
+    if not _is_auto(megabytes):
+        budget = Budget(1e6 * as_parameter(megabytes, "max_megabytes", 0.01))
+        if any(recipe.tokenizer.conditioned for recipe in recipes):
+            raise ValueError("conditioned tokens cannot be pruned; leave max_megabytes as 'auto'")
+    share = Budget(*(part / len(recipes) for part in budget))
+    return [r if r.tokenizer.conditioned else replace(r, budget=share) for r in recipes]
 
 
 def _discount(discount: Any, textbook: bool, n_tables: int) -> str | tuple[Discount, ...]:

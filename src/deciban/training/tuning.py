@@ -10,10 +10,11 @@ from deciban.model import Model, Typicality
 from deciban.training.calibration.calibrator import Calibration
 from deciban.training.calibration.discounts import MEMORY, Earlier
 from deciban.training.calibration.scores import Scores
+from deciban.training.finishing import final_table
 from deciban.training.held_out.sample import Sample
 from deciban.training.recipes import CorpusCounts
 from deciban.training.weights.carrying import carried, mean_factors
-from deciban.training.weights.fitting import Weights, bands_of
+from deciban.training.weights.fitting import Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +60,8 @@ class Tuning:
 
     def model(self, counts: CorpusCounts) -> Model:
         """Compile the counts that were tuned for, or the same with a little more text."""
-        tables, unit = [], counts.unit
-        for recipe, own, weights in zip(counts.recipes, counts.tables, self.weights, strict=True):
-            own.shrink()
-            sizes, totals = own.vocabulary.sizes, own.totals
-            is_kept = totals >= recipe.least_total(unit)
-            bands = bands_of(sizes[is_kept], totals[is_kept] / unit)
-            del sizes, totals
-            table = recipe.compile(own, unit)
-            own.shrink()
-            tables.append(table if weights is None else weights.onto(table, is_kept, bands))
+        each = zip(counts.recipes, counts.tables, self.weights, strict=True)
+        tables = [final_table(*own, counts.unit) for own in each]
         return self.calibration.onto(Model(counts.labels, tables, None, counts.n_texts))
 
 

@@ -45,6 +45,8 @@ class Panel:
         vars(self)["classes"] = checked("classes", self.classes, np.int32, (None,))
         if not 0 < len(self) <= MAX_COLUMNS:
             raise ValueError(f"a panel holds 1 to {MAX_COLUMNS} columns, got {len(self)}")
+        if any(getattr(rows, "width", LANES) != LANES for rows in (self.words, self.spelling)):
+            raise ValueError(f"a panel's rows must be {LANES} lanes wide")
         for name in ("word_bias", "letter_bias", "noise_bias", "noise_rate"):
             vars(self)[name] = checked(name, getattr(self, name), np.float64, (len(self),))
             limit = 40 if name == "letter_bias" else 1000  # a word's score must fit an int16

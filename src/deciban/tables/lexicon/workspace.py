@@ -12,7 +12,7 @@ from deciban.tables.lexicon.spelling import MAX_SPELLING_ORDER, PLACES, Grams, S
 from deciban.tables.lexicon.stretches import STRETCH, Stretches
 from deciban.tables.lexicon.tallies import Totals, Workspace
 from deciban.tables.lexicon.words import BLOCK, Words
-from deciban.tables.packed.kernels import LANES, MAX_SPARSE, Gatherer
+from deciban.tables.packed.kernels import LANES, Gatherer
 from deciban.tables.table import N_COUNTS
 from deciban.text.scanning.scanner import Scanner, thread_scanner
 from deciban.text.tokens import Units
@@ -55,11 +55,6 @@ def _new_workspace(n_panels: int) -> Workspace:
         counts = scratch(MAX_ROWS, n_weighed="i4", n_noise="i4")
         return Rows(**scratch(n_panels * SHEET, sheets="i2"), **counts)
 
-    gatherer = Gatherer(
-        **scratch(_KEYS, places="i8", prints="u2", found="u2", payloads="u2", regions="i8"),
-        **scratch(_KEYS, sparse="i4", dense="i4", long="i4"),
-        **scratch(_KEYS * (MAX_SPARSE + 1), terms="i4"),
-    )
     argmax = Argmax(
         **scratch(MAX_ROWS, sums="i8", offsets="i8", panel_tops="i4", tops="i4", leaders="i4"),
         **scratch(SHEET // 4, folded="i2"),
@@ -79,7 +74,7 @@ def _new_workspace(n_panels: int) -> Workspace:
         **scratch(n_panels * SHEET, scores="i2", entries="i2"),
     )
     blocks = Blocks(
-        words=Words(gatherer=gatherer, **scratch(_WORDS, hashed="u8", zeros="u8")),
+        words=Words(gatherer=Gatherer.of(_KEYS), **scratch(_WORDS, hashed="u8", zeros="u8")),
         spelling=spelling,
         argmax=argmax,
         spelled=rows(),

@@ -1,1 +1,1 @@
-"""The exact table, of word or character n-grams."""
+"""The table of word or character n-grams, whose rows are exact or quantised."""

@@ -51,7 +51,7 @@ class CountRows(Texts):
             raise ValueError("X is a count matrix, but the fit was on texts")
         matrix = self.matrix
         used, places = np.unique(matrix.indices, return_inverse=True)
-        ids = table.rows_of(column_tokens(used, table.tokenizer))[places]
+        ids = table.rows.find(column_tokens(used, table.tokenizer).keys)[places]
         counts = discount_repeats(matrix.data / table.thinning, table.repeats)
         return table.tally_ids(ids, counts, matrix.indptr)
 

@@ -1,40 +1,29 @@
-"""The exact table: full-precision log factors for word or character n-grams."""
+"""The table of word or character n-grams: which tokens of a text count, and for how much."""
 
 import copy
 import dataclasses
 import numbers
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from deciban.arrays import (
     Flags,
-    Float32s,
     Floats,
-    Int32s,
     Int64s,
     Keys,
     check_bounds,
     check_range,
     checked,
 )
-from deciban.tables.ngrams.kernels import (
-    CORRECTION,
-    DENSE,
-    FIRST,
-    LENGTH,
-    OWN_WEIGHT,
-    RECORD,
-    Rows,
-    tally_rows,
-)
-from deciban.tables.ngrams.sparse import SparseRows, is_dense_row
+from deciban.tables.ngrams.exact import ExactRows
+from deciban.tables.ngrams.quantized import QuantizedRows
 from deciban.tables.table import NAIVE, WEIGHT, WEIGHTED, Factors, N, Tally, fields_of
 from deciban.text import Spellings, Tokenizer, Tokens
 from deciban.text.index import UNKNOWN, KeyIndex, occurrences
 from deciban.text.keys import extend
+from deciban.text.tokens import START
 
 Repeats = Literal["full", "damped", "once"]
 
@@ -105,30 +94,19 @@ def markov_keys(windows: Keys) -> tuple[Keys, Keys]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NgramTable:
-    """A table in which log P(token | class) is ``common[token] + base[class] + row[class]``.
+    """A table that looks up each n-gram of a text in some rows. Unknown tokens are not weighed.
 
-    Rows are sparse: a class that never used a token has no entry in its row. Unknown tokens are
-    not weighed. A conditioned token adds up the rows of all its suffixes and their contexts,
-    which is how back-off works out in logarithms.
+    A conditioned token adds up the rows of all its suffixes and their contexts, which is how
+    back-off works out in logarithms.
 
     Parameters
     ----------
-    keys : ndarray of shape (n_tokens,)
-        The key of each row.
-    bounds, classes, values : ndarray
-        The rows, as the ``indptr``, sorted ``indices`` and ``data`` of a CSR matrix.
-    base : ndarray of shape (n_classes,)
-    common : ndarray of shape (n_tokens,)
+    rows : ExactRows or QuantizedRows
+        Conditioned tokens need exact ones.
     spellings : Spellings, optional
-        The text of each row's token.
-    is_private : ndarray of shape (n_tokens,), optional
-        The rows whose spellings are left out of files and pickles.
-    weights : ndarray of shape (n_tokens,), optional
-        Fitted weights, none negative.
-    offsets : ndarray of shape (n_classes,), optional
-        A fitted correction to every token's log factor.
-    corrected, corrections : ndarray of shape (n,) and (n, n_classes), optional
-        Some rows, and a further fitted correction to each.
+        The text of some tokens. An empty one stands for none.
+    is_private : ndarray of shape (n_spellings,), optional
+        The spellings that are left out of files and pickles.
     repeats : {"full", "damped", "once"}
         Whether k occurrences in a text count as k, 1 + ln k, or 1.
     thinning : int
@@ -136,52 +114,20 @@ class NgramTable:
     """
 
     tokenizer: Tokenizer
-    keys: Keys
-    bounds: Int64s
-    classes: Int32s
-    values: Floats
-    base: Floats
-    common: Floats
+    rows: ExactRows | QuantizedRows
     _: KW_ONLY
     spellings: Spellings | None = None
     is_private: Flags | None = None
-    weights: Floats | None = None
-    offsets: Floats | None = None
-    corrected: Int32s | None = None
-    corrections: Float32s | None = None
     repeats: Repeats = "full"
     thinning: int = 1
     thinning_seed: int | None = None
 
     def __post_init__(self) -> None:
         check_counting(self.repeats, self.thinning, self.thinning_seed)
-        if (self.corrected is None) != (self.corrections is None):
-            raise ValueError("corrected and corrections must be given together")
-        n_tokens, n_classes = len(self.keys), len(self.base)
-        for name, dtype, shape in (
-            ("keys", np.uint64, (n_tokens,)),
-            ("bounds", np.int64, (n_tokens + 1,)),
-            ("classes", np.int32, (None,)),
-            ("values", np.float64, (len(self.classes),)),
-            ("base", np.float64, (n_classes,)),
-            ("common", np.float64, (n_tokens,)),
-            ("is_private", np.bool_, (n_tokens,)),
-            ("weights", np.float64, (n_tokens,)),
-            ("offsets", np.float64, (n_classes,)),
-            ("corrected", np.int32, (None,)),
-            ("corrections", np.float32, (np.size(self.corrected), n_classes)),  # type: ignore[arg-type]
-        ):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, checked(name, getattr(self, name), dtype, shape))
-        SparseRows.of(self.bounds, self.classes, n_classes)
-        for name in ("values", "base"):  # beyond this, a long text's sums would lose the prior
-            check_range(name, getattr(self, name), -1e4, 1e4)
-        if self.weights is not None:
-            check_range("weights", self.weights, 0, np.inf)
-        if self.corrected is not None:
-            check_range("corrected", self.corrected, 0, n_tokens - 1)
+        if self.tokenizer.conditioned and not isinstance(self.rows, ExactRows):
+            raise ValueError("conditioned tokens need exact rows")
         if self.spellings is not None:
-            check_spellings(self.spellings, n_tokens)
+            check_spellings(self.spellings, len(self.spellings))
 
     def __getstate__(self) -> dict[str, Any]:
         fields = fields_of(self)
@@ -192,7 +138,7 @@ class NgramTable:
     @property
     def n_classes(self) -> int:
         """The number of columns."""
-        return len(self.base)
+        return self.rows.n_classes
 
     def among(self, candidates: Flags, log_prior: Floats, discount: Any) -> Self:
         """Return this table, whose factors do not depend on the candidates."""
@@ -207,28 +153,20 @@ class NgramTable:
         """Return a row for each span of the tokens, in which repeats count as in their texts."""
         return self.tally_ids(self._ids(tokens), self._counts(tokens), bounds)
 
-    def rows_of(self, tokens: Tokens) -> Int32s:
-        """Return the row of each independent token, or -1."""
-        return self._index.find(tokens.keys)
-
     def tally_ids(self, ids: Any, counts: Floats | None, bounds: Int64s) -> Tally:
         """Tally texts given as the ``indices``, ``data`` and ``indptr`` of a CSR matrix.
 
-        `ids` are rows of this table, or -1. `counts` are taken as they are; None means all 1.
+        `ids` must come from ``rows.find``. `counts` are taken as they are; None means all 1.
         """
-        ids, bounds = np.ascontiguousarray(ids, np.int32), np.ascontiguousarray(bounds, np.int64)
+        ids, bounds = np.ascontiguousarray(ids), np.ascontiguousarray(bounds, np.int64)
         check_bounds("bounds", bounds, len(ids))
-        check_range("ids", ids, UNKNOWN, len(self.keys) - 1)
         counts = None if counts is None else checked("counts", counts, np.float64, (len(ids),))
         return self._add(Tally.zeros(len(bounds) - 1, self.n_classes), ids, counts, bounds, True)
 
     def _add(
-        self, tally: Tally, ids: Int32s, counts: Floats | None, bounds: Int64s, finish: bool
+        self, tally: Tally, ids: Any, counts: Floats | None, bounds: Int64s, finish: bool
     ) -> Tally:
-        group = ids.shape[1] if ids.ndim > 1 else 1
-        tally_rows(
-            self._rows, ids, counts, bounds, tally.sums, tally.counts, len(tally), group, finish
-        )
+        self.rows.add(tally, ids, counts, bounds, finish)
         return tally
 
     def reader(self) -> "_NgramReader":
@@ -241,18 +179,21 @@ class NgramTable:
         """Take one text apart. With `every`, repeats and thinned tokens count in full."""
         return self._factors(self._ids(tokens), None if every else self._counts(tokens), columns)
 
-    def factors_of_rows(self, rows: Int64s) -> Factors:
-        """Return the factors of the tokens that some rows spell."""
-        if not self.tokenizer.conditioned:
-            return self._factors(rows, None)
-        return self._factors(self._markov_ids(self._windows_of(rows)), None)
-
-    def context_rates(self, rows: Int64s) -> Floats:
-        """Estimate how often the contexts of some rows occur, as products of unigram rates."""
-        rates = np.ones(len(rows))
+    def factors_of_spellings(self, spellings: Spellings) -> Factors:
+        """Return the factors of some tokens, none of them empty."""
+        windows = self._windows_of(spellings)
         if self.tokenizer.conditioned:
-            for units in self._windows_of(rows).T[1:]:
-                alone = self._factors(self._index.find(extend(np.uint64(0), units)), None)
+            return self._factors(self._markov_ids(windows), None)
+        sizes = np.count_nonzero((windows != 0) & (windows != START), axis=1)
+        keys = markov_keys(windows)[0][np.arange(len(sizes)), sizes - 1]
+        return self._factors(self.rows.find(keys), None)
+
+    def context_rates(self, spellings: Spellings) -> Floats:
+        """Estimate how often the contexts of some tokens occur, as products of unigram rates."""
+        rates = np.ones(len(spellings))
+        if self.tokenizer.conditioned:
+            for units in self._windows_of(spellings).T[1:]:
+                alone = self._factors(self.rows.find(extend(np.uint64(0), units)), None)
                 log_rates = alone.naive + alone.log_background[:, None]
                 rates *= np.where(units > 0, np.nan_to_num(np.exp(log_rates).mean(axis=1)), 1)
         return rates
@@ -262,65 +203,28 @@ class NgramTable:
         return {
             "kind": "ngrams",
             "tokenizer": dataclasses.asdict(self.tokenizer),
-            "tokens": len(self.keys),
-            "entries": len(self.values),
+            **self.rows.describe(),
             "repeats": self.repeats,
             "thinning": int(self.thinning),
-            "weighted": self.weights is not None,
             "spelled": self.spellings is not None,
         }
 
-    @cached_property
-    def _index(self) -> KeyIndex:
-        return KeyIndex(self.keys)
-
-    @cached_property
-    def _rows(self) -> Rows:
-        lengths = np.diff(self.bounds)
-        is_dense = is_dense_row(lengths, self.n_classes)
-        dense = np.zeros((is_dense.sum(), self.n_classes))
-        members = np.repeat(is_dense, lengths)
-        owners = np.repeat(np.arange(len(dense)), lengths[is_dense])
-        dense[owners, self.classes[members]] = self.values[members]
-        records = np.zeros((len(self.keys) + 1, RECORD), np.int64)
-        records[:-1, FIRST], records[:-1, LENGTH] = self.bounds[:-1], lengths
-        records[:-1][is_dense, FIRST] = np.arange(len(dense)) * self.n_classes
-        records[:-1][is_dense, LENGTH] = DENSE
-        records.view(np.float64)[:-1, OWN_WEIGHT] = 1 if self.weights is None else self.weights
-        records[:, CORRECTION] = -1
-        rows = Rows(
-            records=records,
-            classes=self.classes,
-            values=self.values,
-            dense=dense,
-            base=self.base,
-            fitted_base=self.base if self.offsets is None else self.base + self.offsets,
-            n_classes=self.n_classes,
-            n_tokens=len(self.keys),
-            is_fitted=self.weights is not None or self.corrected is not None,
-        )
-        if self.corrected is not None and self.corrections is not None:
-            records[self.corrected, CORRECTION] = np.arange(len(self.corrected)) * self.n_classes
-            rows.corrections = self.corrections
-        return rows
-
-    def _ids(self, tokens: Tokens) -> Int32s:
+    def _ids(self, tokens: Tokens) -> Any:
         if not self.tokenizer.conditioned:
-            return self.rows_of(tokens)
+            return self.rows.find(tokens.keys)
         return self._markov_ids(tokens.windows(self.tokenizer.ngram_range[1]))
 
-    def _markov_ids(self, windows: Keys) -> Int32s:
-        return self._index.find(np.hstack(markov_keys(windows)))
+    def _markov_ids(self, windows: Keys) -> Any:
+        return self.rows.find(np.hstack(markov_keys(windows)))
 
-    def _windows_of(self, rows: Int64s) -> Keys:
-        assert self.spellings is not None
+    def _windows_of(self, spellings: Spellings) -> Keys:
         order, of_words = self.tokenizer.ngram_range[1], self.tokenizer.unit == "word"
-        return self.spellings[rows].windows(order, of_words)
+        return spellings.windows(order, of_words)
 
     def _factors(self, ids: Any, counts: Floats | None, columns: Int64s | None = None) -> Factors:
         wanted = slice(None) if columns is None else columns
-        naive = np.empty((len(ids), len(self.base[wanted])))
-        fitted = np.empty_like(naive) if self._rows.is_fitted or self.offsets is not None else naive
+        naive = np.empty((len(ids), len(np.arange(self.n_classes)[wanted])))
+        fitted = np.empty_like(naive) if self.rows.is_fitted else naive
         is_known, weight = np.empty((2, len(ids)))
         step = max(1, _CELLS // self.n_classes)
         for rows in (slice(first, first + step) for first in range(0, len(ids), step)):
@@ -330,9 +234,8 @@ class NgramTable:
             if fitted is not naive:
                 scale = weight[rows, None]
                 np.divide(alone.sums[:, WEIGHTED, wanted], scale, out=fitted[rows], where=scale > 0)
-        common = np.zeros(ids.shape)
-        common[ids != UNKNOWN] = self.common[ids[ids != UNKNOWN]]
-        background = np.where(is_known, common.sum(axis=1) if ids.ndim > 1 else common, np.nan)
+        common = self.rows.common_of(ids)
+        background = np.where(is_known, np.nansum(common, 1) if ids.ndim > 1 else common, np.nan)
         count = is_known if counts is None else is_known * counts
         return Factors(naive, fitted, count, weight * count, background)
 
@@ -372,7 +275,8 @@ class _NgramReader:
         if self._table.repeats != "full":
             is_kept = self._table._kept(tokens, self._position)
             if len(self._seen) > MAX_REMEMBERED:
-                is_known = self._table._index.find(tokens.keys) != UNKNOWN
+                rows: Any = self._table.rows
+                is_known = ~np.isnan(rows.common_of(rows.find(tokens.keys)))
                 is_kept &= is_known | (self._seen.find(tokens.keys) != UNKNOWN)
             ids = self._seen.add(tokens.keys[is_kept])
             if len(self._seen) >= len(self._times):
@@ -389,6 +293,6 @@ class _NgramReader:
         each = self._table.tally_ids(*self._weigh(pending), np.arange(len(pending) + 1))
         return self.tally(pending[:0]) + each.running()
 
-    def _weigh(self, tokens: Tokens) -> tuple[Int32s, Floats | None]:
+    def _weigh(self, tokens: Tokens) -> tuple[Any, Floats | None]:
         before = self._times[self._seen.find(tokens.keys)]
         return self._table._ids(tokens), self._table._counts(tokens, self._position, before)

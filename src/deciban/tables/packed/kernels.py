@@ -16,6 +16,7 @@ from deciban._jit import (
     inline,
     pointer,
     prefetch,
+    scratch,
     select,
     tail,
 )
@@ -41,7 +42,7 @@ from deciban._jit.vectors import (
 )
 from deciban.arrays import Bytes, Int8s, Int16s, Int32s, Int64s, Keys, UInt16s
 
-#: The lanes of a row. The last holds a dense row's highest value, and no column.
+#: The lanes of the widest row. A dense row's last lane holds its highest value, and no column.
 LANES, LANE_BITS = 256, 8
 SLOTS = 16
 #: The most entries in a sparse row.
@@ -49,6 +50,8 @@ MAX_SPARSE = 31
 FINGERPRINT, POINTS, DENSE = 0xFFFE, 1, 0x8000
 #: The kinds of handle, and the bits that hold them.
 IS_SINGLE, IS_DENSE, IS_SPARSE, KIND = 1, 2, 3, 3
+#: So many rows can be added up in an int16.
+MAX_SUMMED = 256
 #: The furthest that a handle reaches into `sparse`.
 MAX_OFFSET = (1 << 29) - 1
 
@@ -68,6 +71,7 @@ class Packed(Struct):
     region_shift: int
     last_sparse: int
     last_dense: int
+    width: int
 
 
 class Gatherer(Struct):
@@ -82,6 +86,15 @@ class Gatherer(Struct):
     dense: Int32s
     long: Int32s
     terms: Int32s  # each a cell of a sheet, and in the upper half a value to add to it
+
+    @classmethod
+    def of(cls, room: int) -> "Gatherer":
+        """Reserve room for some keys, which must include 64 to spare."""
+        return cls(
+            **scratch(room, places="i8", prints="u2", found="u2", payloads="u2", regions="i8"),
+            **scratch(room, sparse="i4", dense="i4", long="i4"),
+            **scratch(room * (MAX_SPARSE + 1), terms="i4"),
+        )
 
 
 @compact
@@ -159,7 +172,7 @@ def _sparse_row(table: Packed, handle: int) -> Int16s:
 
 @inline
 def _dense_row(table: Packed, handle: int) -> Int8s:
-    return tail(table.dense, handle >> 2 << LANE_BITS)
+    return tail(table.dense, (handle >> 2) * table.width)
 
 
 @compact
@@ -186,7 +199,7 @@ def read_entries(
         row = dense[k]
         values, lane = _dense_row(table, handles[row]), lanes[row] - first_lane
         own[row] += values[lane & LANES - 1] * (lane >> LANE_BITS == 0)
-        best[row] = max(best[row], values[LANES - 1])
+        best[row] = max(best[row], values[table.width - 1])
     for k in range(n_sparse):
         row = sparse[k]
         pairs, lane = _sparse_row(table, handles[row]), lanes[row] - first_lane
@@ -226,10 +239,44 @@ def mark_among(
 def add_rows(
     table: Packed, scratch: Gatherer, handles: Int32s, row_starts: Int32s, count: int, sheet: Int16s
 ) -> None:
-    """Add located rows to a sheet, each from the cell that `row_starts` gives for it.
+    """Add located rows of full width to a sheet, each from the cell that `row_starts` gives."""
+    n_terms, n_dense = _list_terms(table, scratch, handles, row_starts, count)
+    _add_dense(table, scratch, handles, row_starts, n_dense, sheet)
+    _add_terms(scratch.terms, n_terms, sheet)
 
-    They are sorted by kind, and all pairs are copied into one list, so that neither kinds nor
-    lengths cause branches.
+
+@compact
+def sum_rows(
+    table: Packed,
+    scratch: Gatherer,
+    handles: Int32s,
+    zeros: Int32s,
+    count: int,
+    n_lanes: int,
+    sums: Int16s,
+) -> None:
+    """Write the sum of up to `MAX_SUMMED` located rows of any width, and past `n_lanes` rubbish."""
+    n_terms, n_dense = _list_terms(table, scratch, handles, zeros, count)
+    places, dense = scratch.places, scratch.dense
+    for k in range(n_dense):
+        places[k] = address(_dense_row(table, handles[dense[k]]), 0)
+        prefetch(places[k])
+        prefetch(places[k] + n_lanes - 1)
+    for lane in range(0, n_lanes, X32):
+        own = load(sums, lane, X32) * 0
+        for k in range(n_dense):
+            own = own + convert(load(pointer(places[k], np.int8), lane, X32), np.int16)
+        store(sums, lane, own)
+    _add_terms(scratch.terms, n_terms, sums)
+
+
+@inline
+def _list_terms(
+    table: Packed, scratch: Gatherer, handles: Int32s, row_starts: Int32s, count: int
+) -> tuple[int, int]:
+    """List the pairs of located rows, and the dense rows. Return how many there are of each.
+
+    With all pairs in one list, neither the rows' kinds nor their lengths cause branches.
     """
     terms, n_terms = scratch.terms, 0
     for k in range(0, count, X8):
@@ -239,8 +286,11 @@ def add_rows(
         store(terms, n_terms, pick(singles, set_bits(is_single)))
         n_terms += count_bits(is_single)
     n_sparse, n_dense = _sort_rows(scratch, handles, count)
-    n_terms = _copy_sparse(table, scratch, handles, row_starts, n_sparse, n_terms)
-    _add_dense(table, scratch, handles, row_starts, n_dense, sheet)
+    return _copy_sparse(table, scratch, handles, row_starts, n_sparse, n_terms), n_dense
+
+
+@inline
+def _add_terms(terms: Int32s, n_terms: int, sheet: Int16s) -> None:
     store(terms, n_terms, ramp(4))  # Adding nothing makes up whole fours.
     for k in range(0, n_terms, 4):
         _add_term(sheet, terms[k])

@@ -37,6 +37,7 @@ MAX_COLUMNS = LANES - 1
 STEP = 1 / 8
 
 _OVERREAD = 2 * (MAX_SPARSE + 1)
+_ROWS = 2048
 
 
 def quantize(nats: Any) -> Int8s:
@@ -114,7 +115,7 @@ class PackedRows:
         Where those offsets count from, for each run of ``2 ** region_shift`` buckets.
     sparse : ndarray
         For each row a header, with its length and highest value, and then its pairs.
-    dense : ndarray of shape (n_rows, 256)
+    dense : ndarray of shape (n_rows, width)
         The rows with more than `MAX_SPARSE` entries, and any that were widened.
     """
 
@@ -132,7 +133,7 @@ class PackedRows:
             ("buckets", np.uint16, (None, 2 * SLOTS)),
             ("regions", np.int32, (n_regions, 2)),
             ("sparse", np.uint16, (None,)),
-            ("dense", np.int8, (None, LANES)),
+            ("dense", np.int8, (None, None)),
         ):
             object.__setattr__(self, name, checked(name, getattr(self, name), dtype, shape))
         # Rows should not straddle cache lines, and an unpickled array can lie anywhere.
@@ -142,7 +143,9 @@ class PackedRows:
                 moved[:] = array
                 object.__setattr__(self, name, checked(name, moved, array.dtype, array.shape))
         check_range("regions", self.regions, 0, 2**30)
-        if not 0 < len(self.buckets) < 2**31 or len(self.sparse) < _OVERREAD or len(self.dense) < 2:
+        check_range("the width of rows", np.array(self.width), 1, LANES)
+        is_padded = len(self.sparse) >= _OVERREAD and len(self.dense) >= _spare_rows(self.width)
+        if not (0 < len(self.buckets) < 2**31 and is_padded):
             raise ValueError("packed rows lack their buckets or padding")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -156,6 +159,7 @@ class PackedRows:
         usefulness: Floats | None = None,
         traffic: Floats | None = None,
         widen: Flags | None = None,
+        width: int = LANES,
     ) -> "PackedRows":
         """Pack rows into buckets that are on average a fraction `load` full.
 
@@ -169,6 +173,8 @@ class PackedRows:
             that they share cache lines and pages.
         widen : ndarray of shape (n_rows,), optional
             The rows to make dense however short they are.
+        width : int
+            The lanes of a dense row, of which the last must be free.
         """
         lengths, firsts = np.diff(entries.bounds), entries.bounds[:-1]
         best = np.maximum.reduceat(entries.values, firsts) if len(firsts) else entries.values
@@ -203,12 +209,15 @@ class PackedRows:
         sparse[ranges(headers + 1, lengths[is_sparse])] = pairs[
             ranges(firsts[is_sparse], lengths[is_sparse])
         ]
-        dense = aligned((places[-1, 1] + 2, LANES), np.int8)
-        members = ranges(firsts[is_dense], lengths[is_dense])
-        owners = np.repeat(places[:-1, 1][is_dense], lengths[is_dense])
-        dense[owners, entries.classes[members]] = entries.values[members]
+        dense = aligned((places[-1, 1] + _spare_rows(width), width), np.int8)
+        _fill_dense(dense, places[:-1, 1][is_dense], entries, rows[is_dense])
         dense[places[:-1, 1][is_dense], -1] = best[is_dense]
         return cls(buckets, regions.astype(np.int32), sparse, dense, region_shift)
+
+    @property
+    def width(self) -> int:
+        """The lanes of a dense row."""
+        return self.dense.shape[1]
 
     @property
     def nbytes(self) -> int:
@@ -228,8 +237,24 @@ class PackedRows:
             n_buckets=len(self.buckets),
             region_shift=self.region_shift,
             last_sparse=min(len(self.sparse) - _OVERREAD, MAX_OFFSET),
-            last_dense=len(self.dense) - 2,
+            last_dense=len(self.dense) - _spare_rows(self.width),
+            width=self.width,
         )
+
+
+def _spare_rows(width: int) -> int:
+    """Return how many rows must end `dense`, since kernels read whole vectors past a row."""
+    return -(-2 * LANES // width)
+
+
+def _fill_dense(dense: Int8s, places: Int64s, entries: Entries, rows: Int64s) -> None:
+    """Write some rows out in full, a few at a time, as their cells' numbers take much room."""
+    for some in (slice(first, first + _ROWS) for first in range(0, len(rows), _ROWS)):
+        firsts = entries.bounds[rows[some]]
+        lengths = entries.bounds[rows[some] + 1] - firsts
+        members = ranges(firsts, lengths)
+        cells = np.repeat(places[some] * dense.shape[1], lengths) + entries.classes[members]
+        dense.reshape(-1)[cells] = entries.values[members]
 
 
 def _place(keys: Keys, n_buckets: int, usefulness: Floats) -> tuple[Int64s, Int64s, Int64s, Int64s]:

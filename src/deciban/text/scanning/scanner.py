@@ -267,8 +267,8 @@ def _split_characters(scanner: Scanner, n_texts: int, keep_spaces: bool) -> None
     scanner.n_units = n_units
 
 
-@kernel
-def scan_texts(
+@routine
+def scan(
     alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, mode: int, offsets: bool
 ) -> int:
     """Scan texts until the scanner is full or one is too long. Return how many were scanned."""
@@ -278,6 +278,14 @@ def scan_texts(
     else:
         _split_characters(scanner, n_texts, mode == CHARACTERS)
     return n_texts
+
+
+@kernel
+def scan_texts(
+    alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, mode: int, offsets: bool
+) -> int:
+    """Do as `scan`, when called from Python."""
+    return scan(alphabet, scanner, layout, count, mode, offsets)
 
 
 @kernel

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from deciban._jit import address, aligned, kernel, prefetch, tail
 from deciban.arrays import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.model import NgramTable
+from deciban.tables.ngrams.exact import ExactRows
 from deciban.tables.ngrams.sparse import SparseRows
 from deciban.training.counting.counts import Counts
 from deciban.training.counting.sums import narrowed
@@ -110,24 +111,20 @@ class FoldCounts:
 
     def table(self, rest: Rest, is_wanted: Flags) -> NgramTable:
         """Compile what is left. Independent tokens have a row only if they are wanted."""
-        matrix = csr_array((rest.data, self.matrix.indices, self.matrix.indptr), self.matrix.shape)
         counts, recipe = self._counts, self.recipe
         if recipe.tokenizer.conditioned:
             names = counts.labels, counts.n_texts, counts.repeats
-            return recipe.compile(Counts.from_matrix(counts.vocabulary, matrix, *names), self.unit)
-        ids = np.flatnonzero(is_wanted & (rest.margins.by_token > 0))
-        matrix = matrix[ids]
+            left = Counts.from_matrix(counts.vocabulary, self._matrix_of(rest), *names)
+            return recipe.compile(left, self.unit)
+        return recipe.table_of(self.rows(rest, is_wanted & (rest.margins.by_token > 0)))
+
+    def rows(self, rest: Rest, is_kept: Flags) -> ExactRows:
+        """Return the rows of some independent tokens of what is left."""
+        ids = np.flatnonzero(is_kept)
+        matrix = self._matrix_of(rest)[ids]
         matrix.eliminate_zeros()
-        return NgramTable(
-            recipe.tokenizer,
-            self.keys[ids],
-            matrix.indptr,
-            matrix.indices,
-            *self._scales(rest, ids).rows(matrix),
-            repeats=recipe.repeats,
-            thinning=recipe.thinning,
-            thinning_seed=recipe.thinning_seed,
-        )
+        terms = self._scales(rest, ids).rows(matrix)
+        return ExactRows(self.keys[ids], matrix.indptr, matrix.indices, *terms)
 
     def smooth_into(self, target: SparseRows, values: Float32s, rest: Rest, ids: Int32s) -> Floats:
         """Write some tokens' rows of log factors, and return each class's base.
@@ -138,6 +135,9 @@ class FoldCounts:
         _scale_rows(self._layout, rest.data, ids, scales.of_token, scales.of_class, target, values)
         np.log1p(values, out=values)
         return scales.base
+
+    def _matrix_of(self, rest: Rest) -> csr_array:
+        return csr_array((rest.data, self.matrix.indices, self.matrix.indptr), self.matrix.shape)
 
     def _scales(self, rest: Rest, ids: Int32s | Int64s) -> Scales:
         margins = rest.margins._replace(by_token=rest.margins.by_token[ids])

@@ -8,6 +8,7 @@ from scipy.sparse import coo_array, csr_array
 
 from deciban.arrays import Int64s, Keys
 from deciban.model import Model, NgramTable
+from deciban.tables.ngrams.exact import ExactRows
 from deciban.text import Spellings
 from deciban.text.index import KeyIndex
 from deciban.training.counting.counts import Counts
@@ -50,30 +51,27 @@ def compile_table(
     tokenizer, vocabulary, matrix = counts.tokenizer, counts.vocabulary, counts.matrix
     is_kept = counts.totals >= min_count if min_count else counts.totals > 0
     is_private = counts.spread.is_unsaved(len(vocabulary), keep_spellings)[is_kept]
-    if is_kept.all():
-        keys, spellings = vocabulary.keys, vocabulary.spellings
-    else:
-        kept = np.flatnonzero(is_kept)
-        spellings, keys, matrix = vocabulary.spellings_of(kept), vocabulary.keys[kept], matrix[kept]
+    kept, keys = np.flatnonzero(is_kept), vocabulary.keys
+    if not is_kept.all():
+        keys, matrix = keys[kept], matrix[kept]
+    spellings = None
+    if keep_spellings:
+        spellings = vocabulary.spellings if is_kept.all() else vocabulary.spellings_of(kept)
     if tokenizer.conditioned:
-        chains = vocabulary.chains_of(np.flatnonzero(is_kept))
+        chains = vocabulary.chains_of(kept)
         keys, matrix, base, common, tokens = _conditioned(chains, matrix, smoothing or KneserNey())
-        # Only whole windows are tokens. The other rows get the empty spelling put at the end.
-        padded = Spellings(spellings.codes, np.append(spellings.bounds, spellings.bounds[-1]))
-        spellings, is_private = padded[tokens], np.append(is_private, True)[tokens]
+        if spellings is not None:
+            # Only whole windows are tokens. The other rows get the empty spelling put at the end.
+            padded = Spellings(spellings.codes, np.append(spellings.bounds, spellings.bounds[-1]))
+            spellings, is_private = padded[tokens], np.append(is_private, True)[tokens]
         values = matrix.data
     else:
         scales = (smoothing or Additive()).independent(Margins.of(matrix))
         values, base, common = scales.rows(matrix)
     return NgramTable(
         tokenizer,
-        keys,
-        matrix.indptr,
-        matrix.indices,
-        values,
-        base,
-        common,
-        spellings=spellings if keep_spellings else None,
+        ExactRows(keys, matrix.indptr, matrix.indices, values, base, common),
+        spellings=spellings,
         is_private=is_private,
         repeats=counts.repeats,
         thinning=thinning,

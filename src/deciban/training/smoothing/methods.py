@@ -1,4 +1,4 @@
-"""From counts to probabilities. Each method gives rows in the form that `NgramTable` holds."""
+"""From counts to probabilities. Each method gives rows in the form that `ExactRows` hold."""
 
 import math
 import numbers

@@ -16,7 +16,7 @@ from deciban._jit import aligned
 from deciban.arrays import Bytes, Flags, Float32s, Floats, Int32s, Int64s, Keys
 from deciban.evidence import Discount
 from deciban.evidence.log_loss import Cases, Prior
-from deciban.model import NgramTable
+from deciban.tables.ngrams.exact import ExactRows
 from deciban.tables.ngrams.sparse import SparseRows, is_dense_row
 from deciban.training.calibration.discounts import USUAL, Earlier, fit_discounts
 from deciban.training.counting.vocabulary import Vocabulary
@@ -108,8 +108,8 @@ class Weights:
         tokens = start.tokens + np.float32(of_tokens) * (self.tokens - start.tokens)
         return replace(self, tokens=tokens, corrections=corrections)
 
-    def onto(self, table: NgramTable, is_kept: Flags, bands: Bytes) -> NgramTable:
-        """Weigh a table that has the tokens marked in `is_kept`, given the band of each row."""
+    def onto(self, naive: ExactRows, is_kept: Flags, bands: Bytes) -> ExactRows:
+        """Weigh the rows of the tokens marked in `is_kept`, given the band of each."""
         weights, own = self.bands[bands], np.flatnonzero(is_kept[self.ids])
         rows = np.cumsum(is_kept, dtype=np.int32)[self.ids[own]] - 1
         weights[rows] *= self.tokens[own]
@@ -117,7 +117,7 @@ class Weights:
         corrected, corrections = rows[: len(own)], self.corrections[own]
         corrections /= weights[corrected, None]
         return replace(
-            table,
+            naive,
             weights=weights,
             offsets=self.offsets,
             corrected=corrected,
