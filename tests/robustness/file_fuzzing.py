@@ -31,7 +31,7 @@ class Fuzzer:
         for name, make in samples.MAKERS.items():
             make().save(folder / name)
             kind = "counts" if name == "counts" else "model"
-            for path in (folder / name, FIRST_FORMAT / f"{name}.deciban"):
+            for path in folder / name, *FIRST_FORMAT.glob(f"{name}.deciban"):
                 self.originals.append(
                     (kind, path.read_bytes(), container.read_container(path, kind))
                 )

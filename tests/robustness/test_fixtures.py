@@ -59,10 +59,11 @@ def _answers(path):
 
 
 @pytest.mark.filterwarnings("ignore:.*far from the background")
-@pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
-@pytest.mark.parametrize("name", MAKERS)
-def test_a_saved_file_gives_its_saved_answers_and_so_does_its_copy(folder, name, tmp_path):
-    path, copy = folder / f"{name}.deciban", tmp_path / f"{name}.deciban"
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/*.deciban")), ids=lambda path: f"{path.stem}-{path.parent.name}"
+)
+def test_a_saved_file_gives_its_saved_answers_and_so_does_its_copy(path, tmp_path):
+    name, copy = path.stem, tmp_path / path.name
     _load(path).save(copy)
     expected = json.loads(path.with_suffix(".json").read_text())
     labels = expected.pop("labels")
