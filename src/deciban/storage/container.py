@@ -1,6 +1,7 @@
 """The file that holds a model: a JSON header and raw arrays, in the safetensors layout."""
 
 import contextlib
+import hashlib
 import json
 import math
 import os
@@ -8,19 +9,24 @@ import re
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deciban._jit import aligned
+from deciban.arrays import Bytes
+from deciban.storage import snapshots
 from deciban.storage.atomic import atomic_write
+from deciban.storage.schema import shareable_arrays
 
 FORMAT_VERSION = 2
 #: The most bytes of JSON in a file. Parsed, they can take thirty times as much memory.
 MAX_HEADER = 1 << 24
 
 _ALIGNMENT = 64
+# The bytes from which an array is worth sharing between processes.
+_LARGE = 1 << 20
 _OPENING = b'{"__metadata__":{"format":"deciban"'
 _DTYPES = {
     f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
@@ -90,8 +96,7 @@ def write_container(
 def read_container(path: str | os.PathLike[str], kind: str) -> Contents:
     """Return what a file holds, or raise `ModelFileError`.
 
-    The file is copied, not mapped, so that it can be replaced or deleted while in use, and so that
-    the tables can get the large pages that speed up random look-ups.
+    The file itself is never mapped, so it can be overwritten or deleted while in use.
     """
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ModelFileError(f"{path} is a folder, a pipe or a device, not a model file")
@@ -117,18 +122,55 @@ def read_container(path: str | os.PathLike[str], kind: str) -> Contents:
                 )
             if expected < size - 8 - header_size:
                 raise ValueError(f"it goes on past its end, at byte {8 + header_size + expected:,}")
-            data = aligned((expected,), np.uint8)
-            file.readinto(data.data)
-            if metadata["checksum"] != _checksum(metadata["settings"], entries, [data]):
-                raise ValueError("its checksum does not match")
-            data.flags.writeable = False
+            blocks = _read_blocks(file, metadata, entries)
             arrays = {
-                name: _view(data, entry)
+                name: _view(blocks[name], entry)
                 for name, entry in entries.items()
                 if not name.endswith(":padding")
             }
             settings = _from_json(metadata["settings"])
             return Contents(settings, arrays, int(metadata["version"]), metadata["checksum"])
+
+
+def _read_blocks(
+    file: BinaryIO, metadata: dict[str, str], entries: dict[str, Any]
+) -> dict[str, Bytes]:
+    """Return each array's bytes, checked. Large shareable ones are mapped from a snapshot."""
+    spans = dict(sorted(((k, v["data_offsets"]) for k, v in entries.items()), key=lambda e: e[1]))
+    sizes = {name: end - first for name, (first, end) in spans.items()}
+    origin, status = file.tell(), os.fstat(file.fileno())
+
+    def read(name: str) -> Bytes:
+        block = aligned((sizes[name],), np.uint8)
+        file.seek(origin + spans[name][0])
+        file.readinto(block.data)  # type: ignore[attr-defined]
+        block.flags.writeable = False
+        return block
+
+    shareable = set(shareable_arrays(_from_json(metadata["settings"])))
+    large = {name: size for name, size in sizes.items() if size >= _LARGE and name in shareable}
+    large = large if snapshots.IS_SUPPORTED else {}
+    blocks = {name: read(name) for name in spans if name not in large}
+
+    def find_snapshot() -> bool:
+        mapped = snapshots.find(snapshot, list(large.values()))
+        blocks.update(zip(large, mapped or (), strict=False))
+        return mapped is not None
+
+    if large:
+        # A snapshot vouches for one state of one file. After any change, it is checked again.
+        state = status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+        small = _checksum("", {}, list(blocks.values()))
+        snapshot = hashlib.sha256(_to_json([metadata, entries, state, small]).encode()).hexdigest()
+        if find_snapshot():
+            return blocks
+    blocks |= {name: read(name) for name in large}
+    if metadata["checksum"] != _checksum(metadata["settings"], entries, [blocks[n] for n in spans]):
+        raise ValueError("its checksum does not match")
+    if large:
+        snapshots.keep(snapshot, [blocks[name] for name in large])
+        find_snapshot()
+    return blocks
 
 
 @contextlib.contextmanager
@@ -166,12 +208,12 @@ def _extent(entries: dict[str, Any]) -> int:
     return size
 
 
-def _view(data: NDArray[np.uint8], entry: dict[str, Any]) -> NDArray[Any]:
+def _view(block: Bytes, entry: dict[str, Any]) -> NDArray[Any]:
     (first, end), dtype, shape = entry["data_offsets"], _DTYPES[entry["dtype"]], entry["shape"]
     is_shape = len(shape) <= 8 and all(0 <= length < 2**31 for length in shape)
     if not is_shape or first % _ALIGNMENT or end - first != math.prod(shape) * dtype.itemsize:
         raise ValueError(f"an array of shape {shape!r:.60} cannot lie at bytes {first} to {end}")
-    return data[first:end].view(dtype).reshape(shape)
+    return block.view(dtype).reshape(shape)
 
 
 def _to_json(value: Any) -> str:
