@@ -4,6 +4,7 @@ import math
 import numbers
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def column_named(name: Any, decision: Decision) -> int:
 
 
 def prior_weights(decision: Decision, given: Mapping[Any, float], others: float | None) -> Floats:
-    """Give each label its weight. That of a language is shared equally among its scripts.
+    """Give each label its weight. That of a language is shared among its scripts, as it was before.
 
     A narrower name takes its labels from a wider one, as "sr-Latn" does from "sr". Names for the
     same labels, such as "pt-BR" and "pt-PT", add up.
@@ -72,14 +73,24 @@ def prior_weights(decision: Decision, given: Mapping[Any, float], others: float 
     for columns in sorted(totals, key=len, reverse=True):
         for column in columns:
             owners[column] = columns
-    n_scripts = Counter(owners[column] for column in np.flatnonzero(decision.candidates))
+    before = decision.prior_weights * decision.candidates
+    sums: Counter[Any] = Counter()
+    for owner, weight in zip(owners, before.tolist(), strict=True):
+        sums[owner] += weight
     weights = np.array([totals.get(owner, others) for owner in owners], float)
     if missing := decision.labels[np.isnan(weights) & decision.candidates].tolist():
         raise ValueError(
             f"the prior has no weight for {len(missing)} candidates, such as {missing[0]!r}; "
             "restrict the model first, or give others=weight"
         )
-    return np.nan_to_num(weights) / [n_scripts[owner] or 1 for owner in owners]
+    whole, n_sharing = (
+        np.array([sums[owner] for owner in owners]),
+        Counter(compress(owners, decision.candidates)),
+    )
+    equally = 1 / np.array([n_sharing[owner] or 1 for owner in owners])
+    return np.nan_to_num(weights) * np.divide(
+        before, whole, out=equally, where=whole * decision.candidates > 0
+    )
 
 
 def check_new(labels: list[Any], decision: Decision) -> None:

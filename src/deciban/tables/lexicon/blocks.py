@@ -1,7 +1,7 @@
 """Weighing blocks of words. Each step runs over many blocks, so that its trips to memory overlap.
 
 known = entries[block].sum(axis=0), in the first panels
-if known[BOUND] rivals max(known + prior): the same in all the panels
+if known[PROXY] rivals max(known + prior): the same in all the panels
 if known leaves doubt: sums = known + the factors of the unknown words, spelled out
 """
 
@@ -13,7 +13,7 @@ from deciban.arrays import Bytes, Int16s, Int32s
 from deciban.tables.lexicon.argmax import SHEET, Argmax, find_leaders, set_row
 from deciban.tables.lexicon.spelling import MAX_UNKNOWN, Spelling, add_spelled
 from deciban.tables.lexicon.words import (
-    BOUND,
+    PROXY,
     Panels,
     Words,
     clear,
@@ -68,9 +68,9 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
         chosen[count], tops[block], leaders[block] = block, lexicon.candidates.top_prior, -1
         count += n_weighed[block] > 0
     _find_leaders(lexicon, blocks, chosen, count, lexicon.n_first)
-    n_narrow, first_wide, known, leads = 0, n_blocks, blocks.known, lexicon.candidates.bound_leads
+    n_narrow, first_wide, known, leads = 0, n_blocks, blocks.known, lexicon.candidates.proxy_leads
     for block in range(n_blocks):
-        if known[block * LANES + BOUND] - tops[block] > leads[n_weighed[block]]:
+        if known[block * LANES + PROXY] - tops[block] > leads[n_weighed[block]]:
             first_wide -= 1
             chosen[first_wide] = block
         else:
@@ -78,6 +78,11 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
             n_narrow += 1
     n_doubtful = _settle_doubt(lexicon, blocks, chosen, n_narrow, lexicon.n_first)
     _find_leaders(lexicon, blocks, blocks.doubtful, n_doubtful, lexicon.n_first)
+    for k in range(n_doubtful * lexicon.candidates.has_deferred):
+        block = blocks.doubtful[k] + 0
+        if blocks.spelled.n_noise[block] > n_weighed[block]:  # It may be in a rare script.
+            first_wide -= 1
+            chosen[first_wide] = block
     if first_wide < n_blocks:
         wide, n_wide = tail(chosen, first_wide), n_blocks - first_wide
         for k in range(n_wide):

@@ -15,7 +15,7 @@ from deciban.evidence import Discount, NoDiscount
 from deciban.tables.lexicon.panel import Panel
 from deciban.tables.lexicon.spelling import MAX_SPELLING_ORDER
 from deciban.tables.lexicon.tallies import itemize_words, spell_words, tally_words
-from deciban.tables.lexicon.words import BLOCK, BOUND, EXCLUDED, Candidates, Panels
+from deciban.tables.lexicon.words import BLOCK, EXCLUDED, PROXY, Candidates, Panels
 from deciban.tables.lexicon.workspace import workspace_on
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
@@ -50,9 +50,9 @@ class Lexicon:
         A block is in doubt if the best candidate leads by less than `margin`, or if less than
         `known_share` of its words are known to a candidate.
     n_deferred, deferred_margin : int and float
-        The last so many panels have no evidence in a block unless they might win it. The first
-        panel has each common word's highest entry among them, in lane `BOUND`. They are weighed
-        if a class with those entries and their highest prior would trail by less than this.
+        The last so many panels have no evidence in a block unless they might win it. Lane `PROXY`
+        of the first panel stands for them all. They are weighed if a class with its entries and
+        their summed prior would trail by less than this, or if most of the block is noise.
     """
 
     tokenizer: Tokenizer
@@ -71,8 +71,8 @@ class Lexicon:
             raise ValueError(f"a lexicon holds single words, but its tokeniser is {tokenizer}")
         if not 0 <= self.n_deferred < len(self.panels) <= MAX_PANELS:
             raise ValueError(f"a lexicon holds 1 to {MAX_PANELS} panels, and cannot defer them all")
-        if self.n_deferred and len(self.panels[0]) > BOUND:
-            raise ValueError(f"the first panel has no lane left for the bound: keep it to {BOUND}")
+        if self.n_deferred and len(self.panels[0]) > PROXY:
+            raise ValueError(f"the first panel has no lane left for the proxy: keep it to {PROXY}")
         if not (isinstance(self.order, int) and 1 <= self.order <= MAX_SPELLING_ORDER):
             raise ValueError(f"order must be 1 to {MAX_SPELLING_ORDER}, got {self.order!r}")
         check_range("the classes of columns", self.classes, 0, len(self.classes) - 1)
@@ -172,7 +172,8 @@ class Lexicon:
         scales = np.append(1, discount(np.arange(1, BLOCK + 1))).clip(LEAST_SCALE / STEP) * STEP
         deficits = log_prior - log_prior.max()
         rough_priors = np.maximum(deficits / scales[:, None], EXCLUDED).round()
-        trail = deficits[self.classes[self.is_deferred]].max(initial=-np.inf) + self.deferred_margin
+        deferred = deficits[self.is_deferred[self.first_columns] & candidates]
+        trail = np.logaddexp.reduce(deferred, initial=-np.inf) + self.deferred_margin
         return Panels(
             each=[panel.struct for panel in self.panels],
             count=len(self.panels),
@@ -182,8 +183,9 @@ class Lexicon:
                 flags=self.by_lane(-candidates.astype(np.int8), 0, np.int8),
                 is_restricted=not candidates.all(),
                 rough_priors=self.by_lane(rough_priors, EXCLUDED, np.int16),
+                has_deferred=len(deferred) > 0,
                 top_prior=rough_priors[0, self.classes[~self.is_deferred]].max(),
-                bound_leads=np.clip(-trail / scales, -(2**30), 2**30).astype(np.int32),
+                proxy_leads=np.clip(-trail / scales, -(2**30), 2**30).astype(np.int32),
             ),
             order=self.order,
             known_share=self.known_share,

@@ -28,8 +28,8 @@ BLOCK = 64
 MAX_FACTOR = 255
 #: The mask of a lane that is out of the running. No block's sum makes up for it.
 EXCLUDED = -BLOCK * (MAX_FACTOR + 1)
-#: The lane of the first panel that holds a word's highest entry in the deferred panels.
-BOUND = LANES - 2
+#: The lane of the first panel whose entries stand for those of all the deferred panels.
+PROXY = LANES - 2
 
 
 class PanelRows(Struct):
@@ -51,8 +51,9 @@ class Candidates(Struct):
     flags: Int8s  # -1 or 0
     is_restricted: int
     rough_priors: Int16s  # by number of words weighed and lane: the log prior, in discounted steps
+    has_deferred: int
     top_prior: int  # the highest in the first panels, with no word weighed
-    bound_leads: Int32s  # by the same number: the lead at which `BOUND` calls in the other panels
+    proxy_leads: Int32s  # by the same number: the lead at which `PROXY` calls in the other panels
 
 
 class Panels(Struct):
@@ -108,12 +109,12 @@ def look_up(
         locate(lexicon.each[panel].words, words.gatherer, words.hashed, count, handles)
         store(handles, count, following)
     add_entries(lexicon, words, first, end, n_panels, row_starts, sheets)
-    # Where every column is a candidate, any row will do but one that holds only the bound.
+    # Where every column is a candidate, any row will do but one that holds only the proxy.
     is_plain = n_panels == 1 and not lexicon.candidates.is_restricted
-    only_bound = BOUND << 16 | IS_SINGLE if lexicon.count > lexicon.n_first else 0
+    only_proxy = PROXY << 16 | IS_SINGLE if lexicon.count > lexicon.n_first else 0
     for k in range(0, count, X32):
         own = load(words.handles, first + k, X32)
-        kinds = where(own & 0xFF0003 != only_bound, own & KIND * is_plain, 0)
+        kinds = where(own & 0xFF0003 != only_proxy, own & KIND * is_plain, 0)
         old = load(is_known, k, X32)
         store(is_known, k, where(ramp(X32) < count - k, convert(kinds, np.uint8), old))
     for panel in range(0 if is_plain else n_panels):

@@ -32,8 +32,9 @@ class LexiconSettings:
     noise_ratio, noise_per_word : float
         An unknown word is noise if its letters surprise the best speller `noise_ratio` times as
         much as usual, less `noise_per_word` nats.
-    bounded_from : float
-        The frequency in a deferred panel from which a word has a bound in the first.
+    proxy_from, proxy_penalty : float
+        A word this frequent in a deferred panel has its highest entry there in the first too,
+        less the penalty: the best of many classes for each word would outdo any one of them.
     """
 
     floor: float = 1e-8
@@ -51,8 +52,9 @@ class LexiconSettings:
     margin: float = 8.0
     known_share: float = 0.3
     cap: float = 12.0
-    deferred_margin: float = 2.0
-    bounded_from: float = 1e-4
+    deferred_margin: float = -4.0
+    proxy_from: float = 2e-4
+    proxy_penalty: float = 3.0
 
     def word_bias(self, unseen: float) -> float:
         """Return what a spelling score adds for each word, if a list misses a share `unseen`."""

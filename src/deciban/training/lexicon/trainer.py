@@ -11,7 +11,7 @@ from deciban.arrays import Floats, Keys
 from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model
 from deciban.tables.lexicon.panel import Panel
-from deciban.tables.lexicon.words import BOUND
+from deciban.tables.lexicon.words import PROXY
 from deciban.tables.packed.rows import MAX_COLUMNS, PackedRows
 from deciban.text.index import KeyIndex
 from deciban.training.counting.counts import Counts
@@ -79,14 +79,14 @@ def compile_lexicon(
     budget = budget.divided(len(lexicon.panels))
     words = _entries(lexicon, lists, settings, budget)
     panels = [_with_words(*each, budget) for each in zip(lexicon.panels, words, strict=True)]
-    first, bounded = dataclasses.replace(lexicon, panels=tuple(panels)), words[0]
+    first, proxied = dataclasses.replace(lexicon, panels=tuple(panels)), words[0]
     for own_lists, own_budget in deferred:
         speller = compile_spelling(own_lists, settings, own_budget)
         (own,) = _entries(speller, own_lists, settings, own_budget, first)
         panels.append(_with_words(speller.panels[0], own, own_budget))
-        bounded = _with_bounds(bounded, own, own_lists, settings.bounded_from)
+        proxied = _with_proxy(proxied, own, own_lists, settings)
     if deferred:
-        panels[0] = _with_words(panels[0], bounded, budget)
+        panels[0] = _with_words(panels[0], proxied, budget)
     ends = np.cumsum([len(panel) for panel in panels])
     by_panel = np.split(np.arange(ends[-1]) if classes is None else classes, ends[:-1])
     return dataclasses.replace(
@@ -131,19 +131,21 @@ def _with_words(panel: Panel, words: _Words, budget: Budget) -> Panel:
     return dataclasses.replace(panel, words=budget.pack_words(*words, panel.spelling.nbytes))
 
 
-def _with_bounds(first: _Words, later: _Words, lists: WordLists, least: float) -> _Words:
-    """Raise the first panel's lane `BOUND` to the highest entries of a later one's common words."""
+def _with_proxy(
+    first: _Words, later: _Words, lists: WordLists, settings: LexiconSettings
+) -> _Words:
+    """Raise the first panel's lane `PROXY` to the highest entries of a later one's common words."""
     highest = lists.frequencies.tocsr().max(axis=1).toarray().ravel()
-    common = np.flatnonzero(highest[highest > 0] >= least)
+    common = np.flatnonzero(highest[highest > 0] >= settings.proxy_from)
     index = KeyIndex(first.keys)
-    rows, shape = index.add(later.keys[common]), (len(index), BOUND + 1)
-    tops = later.entries[common].max(axis=1).toarray().ravel()
+    rows, shape = index.add(later.keys[common]), (len(index), PROXY + 1)
+    tops = later.entries[common].max(axis=1).toarray().ravel() - settings.proxy_penalty
     entries = first.entries.copy()
     entries.resize(shape)
     usefulness, traffic = (np.pad(each, (0, len(index) - len(each))) for each in first[2:])
     usefulness[rows] = np.maximum(usefulness[rows], later.usefulness[common])
-    bounds = coo_array((tops, (rows, np.full(len(rows), BOUND))), shape)
-    return _Words(index.keys, entries.maximum(bounds).tocsr(), usefulness, traffic)
+    proxy = coo_array((tops, (rows, np.full(len(rows), PROXY))), shape)
+    return _Words(index.keys, entries.maximum(proxy).tocsr(), usefulness, traffic)
 
 
 def compile_spelling(
