@@ -55,7 +55,6 @@ def build(prepared: Prepared) -> tuple[Model, Model]:
         [trial_lexicon],
         prior_weights=np.array([column.prior for column in columns]),
         of_languages=True,
-        outsider_lead=OUTSIDER_LEAD,
         about=about,
     )
     trial = held_out.calibrate(trial, [each for each in prepared.fitting if each.is_running_text])

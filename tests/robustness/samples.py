@@ -110,7 +110,7 @@ def restricted_lexicon_model():
 
 def rejecting_lexicon_model():
     typicality = Typicality(np.array([2.0, 40, 3, 2]), np.full(4, 2.0), np.full(4, 4.0))
-    return replace(plain_lexicon_model(), typicality=typicality, rejection=0.01, outsider_lead=3)
+    return replace(plain_lexicon_model(), typicality=typicality, rejection=0.01)
 
 
 def essay(author, number):

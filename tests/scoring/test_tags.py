@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -80,8 +81,17 @@ def test_a_language_that_was_ruled_out_is_not_replaced_by_a_relative(model):
     ],
 )
 def test_a_language_shares_its_weight_among_its_scripts(model, candidates, prior, others, expected):
-    weighted = model.restrict(candidates.split()).with_prior(prior, others)
+    even = replace(model, prior_weights=np.ones(len(model.labels)))
+    tags = [tag for tag in model.classes if not tag.endswith("-Latn") or tag == "sr-Latn"]
+    even = replace(even, candidates=np.isin(model.labels, tags))
+    weighted = even.restrict(candidates.split()).with_prior(prior, others)
     np.testing.assert_allclose(weighted.prior, expected)
+
+
+def test_scripts_keep_their_proportion(model):
+    before = model.restrict(["zh"]).prior
+    after = model.restrict(["en", "zh"]).with_prior("uniform").prior
+    np.testing.assert_allclose(after, [0.5, *before / 2])
 
 
 def test_one_class_is_named_by_any_of_its_codes(model):

@@ -73,7 +73,7 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         if self.costs is not None and len(texts):
             index = minimum_risk(self.predict_proba(texts), self.costs)
         if self.rejection:
-            index = np.where(columns.is_rejected, n_classes, index)
+            index = np.where(columns.reasons, n_classes, index)
         elif self.costs is None or np.shape(self.costs)[1] == n_classes:
             return self.classes_[index]
         return self._answers()[index]

@@ -17,6 +17,7 @@ from deciban.model.parts import MODEL_PARTS
 from deciban.scoring.decision import Decision
 from deciban.scoring.labels import as_labels
 from deciban.scoring.naming import candidates_named, prior_weights
+from deciban.scoring.none_of_these import NoneOfThese
 from deciban.scoring.posterior import LABEL, NAIVE_PROBABILITIES, PROBABILITIES
 from deciban.scoring.scorer import Scorer
 from deciban.scoring.typicality import Typicality
@@ -53,13 +54,13 @@ class Model:
     candidates : array-like of bool, optional
         The labels that may be answered, which make up `classes`. All by default.
     of_languages : bool
-        Whether labels are BCP 47 tags, and text without language gets "und", not the prior.
+        Whether labels are BCP 47 tags. Then a probability allows for "none of these", and the
+        answer is "und" where that leads.
     typicality : Typicality, optional
     rejection : float
-        Answer "und" when the typicality is under this.
-    outsider_lead : float
-        A model of languages, or one that rejects, also answers "und" when a class that is not a
-        candidate leads the winner by this many nats of discounted evidence.
+        Answer "und" for about this share of the classes' own texts: those likeliest to be none.
+    none : NoneOfThese, optional
+        The odds that a text is none of the candidates. By default nothing has been fitted.
     boundaries : array-like of shape (n, 2), optional
         Error rates, and the fitted stopping boundary for each in nats.
     about : mapping, optional
@@ -74,7 +75,7 @@ class Model:
     of_languages: bool
     typicality: Typicality | None
     rejection: float
-    outsider_lead: float
+    none: NoneOfThese
     boundaries: Floats
     about: Mapping[str, Any]
 
@@ -89,7 +90,7 @@ class Model:
         of_languages: bool = False,
         typicality: Typicality | None = None,
         rejection: float = 0.0,
-        outsider_lead: float = math.log(1000),
+        none: NoneOfThese | None = None,
         boundaries: Any = (),
         about: Mapping[str, Any] | None = None,
     ) -> None:
@@ -104,8 +105,8 @@ class Model:
             bool(of_languages),
             typicality,
             float(rejection),
-            float(outsider_lead),
-            about.get("names", {}),
+            none or NoneOfThese.unfitted(len(labels)),
+            about,
         )
         self._decision: Decision
         self._choices: dict[Hashable, Model]
@@ -114,7 +115,6 @@ class Model:
             tables=tuple(tables),
             discounts=tuple(map(as_discount, discounts)),
             boundaries=checked("boundaries", np.reshape(boundaries, (-1, 2)), float, (None, 2)),
-            about=about,
             _decision=decision,
             _choices={},
         )
@@ -171,7 +171,7 @@ class Model:
     def predict(self, texts: Any, n_jobs: int | None = 1) -> NDArray[Any]:
         """Return the label of each text, which may be "und". See `classify_many`."""
         columns = self.scorer.score(texts, LABEL, n_jobs=n_jobs)
-        return labels_at(self.classes, np.where(columns.is_rejected, -1, columns.ranking[:, 0]))
+        return labels_at(self.classes, np.where(columns.reasons, -1, columns.ranking[:, 0]))
 
     def predict_proba(self, texts: Any, n_jobs: int | None = 1, *, naive: bool = False) -> Floats:
         """Return posteriors of shape (n_texts, n_classes), given that the class is a candidate."""
@@ -219,8 +219,9 @@ class Model:
         """Start to read one text in chunks, and decide once the chance of error is that small."""
         from deciban.scoring.stream import Stream
 
-        is_rate = not (error is None or isinstance(error, StoppingRule))
-        return Stream(self.scorer, self.stopping_rule(error) if is_rate else error)  # type: ignore[arg-type]
+        if error is None or isinstance(error, StoppingRule):
+            return Stream(self.scorer, error)
+        return Stream(self.scorer, self.stopping_rule(error), error)
 
     def stopping_rule(self, error: float = 0.01) -> StoppingRule:
         """Return the rule for an error rate: Wald's, moved as far as fitting found necessary."""
@@ -249,7 +250,7 @@ class Model:
         """Return a model with a uniform prior, or one in proportion to weights by label.
 
         Candidates that the mapping leaves out each get the weight `others`, which must be given.
-        A model of languages weighs languages: the scripts of one share its weight equally.
+        A model of languages weighs languages: the scripts of one share its weight as before.
         """
         if isinstance(prior, str) and prior == "uniform":
             prior, others = {}, 1.0
@@ -276,7 +277,7 @@ class Model:
     def with_rejection(self, rate: float) -> "Model":
         """Return a model that answers "und" for about this share of its classes' own texts.
 
-        They are the least typical ones, so texts of other classes are rejected far more often.
+        They are the likeliest to be none of the candidates, so others are rejected far more often.
         """
         return replace(self, rejection=rate)
 

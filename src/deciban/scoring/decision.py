@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from deciban.arrays import Flags, Floats, check_range, checked
 from deciban.scoring.labels import as_labels
+from deciban.scoring.none_of_these import NoneOfThese
 from deciban.scoring.posterior import IMPOSSIBLE, Rules
 from deciban.scoring.typicality import Typicality
+from deciban.scoring.verdict import Language
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,8 +29,8 @@ class Decision:
     of_languages: bool
     typicality: Typicality | None
     rejection: float
-    outsider_lead: float
-    names: Mapping[str, str]  # for people, by label
+    none: NoneOfThese
+    about: Mapping[str, Any]
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -42,11 +44,30 @@ class Decision:
             raise ValueError("at least one candidate must have a prior weight above 0")
         if not 0 <= self.rejection < 1:
             raise ValueError(f"the rejection rate must be in [0, 1), got {self.rejection}")
-        if self.rejection and self.typicality is None:
-            raise ValueError("this model has no fitted typicality; train it with TextClassifier")
-        if self.typicality is not None and len(self.typicality.mean) != len(self.labels):
-            raise ValueError(f"{len(self.labels)} labels need a typicality that wide")
-        check_range("outsider_lead", np.array(self.outsider_lead), 0, 1e30)
+        is_fitted = self.typicality is not None or not self.none.atypicality
+        if self.rejection and not (is_fitted and len(self.none.thresholds)):
+            raise ValueError(
+                "this model has nothing fitted to reject by; train it with TextClassifier"
+            )
+        widths = {
+            len(self.none.missing),
+            len(self.labels if self.typicality is None else self.typicality.mean),
+        }
+        if widths != {len(self.labels)}:
+            raise ValueError(f'{len(self.labels)} labels need a typicality and "none" that wide')
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """The names for people, by label, of those that have one."""
+        return self.about.get("names", {})
+
+    @cached_property
+    def languages(self) -> list[Language | None]:
+        """What is known of each of `classes` as a language."""
+        facts = self.names, self.about.get("scripts", {}), self.about.get("codes", {})
+        if not self.of_languages:
+            return [None] * len(self.classes)
+        return list(map(Language, *(map(own.get, self.classes.tolist()) for own in facts)))
 
     @cached_property
     def classes(self) -> NDArray[Any]:
@@ -77,11 +98,12 @@ class Decision:
             column_of=column_of,
             n_classes=n_labels,
             n_candidates=len(candidates),
-            heeds_outsiders=len(candidates) < n_labels
-            and bool(self.of_languages or self.rejection),
-            abstains=self.of_languages,
-            rejection=self.rejection,
-            outsider_lead=self.outsider_lead,
+            none=self.none.struct(),
+            outsider_leads=self.none.outsider_leads,
+            outsider_slope=self.none.outsider_slope,
+            is_open=self.of_languages,
+            rejects=self.rejection > 0,
+            threshold=self.none.threshold(self.rejection) if self.rejection else -IMPOSSIBLE,
         )
         if self.typicality is not None:
             rules.mean_fit = self.typicality.mean

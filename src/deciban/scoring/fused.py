@@ -20,9 +20,13 @@ from deciban._jit.vectors import (
     where,
 )
 from deciban.arrays import Floats, Int16s, Int32s
+from deciban.scoring.none_odds import none_odds
 from deciban.scoring.posterior import (
+    ANSWERED,
+    IMPOSSIBLE,
     LABEL,
     NEGLIGIBLE,
+    SURELY_KNOWN,
     VERDICT,
     Output,
     Rules,
@@ -30,7 +34,6 @@ from deciban.scoring.posterior import (
     choose,
     conclude,
     decide,
-    is_outdone,
 )
 from deciban.tables.lexicon.argmax import MAX_ROWS, cell_of, top_of
 from deciban.tables.lexicon.blocks import sums_of, weigh_blocks
@@ -39,7 +42,7 @@ from deciban.tables.lexicon.tallies import Totals, Workspace, add_block, fit_of
 from deciban.tables.lexicon.words import BLOCK, Panels
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
-from deciban.tables.table import N
+from deciban.tables.table import NOISE, READ, N
 from deciban.text.scanning.alphabet import Alphabet
 from deciban.text.scanning.scanner import Scanner, read_texts, split_words
 
@@ -62,6 +65,8 @@ class Shortcuts(Struct):
     candidates: Int16s  # a mask that leaves the first lane of each
     contenders: Int16s  # the same, of those whose prior is above 0
     outsiders: Int16s  # and one that leaves the classes that were ruled out
+    outsider_leads: Floats  # by lane, and beyond reach for the others
+    least_lead: float
     prior: Floats  # by class
     favourites: Int32s  # a lane of each candidate, from the highest prior down
     spreads: Floats  # by number of panels: how far their lowest log prior lies under the highest
@@ -150,31 +155,47 @@ def _judge(detector: Detector, row: int, last_block: int, first: int, end: int) 
     _pool_columns(detector)
     _list_classes(detector, scale)
     place = choose(shortlist)
-    lane, foreign, rival = detector.best_lanes[detector.lanes[place]] + 0, 0, 0.0
-    if detector.output.detail == VERDICT:
-        foreign = count_foreign(
+    lane, rival = detector.best_lanes[detector.lanes[place]] + 0, IMPOSSIBLE
+    fit, foreign, explained = fit_of(work.blocks, last_block, totals, lane), 0, 0.0
+    is_read = detector.output.detail == VERDICT or rules.rejects != 0
+    if detector.output.detail == LABEL and not is_read:  # What is explained only lowers the odds.
+        best, naive = shortlist.classes[place], shortlist.naive[place]
+        is_read = (
+            max(none_odds(rules.none, best, totals.counts, fit, naive, 0.0)) > SURELY_KNOWN
+            or rules.n_candidates < rules.n_classes
+        )
+    if is_read:
+        foreign, explained = count_foreign(
             detector.lexicon, work.blocks.words, work.stretches, first, end, lane
         )
-    if rules.heeds_outsiders:
-        rival = _top_total(totals, detector.shortcuts.outsiders) * scale
-    fit = fit_of(work.blocks, last_block, totals, lane)
-    conclude(rules, shortlist, detector.output, row, place, totals.counts, fit, foreign, rival)
+    if rules.n_candidates < rules.n_classes:
+        rival, sums, leads = (
+            -detector.shortcuts.least_lead,
+            totals.sums,
+            detector.shortcuts.outsider_leads,
+        )
+        for other in range(totals.reach * LANES):
+            rival = max(rival, sums[other] * scale - leads[other])
+    own = fit, float(foreign), explained
+    conclude(rules, shortlist, detector.output, row, place, totals.counts, own, rival)
 
 
 @inline
-def _decide_quickly(detector: Detector, row: int, block: int, lane: int) -> None:
-    blocks, rules, shortcuts, misfits = (
-        detector.work.blocks,
-        detector.rules,
-        detector.shortcuts,
-        False,
-    )
-    n_weighed, n_noise = blocks.spelled.n_weighed[block], blocks.spelled.n_noise[block]
-    if rules.heeds_outsiders:
-        sums, scale = sums_of(blocks, block), shortcuts.scales[n_weighed]
-        rival = top_of(sums, shortcuts.outsiders, blocks.reach[block])
-        misfits = is_outdone(rules, sums[cell_of(lane)] * scale, rival * scale)
-    decide(rules, detector.output, row, shortcuts.class_of[lane], n_weighed, n_noise, misfits)
+def _is_plain(detector: Detector, block: int, lane: int) -> bool:
+    """Say whether a text of one block is surely its leader's, whatever "none" may come to."""
+    blocks, rules, shortcuts = detector.work.blocks, detector.rules, detector.shortcuts
+    counts, sums = detector.work.totals.counts, sums_of(blocks, block)
+    n_weighed, total = blocks.spelled.n_weighed[block], sums[cell_of(lane)]
+    counts[N], counts[NOISE] = n_weighed, blocks.spelled.n_noise[block]
+    counts[READ] = blocks.edges[block + 1] - blocks.edges[block]
+    fit = blocks.known[block * LANES + cell_of(lane)] * STEP
+    odds = max(none_odds(rules.none, shortcuts.class_of[lane], counts, fit, total * STEP, 0.0))
+    if rules.n_candidates < rules.n_classes:
+        lead = max(top_of(sums, shortcuts.outsiders, blocks.reach[block]), 0) - total
+        odds = max(
+            odds, rules.outsider_slope * (lead * shortcuts.scales[n_weighed] - shortcuts.least_lead)
+        )
+    return odds < SURELY_KNOWN and n_weighed > 0
 
 
 @inline
@@ -205,9 +226,17 @@ def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int)
             edges[block + 1] == end,
             blocks.leaders[block],
         )
-        if is_quick and is_first and is_last and lane >= 0:
-            _decide_quickly(detector, row, block, lane)
+        if is_quick and is_first and is_last and lane >= 0 and _is_plain(detector, block, lane):
+            decide(
+                detector.rules, detector.output, row, detector.shortcuts.class_of[lane], ANSWERED
+            )
         else:
+            if detail != VERDICT:
+                stretches = detector.work.stretches
+                stretches.lanes[edges[block]], stretches.reach[edges[block]] = (
+                    -1,
+                    blocks.reach[block],
+                )
             add_block(blocks, block, detector.work.totals, is_first, is_last)
             if is_last:
                 _judge(detector, row, block, first, end)

@@ -1,6 +1,8 @@
 """The last step of scoring: from evidence and prior to a verdict.
 
 posterior = softmax(log_prior + evidence);  best = posterior.argmax()
+odds = exp(missing) + exp(debris) + exp(ruled out), each against the best
+none = odds * posterior[best] / (1 + odds * posterior[best])
 typicality = Phi((fit[best] / read - mean[best]) / sqrt(between[best] + within[best] / read))
 """
 
@@ -22,13 +24,21 @@ from deciban._jit.vectors import (
     where,
 )
 from deciban.arrays import Bytes, Floats, Int32s
-from deciban.tables.table import FIT, FOREIGN, N_COUNTS, N_SUMS, NAIVE, NOISE, READ, N
+from deciban.scoring.none_odds import NoneWeights, none_odds
+from deciban.tables.table import EXPLAINED, FIT, FOREIGN, N_COUNTS, N_SUMS, NAIVE, READ, N
 
 #: The log prior of a class that cannot win. It is finite so that loops can be vectorised.
 IMPOSSIBLE = -1e200
 #: How much a caller wants to know: the label, the whole verdict, or a matrix of probabilities.
 LABEL, VERDICT, PROBABILITIES, NAIVE_PROBABILITIES = range(4)
 
+
+#: Why a text is "und", or that it is not.
+ANSWERED, NO_TEXT, NOT_LANGUAGE, MISSING, RULED_OUT = range(5)
+#: The figures of a verdict before its ranked pairs.
+TYPICALITY, SHARE, NONE, RANKED = range(4)
+#: Under these log odds for each way, "none" cannot lead.
+SURELY_KNOWN = -math.log(3) - 1e-9
 
 _LOG2_E, _LN_2, _ROUNDER = 1 / math.log(2), math.log(2), 1.5 * 2**52
 #: How far a score can trail before it adds under 1e-13 to the leader's.
@@ -49,10 +59,12 @@ class Rules(Struct):
     n_classes: int
     n_candidates: int
     has_typicality: int
-    abstains: int
-    heeds_outsiders: int
-    rejection: float
-    outsider_lead: float
+    none: NoneWeights
+    outsider_leads: Floats
+    outsider_slope: float
+    is_open: int  # "none" is an answer like any other
+    rejects: int
+    threshold: float  # on the log odds of missing or debris
 
 
 class Shortlist(Struct):
@@ -73,8 +85,10 @@ class Output(Struct):
     detail: int
     top: int
     ranking: Int32s  # `top` candidates a text
-    is_rejected: Bytes
-    figures: Floats  # a text: typicality, share, then each ranked probability and its naive twin
+    reasons: Bytes
+    figures: (
+        Floats  # a text: those before `RANKED`, then each ranked probability and its naive twin
+    )
     matrix: Floats
 
 
@@ -131,18 +145,15 @@ def choose(shortlist: Shortlist) -> int:
 
 
 @inline
-def decide(
-    rules: Rules, output: Output, row: int, best: int, weighed: float, noise: float, misfits: bool
-) -> None:
-    """Write the winning class of one text, and whether the answer is "und" all the same."""
-    output.is_rejected[row] = misfits | (rules.abstains != 0) & (weighed < max(noise, 1))
-    output.ranking[row * output.top] = rules.column_of[best]
+def decide(rules: Rules, output: Output, row: int, best: int, reason: int) -> None:
+    """Write the winning class of one text, and any reason that the answer is "und" all the same."""
+    output.reasons[row], output.ranking[row * output.top] = reason, rules.column_of[best]
 
 
 @inline
-def is_outdone(rules: Rules, evidence: float, rival: float) -> bool:
-    """Say whether a class that was ruled out has too much more evidence than the winner."""
-    return rules.heeds_outsiders != 0 and rival > evidence + rules.outsider_lead
+def _log_add(left: float, right: float) -> float:
+    gap = abs(left - right)
+    return max(left, right) + (math.log1p(math.exp(-gap)) if gap < NEGLIGIBLE else 0.0)
 
 
 @routine
@@ -176,38 +187,63 @@ def conclude(
     row: int,
     place: int,
     counts: Floats,
-    fit: float,
-    foreign: float,
+    own: tuple[float, float, float],
     rival: float,
 ) -> None:
-    """Write the verdict on one text, given the winner of `choose` and its part of the tally.
+    """Write the verdict on one text, given the winner of `choose` and the tally's counts.
 
-    `rival` is the most evidence for a class that was ruled out.
+    `own` is the winner's `FIT`, `FOREIGN` and `EXPLAINED`. `rival` is the most by which the
+    evidence of a class that was ruled out exceeds its `outsider_leads`.
     """
     if output.detail >= PROBABILITIES:
         evidence = shortlist.evidence if output.detail == PROBABILITIES else shortlist.naive
         _write_row(rules, shortlist, evidence, tail(output.matrix, row * rules.n_candidates))
         return
-    best, read, typicality = shortlist.classes[place], counts[READ], 1.0
-    if rules.has_typicality and read > 0 and (output.detail or rules.rejection):
+    best, read, (fit, foreign, explained) = shortlist.classes[place], counts[READ], own
+    is_measured, deviation = rules.has_typicality and read > 0, 0.0
+    if is_measured:
         variance = rules.variance_between[best] + rules.variance_within[best] / read
-        typicality = math.erfc((rules.mean_fit[best] - fit / read) / math.sqrt(2 * variance)) / 2
-    misfits = is_outdone(rules, shortlist.evidence[place], rival) or typicality < rules.rejection
-    decide(rules, output, row, best, counts[N], counts[NOISE], misfits)
+        deviation = (rules.mean_fit[best] - fit / read) / math.sqrt(variance)
+    missing, debris = none_odds(rules.none, best, counts, fit, shortlist.naive[place], explained)
+    missing += rules.none.atypicality * deviation
+    ruled_out = max(rules.outsider_slope * (rival - shortlist.evidence[place]), IMPOSSIBLE)
+    stranger = _log_add(missing, debris)
+    odds, reason = _log_add(stranger, ruled_out), ANSWERED
+    if rules.is_open and not counts[N]:
+        odds, reason = -IMPOSSIBLE, NOT_LANGUAGE if read else NO_TEXT
+    elif (odds if rules.is_open else ruled_out * rules.rejects) > 0 or (
+        read and stranger > rules.threshold
+    ):
+        # A class that the model knows explains more than one that it lacks.
+        reason = (
+            RULED_OUT if ruled_out > 0 else NOT_LANGUAGE if debris > min(missing, 0) else MISSING
+        )
+    decide(rules, output, row, best, reason)
     if output.detail == VERDICT:
-        figures, scores = tail(output.figures, row * 2 * (output.top + 1)), shortlist.scores
-        figures[0], figures[1] = typicality, 1 - foreign / read if read > 0 else 1.0
-        log_total = _normalizer(shortlist, scores, scores[place], NEGLIGIBLE)
-        highest = _add_prior(shortlist, shortlist.naive, scores)
-        naive_log_total = _normalizer(shortlist, scores, highest, NEGLIGIBLE)
-        for rank in range(output.top):
-            if rank:
-                shortlist.log_prior[place] = 2 * IMPOSSIBLE
-                place = choose(shortlist)
-                output.ranking[row * output.top + rank] = rules.column_of[shortlist.classes[place]]
-            log_prior = shortlist.log_prior[place]
-            figures[2 * rank + 2] = math.exp(shortlist.evidence[place] + log_prior - log_total)
-            figures[2 * rank + 3] = math.exp(shortlist.naive[place] + log_prior - naive_log_total)
+        figures = tail(output.figures, row * (RANKED + 2 * output.top))
+        figures[TYPICALITY] = math.erfc(deviation / math.sqrt(2)) / 2 if is_measured else 1.0
+        figures[SHARE] = 1 - foreign / read if read > 0 else 1.0
+        _rank(rules, shortlist, output, row, place, tail(figures, RANKED))
+        figures[NONE] = 1 / (1 + math.exp(min(-odds, _UNDERFLOW)) / figures[RANKED])
+
+
+@inline
+def _rank(
+    rules: Rules, shortlist: Shortlist, output: Output, row: int, place: int, pairs: Floats
+) -> None:
+    """Write the posterior and the naive one of the winner and the runners-up."""
+    scores = shortlist.scores
+    log_total = _normalizer(shortlist, scores, scores[place], NEGLIGIBLE)
+    highest = _add_prior(shortlist, shortlist.naive, scores)
+    naive_log_total = _normalizer(shortlist, scores, highest, NEGLIGIBLE)
+    for rank in range(output.top):
+        if rank:
+            shortlist.log_prior[place] = 2 * IMPOSSIBLE
+            place = choose(shortlist)
+            output.ranking[row * output.top + rank] = rules.column_of[shortlist.classes[place]]
+        log_prior = shortlist.log_prior[place]
+        pairs[2 * rank] = math.exp(shortlist.evidence[place] + log_prior - log_total)
+        pairs[2 * rank + 1] = math.exp(shortlist.naive[place] + log_prior - naive_log_total)
 
 
 @routine
@@ -226,15 +262,15 @@ def judge_tally(
     for own in range(width):
         place = rules.column_of[own]
         if place < 0:
-            rival = max(rival, evidence[own])
+            rival = max(rival, evidence[own] - rules.outsider_leads[own])
         else:
             shortlist.classes[place], shortlist.log_prior[place] = own, rules.log_prior[own]
             shortlist.evidence[place] = evidence[own]
             shortlist.naive[place] = sums[NAIVE * width + own]
     place = choose(shortlist)
     best = shortlist.classes[place]
-    fit, foreign = sums[FIT * width + best], sums[FOREIGN * width + best]
-    conclude(rules, shortlist, output, row, place, counts, fit, foreign, rival)
+    of_best = sums[FIT * width + best], sums[FOREIGN * width + best], sums[EXPLAINED * width + best]
+    conclude(rules, shortlist, output, row, place, counts, of_best, rival)
 
 
 @kernel

@@ -18,9 +18,19 @@ from deciban.evidence import Discount
 from deciban.scoring.decision import Decision
 from deciban.scoring.fused import Detector, Shortcuts, detect_texts
 from deciban.scoring.fused_ngrams import NgramDetector, can_fuse, detect_ngrams, ngram_detector
-from deciban.scoring.posterior import PROBABILITIES, VERDICT, Output, Shortlist, judge_tallies
+from deciban.scoring.posterior import (
+    NONE,
+    PROBABILITIES,
+    RANKED,
+    SHARE,
+    TYPICALITY,
+    VERDICT,
+    Output,
+    Shortlist,
+    judge_tallies,
+)
 from deciban.scoring.shortcuts import shortcuts_of
-from deciban.scoring.verdict import UNDETERMINED, Candidate, Verdict, Verdicts
+from deciban.scoring.verdict import REASONS, UNDETERMINED, Candidate, Verdict, Verdicts
 from deciban.tables.lexicon.table import Lexicon
 from deciban.tables.lexicon.workspace import scanner_workspace
 from deciban.tables.packed.kernels import LANES
@@ -43,7 +53,7 @@ class Columns:
     """What kernels write about some texts. `Output` says what each column holds."""
 
     ranking: Int32s
-    is_rejected: Bytes
+    reasons: Bytes
     figures: Floats
     matrix: Floats
 
@@ -75,6 +85,7 @@ class Scorer:
         self.discounts, self.decision = discounts, decision
         self._classes, self._labels = decision.classes, decision.classes.tolist()
         self._candidates, self._rules = np.flatnonzero(decision.candidates), decision.rules
+        self._languages = decision.languages
         self._local = threading.local()
         first = self.tables[0]
         is_lexicon = len(self.tables) == 1 and isinstance(first, Lexicon)
@@ -122,34 +133,32 @@ class Scorer:
         """Return the verdict on one text. A short str takes a single call into compiled code."""
         if self.is_fused and type(text) is str:
             try:
-                detect, detector, ranking, is_rejected, figures = self._local.singles[top]
+                detect, detector, ranking, reasons, figures, pairs = self._local.singles[top]
             except (AttributeError, KeyError, TypeError):
                 single = self._new_single(self._n_ranked(top))
                 vars(self._local).setdefault("singles", {})[top] = single
                 return self.classify(text, top)
             if detect(detector, text, 0, 1):
-                values = figures.tolist()
-                ranked: tuple[Candidate, ...] = ()
-                if top:
-                    each = zip(
-                        map(self._labels.__getitem__, ranking),
-                        values[2::2],
-                        values[3::2],
-                        strict=True,
-                    )
-                    ranked = tuple(map(_new_candidate, each))
-                if is_rejected[0]:
-                    return Verdict(UNDETERMINED, 0.0, 0.0, values[0], values[1], ranked)
-                return _new_tuple(
-                    Verdict,
-                    (self._labels[ranking[0]], values[2], values[3], values[0], values[1], ranked),
-                )
+                typicality, share, none, probability, naive = figures.tolist()
+                ranked, best = self._ranked(ranking, pairs) if top else (), ranking[0]
+                if reasons[0]:
+                    reason = REASONS[reasons[0]]
+                    return Verdict(UNDETERMINED, 0.0, 0.0, typicality, share, ranked, none, reason)
+                if language := self._languages[best]:
+                    probability *= 1 - none
+                label = self._labels[best]
+                fields = label, probability, naive, typicality, share, ranked, none, None, language
+                return _new_tuple(Verdict, fields)
         return self.classify_many(Texts.one(text), top)[0]
 
     def classify_many(self, texts: Any, top: int | None = None, n_jobs: int | None = 1) -> Verdicts:
         """Return the verdicts on many texts, with the `top` leading classes if asked."""
         columns = self.score(texts, VERDICT, self._n_ranked(top), n_jobs)
         return self._verdicts(columns, ranked=top is not None)
+
+    def _ranked(self, ranking: Any, pairs: Any) -> tuple[Candidate, ...]:
+        each = zip(map(self._labels.__getitem__, ranking), pairs[::2], pairs[1::2], strict=True)
+        return tuple(map(_new_candidate, each))
 
     def _n_ranked(self, top: int | None) -> int:
         if top is not None and not (isinstance(top, numbers.Integral) and top >= 1):
@@ -162,11 +171,13 @@ class Scorer:
         return Verdicts(
             self._classes,
             top_index=columns.ranking,
-            top_probability=figures[:, 2::2],
-            top_naive_probability=figures[:, 3::2],
-            is_rejected=columns.is_rejected.view(bool),
-            typicality=figures[:, 0],
-            share=figures[:, 1],
+            top_probability=figures[:, RANKED::2],
+            top_naive_probability=figures[:, RANKED + 1 :: 2],
+            typicality=figures[:, TYPICALITY],
+            share=figures[:, SHARE],
+            none_probability=figures[:, NONE],
+            reason_index=columns.reasons,
+            languages=self._languages,
             ranked=ranked,
         )
 
@@ -209,7 +220,7 @@ class Scorer:
         return Columns(
             np.empty((n_texts, top), np.int32),
             np.empty(n_texts, np.uint8),
-            np.empty((n_texts, 2 * (top + 1) * (detail == VERDICT))),
+            np.empty((n_texts, (RANKED + 2 * top) * (detail == VERDICT))),
             np.empty((n_texts, len(self._classes) * (detail >= PROBABILITIES))),
         )
 
@@ -245,7 +256,13 @@ class Scorer:
     def _new_single(self, top: int) -> tuple[Any, ...]:
         detector, columns = self._new_detector(), self._new_columns(1, VERDICT, top)
         detector.output = columns.output(VERDICT)
-        views = columns.ranking[0].data, columns.is_rejected.data, columns.figures[0].data
+        figures = columns.figures[0].data
+        views = (
+            columns.ranking[0].data,
+            columns.reasons.data,
+            figures[: RANKED + 2],
+            figures[RANKED:],
+        )
         return unchecked(self._detect), detector, *views
 
 

@@ -6,7 +6,7 @@ from deciban.arrays import Flags, Int16s
 from deciban.evidence import Discount
 from deciban.scoring.decision import Decision
 from deciban.scoring.fused import MAX_WORDS, Shortcuts
-from deciban.scoring.posterior import IMPOSSIBLE
+from deciban.scoring.posterior import IMPOSSIBLE, NEGLIGIBLE
 from deciban.tables.lexicon.table import LEAST_SCALE, Lexicon
 from deciban.tables.lexicon.words import BLOCK, EXCLUDED
 from deciban.tables.packed.kernels import LANES
@@ -25,9 +25,13 @@ def shortcuts_of(lexicon: Lexicon, discount: Discount, decision: Decision) -> Sh
         mask[lexicon.twins[:, 1]] = EXCLUDED
         return mask
 
+    none = decision.none
+    leads = np.where(decision.candidates, -IMPOSSIBLE, none.outsider_leads)
+    # Then even a text that its leader fits well needs a closer look.
+    is_sensitive = decision.rejection or (none.atypicality and none.missing_prior > -NEGLIGIBLE)
     return Shortcuts(
         scales=scales,
-        trusts_leaders=scales[1 : BLOCK + 1].min() > LEAST_SCALE and not decision.rejection,
+        trusts_leaders=scales[1 : BLOCK + 1].min() > LEAST_SCALE and not is_sensitive,
         class_of=lexicon.by_lane(np.arange(len(log_prior)), 0, np.int32),
         twins=lexicon.twins,
         n_twins=np.searchsorted(
@@ -36,6 +40,8 @@ def shortcuts_of(lexicon: Lexicon, discount: Discount, decision: Decision) -> Sh
         candidates=first_lanes(decision.candidates),
         contenders=first_lanes(is_contender),
         outsiders=lexicon.mask_of(~decision.candidates),
+        outsider_leads=lexicon.by_lane(leads, -IMPOSSIBLE, np.float64),
+        least_lead=leads.min(),
         prior=np.exp(log_prior),
         favourites=lexicon.lanes[lexicon.first_columns[by_prior]],
         spreads=np.append(0, np.maximum.accumulate(deficits.reshape(-1, LANES).max(axis=1))),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from deciban.arrays import Int64s
-from deciban.evidence import StoppingRule
+from deciban.evidence import StoppingRule, log_odds_to_probability
 from deciban.scoring.scorer import Scorer
 from deciban.scoring.verdict import Verdict
 from deciban.tables.table import Table, Tally
@@ -21,7 +21,8 @@ class Stream:
     """Reads one text in chunks. Where they are cut makes no difference, even inside a word.
 
     The rule is tested after every token. A token counts once no later text can change it, which
-    is usually at the next space.
+    is usually at the next space. A model of languages also waits until "none of these" is no
+    likelier than the error allows.
 
     Attributes
     ----------
@@ -41,7 +42,10 @@ class Stream:
     'nl'
     """
 
-    def __init__(self, scorer: Scorer, rule: StoppingRule | None) -> None:
+    def __init__(
+        self, scorer: Scorer, rule: StoppingRule | None, error: float | None = None
+    ) -> None:
+        self._error = error or (log_odds_to_probability(-rule.boundary) if rule else 0.0)
         self.rule = rule
         self.decision: Verdict | None = None
         self.stopped_at: int | None = None
@@ -109,7 +113,8 @@ class Stream:
         rows = np.flatnonzero(self.rule.is_decided(self._scorer.log_scores(tallies)))
         if len(rows):
             verdicts = self._scorer.judge([tally[rows] for tally in tallies])
-            for place in np.flatnonzero(~verdicts.is_rejected)[:1]:
+            is_sure = verdicts.top_probability[:, 0] - verdicts.probability <= self._error
+            for place in np.flatnonzero(~verdicts.is_rejected & is_sure)[:1]:
                 self.decision, self.stopped_at = verdicts[place], int(ends[rows[place]])
 
 

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.arrays import Flags, Floats, Int32s
+from deciban.arrays import Bytes, Flags, Floats, Int32s
 
 #: The label of a text that belongs to none of the classes. It is BCP 47's "undetermined".
 UNDETERMINED = "und"
 #: A text is mixed if less than this share of it goes with its label.
 MIXED_BELOW = 0.8
+
+#: Why a text can be "und", by the codes of `Verdicts.reason_index`.
+REASONS = None, "no text", "not language", "missing", "ruled out"
 
 _ROWS = 1024  # that become Python objects at a time
 
@@ -26,6 +29,14 @@ class Candidate(NamedTuple):
     naive_probability: float
 
 
+class Language(NamedTuple):
+    """A language's English name, ISO 15924 script and ISO 639-3 code, where the model has them."""
+
+    name: str | None
+    script: str | None
+    iso639_3: str | None
+
+
 class Verdict(NamedTuple):
     """The answer for one text.
 
@@ -33,8 +44,11 @@ class Verdict(NamedTuple):
     ----------
     label : object
         The likeliest class, or "und" for none of them.
-    probability, naive_probability : float
-        The label's posterior, with and without the fitted weights and discount. 0 for "und".
+    probability : float
+        The label's posterior, or 0 for "und". A model of languages allows for `none_probability`
+        in it; another takes the text to be in one of the candidates.
+    naive_probability : float
+        The posterior among the candidates without the fitted weights and discount, or 0 for "und".
     typicality : float
         The estimated share of the likeliest class's own texts that fit it worse than this one.
         Near 0, the text may belong to none of the classes. It is 1 if the model has not fitted it.
@@ -43,6 +57,13 @@ class Verdict(NamedTuple):
         for models that are not lexicons. `Model.segment` finds the stretches.
     top : tuple of Candidate
         The leading classes, if they were asked for.
+    none_probability : float
+        The probability that the text is in none of the candidates.
+    reason : {"no text", "not language", "missing", "ruled out"} or None
+        Why the label is "und": "missing" is a class that the model lacks, and "ruled out" one that
+        it knows but that is not a candidate.
+    language : Language or None
+        For a model of languages, the label's name, script and ISO 639-3 code.
     """
 
     label: Any
@@ -51,6 +72,9 @@ class Verdict(NamedTuple):
     typicality: float
     share: float
     top: tuple[Candidate, ...] = ()
+    none_probability: float = 0.0
+    reason: str | None = None
+    language: Language | None = None
 
     @property
     def mixed(self) -> bool:
@@ -62,6 +86,7 @@ class Verdict(NamedTuple):
         shown += f", naive_probability={self.naive_probability:.4g}"
         shown += f", typicality={self.typicality:.2g}"
         shown += f", share={self.share:.2g}" if self.share < 1 else ""
+        shown += f", reason={self.reason!r}" if self.reason else ""
         return f"Verdict({shown}, top={self.top})" if self.top else f"Verdict({shown})"
 
 
@@ -74,17 +99,33 @@ class Verdicts:
     classes : ndarray of shape (n_classes,)
     top_index, top_probability, top_naive_probability : ndarray of shape (n_texts, top)
         The leading classes, as places in `classes`, and their posteriors.
-    is_rejected, typicality, share : ndarray of shape (n_texts,)
+    typicality, share, none_probability : ndarray of shape (n_texts,)
+    reason_index : ndarray of shape (n_texts,)
+        Each `Verdict.reason`, as a place in `REASONS`.
+    languages : list
+        The `Language` of each of `classes`, or None.
     """
 
     classes: NDArray[Any]
     top_index: Int32s
     top_probability: Floats
     top_naive_probability: Floats
-    is_rejected: Flags
     typicality: Floats
     share: Floats
+    none_probability: Floats
+    reason_index: Bytes
+    languages: list[Language | None]
     ranked: bool = False
+
+    @cached_property
+    def is_rejected(self) -> Flags:
+        """Whether each label is "und"."""
+        return self.reason_index > 0
+
+    @property
+    def reasons(self) -> NDArray[Any]:
+        """Why each label is "und", or None."""
+        return np.array(REASONS, object)[self.reason_index]
 
     @cached_property
     def index(self) -> Int32s:
@@ -99,7 +140,10 @@ class Verdicts:
     @cached_property
     def probability(self) -> Floats:
         """The posterior of each label, or 0 for "und"."""
-        return self.top_probability[:, 0] * ~self.is_rejected
+        is_open = self.languages[0] is not None
+        return (
+            self.top_probability[:, 0] * (1 - is_open * self.none_probability) * ~self.is_rejected
+        )
 
     @cached_property
     def naive_probability(self) -> Floats:
@@ -111,7 +155,7 @@ class Verdicts:
         return f"<{len(self)} Verdicts: {', '.join(labels + ['...'] * (len(self) > 5))}>"
 
     def __len__(self) -> int:
-        return len(self.is_rejected)
+        return len(self.reason_index)
 
     def __iter__(self) -> Iterator[Verdict]:
         for first in range(0, len(self), _ROWS):
@@ -128,7 +172,14 @@ class Verdicts:
             ranks = self.classes[self.top_index[rows]], self.top_probability[rows]
             each = (column.tolist() for column in (*ranks, self.top_naive_probability[rows]))
             fields.append([tuple(map(Candidate, *row)) for row in zip(*each, strict=True)])
-        return map(Verdict, *fields)
+        else:
+            fields.append([()] * len(fields[0]))
+        fields += (
+            self.none_probability[rows].tolist(),
+            [REASONS[own] for own in self.reason_index[rows].tolist()],
+        )
+        languages = [self.languages[own] if own >= 0 else None for own in self.index[rows].tolist()]
+        return map(Verdict, *fields, languages)
 
 
 def labels_at(classes: NDArray[Any], index: Int32s) -> NDArray[Any]:

@@ -123,6 +123,23 @@ def _ngrams_with_rows(fields: Fields) -> Part:
     )
 
 
+def _model_with_none(fields: Fields) -> Part:
+    """Give "none of these" weights so steep that it keeps to format 1's rules and numbers."""
+    n_classes = len(fields["labels"])
+    none = {
+        "missing": np.zeros((n_classes, 7)),
+        "missing_prior": -600.0,
+        "debris": np.array([0, -1e9, 1e9, 0, 0, 0, 0]),  # more noise than words
+        "debris_prior": -1200.0,
+        "length": 1e9,
+        "atypicality": 1.0,
+        "outsider_leads": np.full(n_classes, float(fields.pop("outsider_lead"))),
+        "outsider_slope": 1e12,
+        "thresholds": np.array([[0.15865525393145707, -599], [0.5, -600]]),  # a normal tail
+    }
+    return Part("model", fields | {"none": Part("none", none)})
+
+
 def _lexicon_in_panels(fields: Fields) -> Part:
     """Make a panel of the packed classes, and one of each 31 that were added, so none is dense."""
     biases = {
@@ -168,5 +185,5 @@ _WHOLES_OF_1: dict[str, Callable[[Any, Fields], Part]] = {
 
 #: By format and then by part, what turns that part's fields into a part of the next format.
 _STEPS: dict[int, dict[str, Callable[[Fields], Part]]] = {
-    1: {"ngrams": _ngrams_with_rows, "lexicon": _lexicon_in_panels}
+    1: {"model": _model_with_none, "ngrams": _ngrams_with_rows, "lexicon": _lexicon_in_panels}
 }

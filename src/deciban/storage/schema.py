@@ -20,9 +20,13 @@ SCHEMA = {
     # Models
     "model": _fields(
         "labels tables discounts prior_weights candidates of_languages typicality rejection "
-        "outsider_lead boundaries about"
+        "none boundaries about"
     ),
     "typicality": _fields("mean between within"),
+    "none": _fields(
+        "missing missing_prior debris debris_prior length atypicality outsider_leads "
+        "outsider_slope thresholds"
+    ),
     "ngrams": _fields("tokenizer rows spellings repeats thinning thinning_seed"),
     "exact": _fields(
         "keys bounds classes values base common weights offsets corrected corrections"

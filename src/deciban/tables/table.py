@@ -12,9 +12,9 @@ from deciban.evidence import Discount
 from deciban.text import Texts, Tokenizer, Tokens
 
 #: The rows of `Tally.sums` for one text. Each has a value per class.
-WEIGHTED, NAIVE, FIT, FOREIGN, N_SUMS = range(5)
+WEIGHTED, NAIVE, FIT, FOREIGN, EXPLAINED, N_SUMS = range(6)
 #: The columns of `Tally.counts`.
-N, WEIGHT, READ, NOISE, N_COUNTS = range(5)
+N, WEIGHT, READ, NOISE, DEBRIS, N_COUNTS = range(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +26,12 @@ class Tally:
     sums : ndarray of shape (n_texts, N_SUMS, n_classes)
         `WEIGHTED` and `NAIVE` are the summed log factors with and without the fitted weights and
         corrections. `FIT` sums how much likelier each token is than one the class has never used.
-        `FOREIGN` counts the tokens in stretches that are plainly in another language.
+        `FOREIGN` counts the tokens in stretches that are plainly in another language, and
+        `EXPLAINED` sums how much better that language fits those that are common words of it.
     counts : ndarray of shape (n_texts, N_COUNTS)
         `N` counts the tokens weighed and `WEIGHT` sums their weights. `READ` counts unknown tokens
-        too, and `NOISE` the words that no candidate could have spelled.
+        too, and `NOISE` the words that no candidate could have spelled. `DEBRIS` sums how much
+        the words' shapes and the gaps between them speak against their being language, in nats.
     """
 
     sums: Floats

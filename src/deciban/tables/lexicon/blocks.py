@@ -22,6 +22,7 @@ from deciban.tables.lexicon.words import (
 )
 from deciban.tables.packed.kernels import LANE_BITS, LANES
 
+_PROXY_OF_UNKNOWN = 32  # steps
 _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
 
 
@@ -70,7 +71,10 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
     _find_leaders(lexicon, blocks, chosen, count, lexicon.n_first)
     n_narrow, first_wide, known, leads = 0, n_blocks, blocks.known, lexicon.candidates.proxy_leads
     for block in range(n_blocks):
-        if known[block * LANES + PROXY] - tops[block] > leads[n_weighed[block]]:
+        # Most of a rare language's words are unknown even to the proxy.
+        n_unknown = edges[block + 1] - edges[block] - n_weighed[block]
+        proxy = known[block * LANES + PROXY] + _PROXY_OF_UNKNOWN * max(n_unknown - 1, 0)
+        if proxy - tops[block] > leads[n_weighed[block]]:
             first_wide -= 1
             chosen[first_wide] = block
         else:

@@ -1,7 +1,8 @@
 """Counting the words that are *foreign* to a column: those in stretches plainly of another.
 
 sums = entries[stretch].sum(axis=0)
-foreign += len(stretch) * (sums < sums[candidates].max() - lead(len(stretch)))
+top = sums[candidates].max();  is_foreign = sums < top - lead(len(stretch))
+foreign += is_foreign * len(stretch);  explained += is_foreign * (top - sums) * (top is high)
 """
 
 from deciban._jit import Struct, compact, inline, tail
@@ -10,17 +11,19 @@ from deciban.arrays import Floats, Int16s, Int32s
 from deciban.tables.lexicon.argmax import SHEET, cell_of, top_of
 from deciban.tables.lexicon.words import BLOCK, Panels, Words, add_entries, clear, handles_of
 from deciban.tables.packed.kernels import LANES, read_entries
+from deciban.tables.packed.rows import STEP
 
 #: The words of a stretch. It divides a block, so that a stream finds the same stretches.
 STRETCH = 4
 
 _LEAD, _LEAD_PER_WORD = 56, 4  # in steps
+_COMMON = 64  # a stretch with this mean entry is plainly in its best language
 
 
 class Stretches(Struct):
     """Each word's entry in one lane and its highest, and scratch for the sums of stretches."""
 
-    lanes: Int32s  # by word
+    lanes: Int32s  # by word; at a block's first, -1 if it has not been read
     own: Int32s
     best: Int32s
     reach: Int32s  # at the first word of each block
@@ -50,9 +53,9 @@ def read_lanes(
 @compact
 def count_foreign(
     lexicon: Panels, words: Words, stretches: Stretches, first: int, end: int, lane: int
-) -> int:
-    """Count the foreign words of one text, whose blocks have each been read in some lane."""
-    foreign = 0
+) -> tuple[int, float]:
+    """Return `FOREIGN` and `EXPLAINED` for one text, each of whose blocks has its `reach` noted."""
+    foreign = explained = 0
     for block in range(first, end, BLOCK):
         block_end, reach = min(block + BLOCK, end), stretches.reach[block]
         if stretches.lanes[block] != lane:
@@ -66,8 +69,10 @@ def count_foreign(
             if total(where(ramp(STRETCH) < size, gaps, 0)) > _LEAD + _LEAD_PER_WORD * size:
                 _sum_stretches(lexicon, words, stretches, start, start + size, reach)
                 own = stretches.sums[cell_of(lane)] if lane < reach * LANES else 0
-                foreign += size * (own < _bar(lexicon, stretches.sums, size, reach))
-    return foreign
+                top = top_of(stretches.sums, lexicon.candidates.mask, reach)
+                foreign += size * _is_foreign(own, top, size)
+                explained += _explained(own, top, size)
+    return foreign, explained * STEP
 
 
 @inline
@@ -79,20 +84,22 @@ def add_foreign(
     end: int,
     reach: int,
     counts: Floats,
+    explained: Floats,
 ) -> None:
-    """Add the foreign words of a located block to a count for every column."""
+    """Add the foreign words of a located block to every column's `FOREIGN` and `EXPLAINED`."""
     _sum_stretches(lexicon, words, stretches, first, end, reach)
     for start in range(first, end, STRETCH):
         sums, size = (
             tail(stretches.sums, (start - first) // STRETCH * LANES),
             min(STRETCH, end - start),
         )
-        bar, own = _bar(lexicon, sums, size, reach), counts
+        top, column = top_of(sums, lexicon.candidates.mask, reach), 0
         for panel in range(lexicon.count):
             row, is_weighed = tail(sums, panel * SHEET), panel < reach
             for lane in range(lexicon.each[panel].n_columns):
-                own[lane] += size * (row[lane] * is_weighed < bar)
-            own = tail(own, lexicon.each[panel].n_columns)
+                counts[column + lane] += size * _is_foreign(row[lane] * is_weighed, top, size)
+                explained[column + lane] += STEP * _explained(row[lane] * is_weighed, top, size)
+            column += lexicon.each[panel].n_columns
 
 
 @inline
@@ -104,5 +111,10 @@ def _sum_stretches(
 
 
 @inline
-def _bar(lexicon: Panels, sums: Int16s, size: int, reach: int) -> int:
-    return top_of(sums, lexicon.candidates.mask, reach) - _LEAD - _LEAD_PER_WORD * size
+def _is_foreign(own: int, top: int, size: int) -> bool:
+    return own < top - _LEAD - _LEAD_PER_WORD * size
+
+
+@inline
+def _explained(own: int, top: int, size: int) -> int:
+    return (top - own) * (_is_foreign(own, top, size) & (top >= _COMMON * size))

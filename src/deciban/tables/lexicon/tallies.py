@@ -23,6 +23,7 @@ from deciban.tables.lexicon.words import BLOCK, Panels, clear, look_up, unknown_
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
 from deciban.tables.table import (
+    EXPLAINED,
     FIT,
     FOREIGN,
     N_COUNTS,
@@ -105,9 +106,16 @@ def tally_words(
             blocks.edges[0], blocks.edges[1] = start, stop
             weigh_blocks(lexicon, blocks, 1)
             add_block(blocks, 0, totals, start == first, stop == end)
-            foreign = tail(sums, FOREIGN * width)
+            foreign, explained = tail(sums, FOREIGN * width), tail(sums, EXPLAINED * width)
             add_foreign(
-                lexicon, blocks.words, work.stretches, start, stop, blocks.reach[0], foreign
+                lexicon,
+                blocks.words,
+                work.stretches,
+                start,
+                stop,
+                blocks.reach[0],
+                foreign,
+                explained,
             )
         for panel in range(totals.reach):
             for column in range(lexicon.each[panel].n_columns):

@@ -46,6 +46,12 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
         tables=(_with_columns(lexicon, WordLists.of(counts, settings.max_words), settings),),
         prior_weights=extended(model.prior_weights, prior_weight),
         candidates=extended(model.candidates, True),
+        none=replace(
+            model.none,
+            # Nothing shows how well new text will fit a new class.
+            missing=np.pad(model.none.missing, [(0, len(labels)), (0, 0)]),
+            outsider_leads=extended(model.none.outsider_leads),
+        ),
         typicality=typicality and Typicality(*map(extended, dataclasses.astuple(typicality))),
     )
 
