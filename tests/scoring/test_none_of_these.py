@@ -44,8 +44,8 @@ def test_the_probabilities_are_as_the_definition_says(model, probes):
 
 
 def test_every_interface_agrees_and_says_why(model):
-    finnish = "kaikki ihmiset syntyvat vapaina ja tasavertaisina arvoltaan ja oikeuksiltaan"
-    texts = ["the harbour and the boats", "12:45", "привет мир", finnish, "la casa de la mañana"]
+    stranger = "hether thoning wath shing thar whing thow"
+    texts = ["the harbour and the boats", "12:45", "привет мир", stranger, "la casa de la mañana"]
     model = model.restrict(["en", "it"])
     verdicts = model.classify_many(texts)
     assert verdicts.reasons.tolist() == [None, "no text", "not language", "missing", "ruled out"]

@@ -120,7 +120,8 @@ def test_options_take_the_same_codes_and_weights(capsys):
         return capsys.readouterr().out
 
     by_language = answer("-l", "en_US,zho", "--prior", "eng=2,zh=2")
-    assert by_language == answer("-l", "en,zh", "--prior", "en=2,zh-CN=1,zh-TW=1")
+    assert by_language == answer("-l", "en,zh", "--prior", "en=1,cmn=1")
+    assert by_language != answer("-l", "en,zh", "--prior", "en=2,zh-CN=1,zh-TW=1")
 
 
 def test_a_models_own_tags_need_no_langcodes():

@@ -30,6 +30,8 @@ MAX_PANELS = 256
 #: Under a smaller discount of a step, sums that a double cannot tell apart could differ by steps.
 LEAST_SCALE = 1e-9
 
+_GENEROUS = 6.0  # nats
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lexicon:
@@ -174,6 +176,8 @@ class Lexicon:
         rough_priors = np.maximum(deficits / scales[:, None], EXCLUDED).round()
         deferred = deficits[self.is_deferred[self.first_columns] & candidates]
         trail = np.logaddexp.reduce(deferred, initial=-np.inf) + self.deferred_margin
+        # Whoever makes a deferred class as likely as any other wants it found, more than speed.
+        trail = max(trail, _GENEROUS + 3 * deferred.max(initial=-np.inf))
         return Panels(
             each=[panel.struct for panel in self.panels],
             count=len(self.panels),
