@@ -16,7 +16,18 @@ import numpy as np
 from deciban._jit import Struct, address, inline, kernel, pointer, prefetch, select, tail
 from deciban.arrays import Float32s, Floats, Int32s, Int64s, Keys, check_range, checked
 from deciban.tables.ngrams.sparse import SparseRows, is_dense_row, row_adder
-from deciban.tables.table import FIT, NAIVE, READ, WEIGHT, WEIGHTED, N, Tally, fields_of
+from deciban.tables.table import (
+    FIT,
+    N_COUNTS,
+    N_SUMS,
+    NAIVE,
+    READ,
+    WEIGHT,
+    WEIGHTED,
+    N,
+    Tally,
+    fields_of,
+)
 from deciban.text.index import UNKNOWN, KeyIndex
 
 #: A token's record: where its row starts, its length or `DENSE`, the bits of its float weight,
@@ -217,10 +228,10 @@ def _tally_rows(
     multiples = tail(token_counts, 0)
     width, last = rows.n_classes, bounds[n_texts] * group - 1
     for text in range(n_texts):
-        sums = tail(tally_sums, 4 * width * text)
+        sums = tail(tally_sums, N_SUMS * width * text)
         weighted, naive = tail(sums, WEIGHTED * width), tail(sums, NAIVE * width)
         fit = tail(sums, FIT * width)
-        counts = tail(tally_counts, 4 * text)
+        counts = tail(tally_counts, N_COUNTS * text)
         n, total_weight, read = counts[N], counts[WEIGHT], counts[READ]
         for token in range(bounds[text], bounds[text + 1]):
             place = token * group
