@@ -4,7 +4,8 @@
 
 They ship, rather than being read from `unicodedata` at run time, so that start-up is quick and a
 text gives the same tokens on every version of Python. The shipped file is Unicode 15.1, which is
-what Python 3.13 has.
+what Python 3.13 has. Look-alikes are Unicode's confusables (UTS 39, Unicode License v3), as the
+package `confusable-homoglyphs` holds them.
 """
 
 import html.entities
@@ -12,8 +13,16 @@ import unicodedata
 
 import numpy as np
 import regex
+from confusable_homoglyphs.confusables import confusables_data
 
-from deciban.text.scanning.alphabet import CODE_POINTS, MAX_EXPANSION, TABLES, Kind, entity_key
+from deciban.text.scanning.alphabet import (
+    CODE_POINTS,
+    LOOK_ALIKE_CODES,
+    MAX_EXPANSION,
+    TABLES,
+    Kind,
+    entity_key,
+)
 
 UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\p{Yi}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -31,6 +40,16 @@ TYPEWRITTEN = {
 }
 HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
 COMPOSING_JAMO = [*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)]
+SCRIPTS = ("Latin", "Greek", "Cyrillic", "Armenian")
+# What a look-alike may be read as. Rarer letters would let "iPadом" pass for Cyrillic.
+USUAL_LETTER = regex.compile(r"[A-Za-zΑ-Ωα-ρτ-ωА-яІіЈјҺһԱ-Ֆա-ֆ]")
+# Each first letter is typed for the second where a keyboard lacks that, or for its looks alone.
+STAND_INS = regex.findall(
+    r"\S\S", "æӕ ÆӔ çҫ ÇҪ ÿӳ ŸӲ əә ƏӘ lӏ IІ ІI ΙI IΙ әə ӘƏ εɛ єɛ γɣ kк кk κk yу уy YУ"
+)
+FACE_PART = regex.compile(
+    r"[\^`¯°´•‿・゜゛￣﹏︵︶]|(?!\p{Emoji})(?=\p{S})[\u02c2-\u02ff\u2200-\u27bf]", regex.V0
+)
 
 
 def kind_of(char: str) -> Kind:
@@ -94,6 +113,53 @@ def canonical_pairs() -> dict[tuple[int, int], int]:
     return dict(sorted(pairs.items()))
 
 
+def script_of(char: str) -> int | None:
+    owners = (regex.match(rf"(?=\p{{L}})\p{{{script}}}", char) for script in SCRIPTS)
+    return next((place for place, owner in enumerate(owners) if owner), None)
+
+
+def look_alike(letter: str, script: int) -> str | None:
+    """Return the letter of another script that one passes for."""
+    for typed, meant in STAND_INS:
+        if typed == letter and script_of(meant) == script:
+            return meant
+    # The data pairs each character with one prototype, so its peers are two steps away.
+    near = [other["c"] for other in confusables_data.get(letter, [])]
+    near += [peer["c"] for other in near for peer in confusables_data.get(other, [])]
+    for other in sorted(filter(USUAL_LETTER.fullmatch, near)):
+        if script_of(other) == script and other.isupper() == letter.isupper():
+            return other
+    base, *marks = unicodedata.normalize("NFD", letter)
+    if not (marks and (plain := look_alike(base, script))):
+        return None
+    if SCRIPTS[script] == "Cyrillic" and marks == ["\u0301"] and plain.lower() in "аеоуі":
+        return plain  # a stressed vowel
+    composed = unicodedata.normalize("NFC", plain + "".join(marks))
+    return composed if len(composed) == 1 else None
+
+
+def repair_tables() -> dict[str, np.ndarray]:
+    """Tabulate what `repair_words` needs. A letter has a second row for when it was a capital."""
+    scripts = np.zeros((LOOK_ALIKE_CODES, 2), np.uint8)
+    look_alikes = np.zeros((LOOK_ALIKE_CODES, 2, len(SCRIPTS)), np.int32)
+    for code, is_capital in np.ndindex(scripts.shape):
+        letter = chr(code).upper()[0] if is_capital else chr(code)
+        if (own := script_of(letter)) is None:
+            continue
+        scripts[code, is_capital] = 0x11 << own
+        for script in set(range(len(SCRIPTS))) - {own}:
+            if other := look_alike(letter, script):
+                scripts[code, is_capital] |= 1 << script
+                look_alikes[code, is_capital, script] = ord(other)
+    chars = [chr(code) for code in range(CODE_POINTS + 1)]
+    return {
+        "scripts": scripts.ravel(),
+        "look_alikes": look_alikes.ravel(),
+        "capitals": np.array([unicodedata.category(c) in ("Lu", "Lt") for c in chars], np.uint8),
+        "face_parts": np.array([bool(FACE_PART.match(char)) for char in chars], np.uint8),
+    }
+
+
 def main() -> None:
     chars = [chr(code) for code in range(CODE_POINTS)]
     # Hangul composes by arithmetic, and is never taken apart.
@@ -114,6 +180,7 @@ def main() -> None:
         seconds=np.array(sorted({second for _, second in pairs} | {*COMPOSING_JAMO}), np.int32),
         entity_keys=np.array([key for key, _ in entities], np.int64),
         entity_values=np.array([code for _, code in entities], np.int32),
+        **repair_tables(),
         **mapping_tables("cased", {ord(char): decompose(char) for char in mappable}),
         **mapping_tables("folded", {ord(char): fold(char) for char in mappable}),
     )

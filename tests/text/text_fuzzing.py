@@ -48,6 +48,16 @@ WORDS = [
     "\n",
     *"    ",
 ]
+REPAIRED = [
+    *"аеорсaeopcοιгк1lIIVXDPx#_^(ω)ツ°-=",
+    "а\u0301",
+    "tо ",
+    " а ",
+    ":a_b:",
+    "II",
+    "#AbCd",
+    " " * 20,
+]
 BAD_UTF8 = [
     *[b"\x80", b"\xc0\xaf", b"\xc3", b"\xe0\x81\xa1", b"\xe2\x82", b"\xf0\x9f"],
     *[b"\xf0\x80\x81\xa1", b"\xf4\x90\x80\x80", b"\xf8\x88\x80\x80\x80", b"\xff"],
@@ -68,6 +78,7 @@ def run(seed):
 
 def _tokenizer(draw):
     flags = ["conditioned", "keep_case", "keep_digits", "keep_punctuation", "strip_noise"]
+    flags.append("repair_words")
     options = {name: draw.random() < 0.5 for name in flags}
     low = draw.randint(1, 3)
     return Tokenizer(
@@ -80,7 +91,7 @@ def _tokenizer(draw):
 
 def _text(draw):
     def part():
-        kind = draw.choices([AWKWARD, MARKUP, WORDS, None], [2, 3, 5, 1])[0]
+        kind = draw.choices([AWKWARD, MARKUP, WORDS, REPAIRED, None], [2, 3, 5, 4, 1])[0]
         chosen = chr(draw.randrange(draw.choice([0x250, 0x10000, 0x110000])))
         return (draw.choice(kind) if kind else chosen) * draw.choice([1] * 30 + [3, 40, 300])
 
@@ -107,7 +118,7 @@ def _chunks(tokenizer, text, draw):
 
 def _batch(tokenizer, text, draw):
     """Texts read together are only looked up, unless something in one seems to need more."""
-    chars = f"{text} {''.join(WORDS)}{PLAIN_MARKS * 3}"
+    chars = f"{text} {''.join(WORDS + REPAIRED)}{PLAIN_MARKS * 3}"
     texts = ["".join(draw.choices(chars, k=draw.randint(0, 5))) for _ in range(30)]
     texts += [text[first : first + 9] for first in range(0, min(len(text), 200), 9)]
     ((_, tokens),) = tokenizer.runs(Texts.of(texts))

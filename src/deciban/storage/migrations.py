@@ -140,6 +140,10 @@ def _model_with_none(fields: Fields) -> Part:
     return Part("model", fields | {"none": Part("none", none)})
 
 
+def _tokenizer_without_repairs(fields: Fields) -> Part:
+    return Part("tokenizer", fields | {"repair_words": False})
+
+
 def _lexicon_in_panels(fields: Fields) -> Part:
     """Make a panel of the packed classes, and one of each 31 that were added, so none is dense."""
     biases = {
@@ -185,5 +189,10 @@ _WHOLES_OF_1: dict[str, Callable[[Any, Fields], Part]] = {
 
 #: By format and then by part, what turns that part's fields into a part of the next format.
 _STEPS: dict[int, dict[str, Callable[[Fields], Part]]] = {
-    1: {"model": _model_with_none, "ngrams": _ngrams_with_rows, "lexicon": _lexicon_in_panels}
+    1: {
+        "model": _model_with_none,
+        "ngrams": _ngrams_with_rows,
+        "lexicon": _lexicon_in_panels,
+        "tokenizer": _tokenizer_without_repairs,
+    }
 }

@@ -48,7 +48,7 @@ SCHEMA = {
     # Tokens
     "tokenizer": _fields(
         "unit ngram_range conditioned keep_case keep_digits keep_punctuation keep_spaces "
-        "strip_noise pattern pretokenized"
+        "strip_noise repair_words pattern pretokenized"
     ),
     "spellings": _fields("codes bounds"),
     "vocabulary": _fields("tokenizer keys spellings unspelled"),

@@ -13,12 +13,13 @@ import numpy as np
 from deciban.arrays import Int64s
 from deciban.text.keys import MAX_TOKEN
 from deciban.text.scanning.alphabet import Alphabet, alphabet
+from deciban.text.scanning.repair import REACH
 from deciban.text.scanning.scanner import (
     CHARACTERS,
     CHARACTERS_WITHOUT_SPACES,
     PIECE,
     WORDS,
-    last_cut,
+    find_cuts,
     scan_texts,
     thread_scanner,
 )
@@ -30,6 +31,15 @@ from deciban.text.visible import MarkupFilter
 MAX_ORDER = 16
 #: How long a pattern may take to search one window of text, and how far its repeats may unroll.
 PATTERN_SECONDS, MAX_COPIES = 30, 100_000
+
+_FLAGS = (
+    "conditioned",
+    "keep_case",
+    "keep_digits",
+    "keep_punctuation",
+    "strip_noise",
+    "repair_words",
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,10 @@ class Tokenizer:
     strip_noise : bool
         Leave out markup, URLs, e-mail addresses, mentions, hashes, and Arabic and Hebrew vowel
         points; read character entities; and cut three or more of a letter to one.
+    repair_words : bool
+        Read look-alike letters from another script as the word's own, and drop stress marks from
+        Cyrillic vowels. With `strip_noise`, also split hashtags at their capitals, and leave out
+        emoticons, emoji shortcodes and Roman numerals.
     pattern : str, optional
         A `regex` pattern whose matches are the words.
     pretokenized : bool
@@ -79,6 +93,7 @@ class Tokenizer:
     keep_punctuation: bool = False
     keep_spaces: bool | None = None
     strip_noise: bool = False
+    repair_words: bool = False
     pattern: str | None = None
     pretokenized: bool = False
 
@@ -97,12 +112,12 @@ class Tokenizer:
                 f"got {sizes!r}"
             )
         object.__setattr__(self, "ngram_range", (int(sizes[0]), int(sizes[1])))
-        for name in ("conditioned", "keep_case", "keep_digits", "keep_punctuation", "strip_noise"):
+        for name in _FLAGS:
             object.__setattr__(self, name, bool(getattr(self, name)))
-        if self.is_verbatim and (self.unit == "char" or self.strip_noise):
+        if self.is_verbatim and (self.unit == "char" or self.strip_noise or self.repair_words):
             raise ValueError(
                 "a pattern or token lists decide what the words are, so they cannot be combined "
-                "with unit='char' or strip_noise"
+                "with unit='char', strip_noise or repair_words"
             )
         if self.pattern is not None:
             if self.pretokenized:
@@ -118,6 +133,7 @@ class Tokenizer:
             keep_punctuation=self.keep_punctuation,
             keep_spaces=self.unit == "word" and bool(self.keep_spaces),
             strip_noise=self.strip_noise,
+            repair_words=self.repair_words,
             verbatim=self.is_verbatim,
         )
 
@@ -234,7 +250,7 @@ class TokenStream:
         self._tokenizer = tokenizer
         self._markup = MarkupFilter() if tokenizer.strip_noise else None
         self._waiting = ""
-        self._behind = ""  # settled text that a pattern may look back at
+        self._behind = ""  # settled text that later words may depend on
         self._context = NO_UNITS
         self._after_space = False
         #: Every token that ends by this offset has been yielded.
@@ -262,42 +278,52 @@ class TokenStream:
         """Return the remaining units as they would be if the text ended here."""
         ending = copy.copy(self)
         parts = list(ending._settle_visible(self._markup.rest())) if self._markup else []
-        last = ending._advance(ending._read(ending._waiting)[0], len(ending._waiting))
+        last = ending._advance(ending._read(ending._waiting)[0], len(ending._waiting), 0)
         return Units.joined([*parts, last]) if parts else last
 
     def _settle_visible(self, chunk: str) -> Iterator[Units]:
-        window = PIECE if self._tokenizer.pattern is None else _PATTERN_WINDOW
-        for first in range(0, len(chunk), window):
-            self._waiting += chunk[first : first + window]
+        most = PIECE if self._tokenizer.pattern is None else _PATTERN_WINDOW + MAX_TOKEN
+        for first in range(0, len(chunk), most):
+            self._waiting += chunk[first : first + most]
             while self._waiting:
+                window = most - (MAX_TOKEN if self._tokenizer.pattern else len(self._behind))
                 is_full = len(self._waiting) > window
-                units, cut = self._read(self._waiting[:window])
-                if cut or is_full:
-                    yield self._advance(units, cut or _forced_cut(units, window))
+                units, cut, n_behind = self._read(self._waiting[:window])
+                if cut:
+                    yield self._advance(units, cut, n_behind)
+                elif is_full:
+                    kept = MAX_TOKEN if self._tokenizer.pattern else 0
+                    yield self._advance(units, _forced_cut(units, window), kept)
                 if not is_full:
                     break
 
-    def _read(self, text: str) -> tuple[Units, int]:
-        """Return the units of some text, and the offset up to which they are settled."""
-        if self._tokenizer.pattern is None:
-            return self._tokenizer._scan(Texts.one(text), 0, True)[0], last_cut(thread_scanner())
+    def _read(self, text: str) -> tuple[Units, int, int]:
+        """Return some text's units, where they stop being settled, and how much to keep of that."""
         behind = len(self._behind)
+        if self._tokenizer.pattern is None:
+            units = self._tokenizer._scan(Texts.one(self._behind + text), 0, True)[0]
+            units = units[np.searchsorted(units.start, behind) :]
+            context, cut = find_cuts(thread_scanner(), REACH * self._tokenizer.repair_words)
+            n_behind = cut - context if cut - context <= _MAX_BEHIND else 0
+            units = replace(units, start=units.start - behind, end=units.end - behind)
+            return units, max(cut - behind, 0), n_behind
         spans = self._tokenizer._spans(self._behind + text, behind)
         spans = [(start - behind, end - behind) for start, end in spans]
         words, kept = _join_matches(text, spans)
         units, bounds = self._tokenizer._scan(Texts.one(words), 0, True)
         horizon = max(0, len(text) - MAX_TOKEN)
         cut = min([horizon, *(start for start, end in spans if end > horizon)])
-        return _restore_offsets(units, bounds, [kept]), cut
+        return _restore_offsets(units, bounds, [kept]), cut, MAX_TOKEN
 
-    def _advance(self, units: Units, cut: int) -> Units:
+    def _advance(self, units: Units, cut: int, n_behind: int) -> Units:
         units = units[: np.searchsorted(units.start, cut)]
         if self._tokenizer.unit == "char" and len(units):
             is_repeat = self._after_space and units.keys[0] == ord(" ")
             self._after_space = units.keys[-1] == ord(" ")
             units = units[int(is_repeat) :]
         units = replace(units, start=units.start + self.settled, end=units.end + self.settled)
-        self._behind = (self._behind + self._waiting[:cut])[-MAX_TOKEN:]
+        settled = self._behind + self._waiting[:cut]
+        self._behind = settled[max(len(settled) - n_behind, 0) :]
         self._waiting = self._waiting[cut:]
         self.settled += cut
         return units
@@ -309,6 +335,8 @@ class TokenStream:
 
 # Matches of one character, with a break after each, must still fit a piece.
 _PATTERN_WINDOW = PIECE // 2
+# Words do not depend on what lies across a longer run that has no space.
+_MAX_BEHIND = PIECE // 4
 _TOO_LONG = " " * (PIECE + 1)
 _NO_SPANS = np.empty((0, 2), np.int64)
 

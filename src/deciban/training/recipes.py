@@ -90,8 +90,11 @@ class Recipe:
 
 #: Words and punctuation with their pairs, and character 4-grams.
 DEFAULT_RECIPES = (
-    Recipe(Tokenizer("word", (1, 2), keep_punctuation=True)),
-    Recipe(Tokenizer("char", (4, 4), keep_case=True, keep_punctuation=True), min_count=2),
+    Recipe(Tokenizer("word", (1, 2), keep_punctuation=True, repair_words=True)),
+    Recipe(
+        Tokenizer("char", (4, 4), keep_case=True, keep_punctuation=True, repair_words=True),
+        min_count=2,
+    ),
 )
 
 

@@ -24,7 +24,7 @@ from deciban.text import Tokenizer, Tokens
 from deciban.text.tokens import NO_UNITS, Units
 
 #: The tokeniser for telling languages apart.
-LANGUAGE_TOKENIZER = Tokenizer(keep_digits=False, strip_noise=True)
+LANGUAGE_TOKENIZER = Tokenizer(keep_digits=False, strip_noise=True, repair_words=True)
 #: The most panels in a lexicon.
 MAX_PANELS = 256
 #: Under a smaller discount of a step, sums that a double cannot tell apart could differ by steps.

@@ -41,6 +41,10 @@ SLOW = REORDERS | COMPOSES | IRREGULAR
 #: The whole entry of a code point that becomes nothing, and of one that has to be expanded.
 DROPPED, EXPANDS = IRREGULAR, IRREGULAR | 1 << SHIFT
 
+_LOOKUPS = (
+    *("pairs", "composites", "entity_keys", "entity_values"),
+    *("capitals", "face_parts", "scripts", "look_alikes"),
+)
 _SEPARATOR = GAP | _UNSTEADY
 _LETTER = OFFERS_WORD | OFFERS_BASE | WANTS_WORD
 _ALONE = OFFERS_BASE
@@ -53,6 +57,9 @@ BETWEEN = CODE_POINTS
 OPENING, CLOSING, FILLER = range(0xFDD0, 0xFDD3)
 # Hangul composes by arithmetic: a lead with a vowel, and then that syllable with a tail.
 _COMPOSABLE_HANGUL = np.r_[0x1100:0x1113, 0xAC00:0xD7A4:28]
+#: The scripts whose letters pass for one another, and the code point at which they end.
+LATIN, GREEK, CYRILLIC, ARMENIAN = range(4)
+LOOK_ALIKE_CODES = 0x590
 
 
 class Kind(enum.IntEnum):
@@ -84,7 +91,13 @@ class Alphabet(Struct):
     entity_keys: Int64s
     entity_values: Int32s
     n_entities: int
+    kinds: Bytes  # by code point, as are the next two
+    capitals: Bytes
+    face_parts: Bytes  # symbols that kaomoji are drawn with
+    scripts: Bytes  # by 2 * letter + is_capital: its script << 4 | those it passes for, as bits
+    look_alikes: Int32s  # in the same rows, a code point or 0 for each script
     folds_case: int
+    repairs_words: int
     strips_noise: int
 
 
@@ -103,6 +116,7 @@ def alphabet(
     keep_punctuation: bool,
     keep_spaces: bool,
     strip_noise: bool,
+    repair_words: bool,
     verbatim: bool,
 ) -> Alphabet:
     """Build the tables for some settings. If `verbatim`, only `TOKEN_BREAK` ends a token."""
@@ -111,9 +125,7 @@ def alphabet(
         sources, single = stored[f"{mapping}_sources"], stored[f"{mapping}_single"]
         expansions = stored[f"{mapping}_expansions"]
         kinds, combining, seconds = stored["kinds"], stored["combining"], stored["seconds"]
-        lookups = {
-            name: stored[name] for name in ("pairs", "composites", "entity_keys", "entity_values")
-        }
+        lookups = {name: stored[name] for name in _LOOKUPS}
 
     punctuation = _ALONE if keep_punctuation else _SEPARATOR
     mark = OFFERS_WORD | OFFERS_BASE | WANTS_BASE
@@ -149,10 +161,19 @@ def alphabet(
         chars[ord(".")] |= SUSPECT
         chars[[ord(char) for char in "&<@/\x1b"]] |= IRREGULAR
         chars[[OPENING, CLOSING, FILLER]] = BLANK | CUT
+    if repair_words:
+        chars[[0x300, 0x301]] |= IRREGULAR
+    if repair_words and strip_noise:
+        chars[[ord(char) for char in "#:;="]] |= SUSPECT
+        chars[np.append(np.flatnonzero(lookups["face_parts"]), ord("_"))] |= IRREGULAR
+        chars[ord("-")] |= _COMPOSABLE
 
     # A code point that maps to one plain char takes that char's entry; the rest are expanded.
     targets = chars[single]
     chars[sources] = np.where((single < 0) | (targets & SLOW > 0), EXPANDS, targets)
+    if repair_words and strip_noise:
+        # After a letter or a hyphen these suggest a numeral or an emoticon, and are rare otherwise.
+        chars[[ord(char) for char in "DIPVX"]] |= COMPOSES
     expansion_of = np.zeros(CODE_POINTS, np.int32)
     expansion_of[sources] = np.arange(1, len(sources) + 1)
     return Alphabet(
@@ -162,7 +183,9 @@ def alphabet(
         expansions=np.vstack([np.zeros_like(expansions[0]), expansions]),
         n_pairs=len(lookups["pairs"]),
         n_entities=len(lookups["entity_keys"]),
+        kinds=kinds,
         folds_case=not keep_case,
+        repairs_words=repair_words,
         strips_noise=strip_noise,
         **lookups,
     )

@@ -19,6 +19,7 @@ from deciban.text.scanning.alphabet import (
     WANTS_WORD,
 )
 from deciban.text.scanning.markup import packed
+from deciban.text.scanning.normalize import are_alike
 
 _LESS, _GREATER, _SLASH, _QUESTION, _QUOTE = b'<>/?"'
 _AT, _COLON, _DOT, _HYPHEN, _UNDERSCORE, _PLUS, _PERCENT, _AMPERSAND = b"@:.-_+%&"
@@ -55,7 +56,8 @@ def strip_noise(chars: Int32s, origin: Int32s, count: int) -> int:
 
 
 @inline
-def _is_alphanumeric(char: int) -> bool:
+def is_alphanumeric(char: int) -> bool:
+    """Say whether a char is a digit, or part of a word in a script with spaces."""
     return char & (OFFERS_WORD | DIGIT) != 0
 
 
@@ -77,7 +79,8 @@ def _spells(chars: Int32s, start: int, word: int, length: int) -> bool:
 
 
 @inline
-def _blank(chars: Int32s, start: int, end: int) -> None:
+def blank(chars: Int32s, start: int, end: int) -> None:
+    """Leave out a range of chars."""
     for i in range(start, end):
         chars[i] = BLANK
 
@@ -90,14 +93,14 @@ def _blank_terminal_code(chars: Int32s, start: int) -> int:
     while chars[end] & DIGIT or chars[end] >> SHIFT == _SEMICOLON:
         end += 1
     end += _is_ascii_letter(chars[end])
-    _blank(chars, start, end)
+    blank(chars, start, end)
     return end
 
 
 @routine
 def _in_address(char: int) -> bool:
     code = char >> SHIFT
-    return _is_alphanumeric(char) or code in (_DOT, _HYPHEN, _UNDERSCORE, _AT, _PLUS, _PERCENT)
+    return is_alphanumeric(char) or code in (_DOT, _HYPHEN, _UNDERSCORE, _AT, _PLUS, _PERCENT)
 
 
 @compact
@@ -122,9 +125,9 @@ def _blank_address(chars: Int32s, done: int, suspect: int, count: int) -> int:
     for i in range(start, end):
         char, after = chars[i], chars[i + 1] + 0
         is_ascii &= char >> SHIFT < 0x80
-        if _is_alphanumeric(char):
+        if is_alphanumeric(char):
             last = i + 1
-            changes += _is_alphanumeric(after) and (char ^ after) & DIGIT != 0
+            changes += is_alphanumeric(after) and (char ^ after) & DIGIT != 0
             is_identifier |= changes > 1
         else:
             changes = 0
@@ -148,7 +151,7 @@ def _blank_address(chars: Int32s, done: int, suspect: int, count: int) -> int:
     while is_identifier and _in_identifier(chars[end]):
         end += 1
     if is_mention or is_identifier:
-        _blank(chars, start, end)
+        blank(chars, start, end)
     return end
 
 
@@ -167,7 +170,7 @@ def _blank_path(chars: Int32s, start: int, end: int, count: int) -> int:
             if code in (_LESS, _GREATER, _QUOTE) or (code >= 0x80 and chars[end] & GAP):
                 break
             end += 1
-    _blank(chars, start, end)
+    blank(chars, start, end)
     return end
 
 
@@ -176,7 +179,7 @@ def _squeeze(chars: Int32s, origin: Int32s, count: int) -> int:
     """Cut three or more of a letter to one, and blank a word that is nothing else."""
     for kept in range(0, count, X16):
         here = load(chars, kept, X16)
-        is_tripled = (here == load(chars, kept + 1, X16)) & (here == load(chars, kept + 2, X16))
+        is_tripled = are_alike(here, load(chars, kept + 1, X16), load(chars, kept + 2, X16))
         if bits(is_tripled & (here & WANTS_WORD != 0)):
             break
     else:
@@ -185,8 +188,8 @@ def _squeeze(chars: Int32s, origin: Int32s, count: int) -> int:
     while i < count:
         char = chars[i] + 0
         end = i + 1
-        if char & WANTS_WORD and not char & DIGIT and chars[end] == char == chars[end + 1]:
-            while chars[end] == char:
+        if char & WANTS_WORD and not char & DIGIT and are_alike(char, chars[end], chars[end + 1]):
+            while are_alike(char, char, chars[end]):
                 end += 1
             if not (kept and chars[kept - 1] & OFFERS_WORD) and not chars[end] & OFFERS_WORD:
                 char = BLANK

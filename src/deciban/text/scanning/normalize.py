@@ -6,7 +6,9 @@ That is all that most texts need. From the first code point that may expand, com
 entity, a text is read one code point at a time.
 """
 
-from deciban._jit import compact, inline, routine
+from typing import Any
+
+from deciban._jit import compact, generic, inline, routine
 from deciban._jit.vectors import X16, X32, bits, load, lowest_bit, ramp, store, where
 from deciban.arrays import Int32s, Int64s
 from deciban.text.scanning.alphabet import (
@@ -25,6 +27,7 @@ from deciban.text.scanning.alphabet import (
     Alphabet,
 )
 from deciban.text.scanning.decode import tabulated
+from deciban.text.scanning.repair import changes_script
 
 #: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
 MAX_MARKS = 30
@@ -39,11 +42,17 @@ _WINDOWS_1252 = tuple(
 )
 
 
+@generic
+def are_alike(first: Any, second: Any, third: Any) -> Any:
+    """Say whether three chars are one letter. A capital may have a flag that its folding lacks."""
+    return (first ^ second | first ^ third) & ~COMPOSES == 0
+
+
 @routine
 def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
     """Write each code point's entry, and return the first place where that may not be enough.
 
-    That is wherever `normalize` or `strip_noise` could change anything, and else `length` or more.
+    That is wherever a later step could change anything, and else `length` or more.
     The two chars before the first are read too.
     """
     for i in range(-2 * X32, length, X32):
@@ -52,10 +61,12 @@ def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
             chars[i + k] = table[codes[i + k]]
         if i >= 0:
             here, before = load(chars, i, X32), load(chars, i - 1, X32)
-            is_stretched = (here == before) & (here == load(chars, i - 2, X32))
+            is_stretched = are_alike(here, before, load(chars, i - 2, X32))
             # These are the flags that mean trouble here, given what stands before.
             alarms = where(is_stretched, here, before >> CARE_SHIFT | IRREGULAR)
-            irregular = bits(alarms & here & (WANTS_WORD | SLOW) != 0)
+            irregular = bits(
+                (alarms & here & (WANTS_WORD | SLOW) != 0) | changes_script(before, here)
+            )
             if irregular:
                 return i + lowest_bit(irregular)
     return length

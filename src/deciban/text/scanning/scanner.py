@@ -1,6 +1,6 @@
 """Kernels that cut texts into *units*, words or characters, and give each a 64-bit key.
 
-chars = strip_noise(normalize(hide_markup(decode(text))))
+chars = strip_ornaments(strip_noise(repair_words(normalize(hide_markup(decode(text))))))
 is_edge = (chars[:-1] << WANTS_SHIFT) & chars[1:] & WANTS == 0
 begin, stop = nonzero(is_edge & ~is_gap[1:]), nonzero(is_edge & ~is_gap[:-1])
 keys = [(chars[b:s] >> SHIFT) @ MULTIPLIERS[: s - b] for b, s in zip(begin, stop)]
@@ -53,6 +53,8 @@ from deciban.text.scanning.decode import OVERRUN, decode
 from deciban.text.scanning.markup import STATE_SIZE, hide_markup
 from deciban.text.scanning.noise import strip_noise
 from deciban.text.scanning.normalize import look_up, normalize
+from deciban.text.scanning.ornaments import strip_ornaments
+from deciban.text.scanning.repair import Passage, repair_words
 
 #: The longest text scanned at once. Longer ones go through a `TokenStream` in pieces.
 PIECE = 65_536
@@ -72,6 +74,7 @@ class Scanner(Struct):
     """Scratch space, and the last texts read, one after another with a `BLANK` after each."""
 
     markup: Int64s  # the state of `hide_markup`
+    passage: Passage
     octets: Bytes
     codes: Int32s
     chars: Int32s
@@ -101,6 +104,7 @@ def _new_scanner() -> Scanner:
     chars[:_MARGIN] = BLANK  # what stands before the first text
     return Scanner(
         **scratch(STATE_SIZE, markup="i8"),
+        passage=Passage(),
         chars=chars[_MARGIN:],
         **scratch(2 * PIECE + OVERRUN, octets="u1"),
         **scratch(PIECE + _PADDING, codes="i4"),
@@ -169,9 +173,18 @@ def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int, done: int) -> N
         for k in range(STATE_SIZE):
             scanner.markup[k] = 0
         hide_markup(scanner.markup, codes, length, True)
-    count = normalize(alphabet, codes, done, length, chars, origin)
+    passage = scanner.passage
+    passage.codes, passage.chars, passage.origin = codes, chars, origin
+    for i in range(0, done, X8):
+        store(origin, i, ramp(X8) + i)
+    passage.count = normalize(alphabet, codes, done, length, chars, origin)
+    if alphabet.repairs_words:
+        repair_words(alphabet, passage)
     if alphabet.strips_noise:
-        count = strip_noise(chars, origin, count)
+        passage.count = strip_noise(chars, origin, passage.count)
+        if alphabet.repairs_words:
+            strip_ornaments(alphabet, passage)
+    count = passage.count
     chars[count] = BLANK
     scanner.first_chars[text + 1] = place + count + 1
 
@@ -289,13 +302,25 @@ def scan_texts(
 
 
 @kernel
-def last_cut(scanner: Scanner) -> int:
-    """Return the last offset in the one text scanned before which nothing can change, or 0."""
+def find_cuts(scanner: Scanner, reach: int) -> tuple[int, int]:
+    """Return two offsets in the one text scanned, or 0 for either, given how far words depend.
+
+    Nothing before the second can change with more text. A scan that starts at the first reads all
+    that follows the second as this one did.
+    """
+    settled = _cut_before(scanner, _cut_before(scanner, scanner.n_chars - 2) - reach)
+    context = _cut_before(scanner, settled - reach)
+    return scanner.origin[context] * (context > 0), scanner.origin[settled] * (settled > 0)
+
+
+@compact
+def _cut_before(scanner: Scanner, place: int) -> int:
+    """Return the last char up to `place` that no token or address runs into, or 0."""
     last = scanner.origin[max(scanner.n_chars - 2, 0)]
-    for i in range(scanner.n_chars - 2, 0, -1):
+    for i in range(place, 0, -1):
         offset = scanner.origin[i]
         # A numeric reference needs no semicolon, so more digits could change the last one.
         may_change = scanner.codes[offset] == _AMPERSAND and offset == last
         if scanner.chars[i] & CUT and scanner.origin[i - 1] < offset and not may_change:
-            return offset
+            return i
     return 0

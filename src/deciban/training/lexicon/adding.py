@@ -29,7 +29,8 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
     lexicon = model.tables[0]
     if len(model.tables) > 1 or not isinstance(lexicon, Lexicon):
         raise ValueError("only a lexicon takes new languages; for others, merge counts and compile")
-    if counts.tokenizer != lexicon.tokenizer:
+    # Repairs change no key of a word that is spelled as usual.
+    if replace(counts.tokenizer, repair_words=lexicon.tokenizer.repair_words) != lexicon.tokenizer:
         raise ValueError("count with the model's own tokeniser: Counts(model.tables[0].tokenizer)")
     labels = counts.labels.tolist()
     check_new(labels, model.decision)

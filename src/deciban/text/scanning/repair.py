@@ -1,0 +1,207 @@
+r"""Kernels that give words their usual spelling, from the letters within `REACH` of them.
+
+    scripts = set.intersection(*(scripts_with_a_look_alike(letter) for letter in word))
+    word = [look_alike(letter, script) for letter in word]  # if it has two scripts, and one fits
+    text = re.sub(r"(?<=[аеёиоуыэюя])[\u0300\u0301]", "", text)  # stress marks
+
+Letters that an orthography borrows, such as æ in Ossetian, become the ones that they stand for.
+"""
+
+from typing import Any
+
+from deciban._jit import Struct, compact, generic, inline, routine
+from deciban._jit.vectors import X16, X32, bits, count_bits, load, lowest_bit, ramp, store
+from deciban.arrays import Int32s
+from deciban.text.scanning.alphabet import (
+    BLANK,
+    CYRILLIC,
+    DIGIT,
+    LATIN,
+    LOOK_ALIKE_CODES,
+    OFFERS_WORD,
+    SHIFT,
+    WANTS,
+    WANTS_SHIFT,
+    WANTS_WORD,
+    Alphabet,
+)
+
+#: How many chars away something can stand and still bear on a word.
+REACH = 64
+
+# A repaired word of up to `_SPREAD` letters shows what the words within as many chars are. With
+# the letters that settle its own script, that makes `REACH`.
+_SPREAD, _NEAR = 24, 16
+_FIRST_GREEK, _FIRST_CYRILLIC, _ANY_SCRIPT = 0x370, 0x400, 15
+_GRAVE, _ACUTE, _ONE, _LOWER_I, _UPPER_I, _PALOCHKA = map(ord, "\u0300\u03011iIӏ")
+_VOWELS = tuple(map(ord, "аеёиоуъыэюяєіїАЕЁИОУЪЫЭЮЯЄІЇ"))
+_BEFORE_PALOCHKA = tuple(map(ord, "гклптфхцчшщГКЛПТФХЦЧШЩ"))
+
+
+class Passage(Struct):
+    """One text that is being read: its chars, and the place in `codes` that each came from."""
+
+    codes: Int32s
+    chars: Int32s
+    origin: Int32s
+    count: int
+
+
+@generic
+def changes_script(before: Any, here: Any) -> Any:
+    """Say for each lane whether a word passes into or out of Greek, Cyrillic and Armenian."""
+    # With this added, those are the lowest of all signed numbers.
+    turn, end = (1 << 31) - (_FIRST_GREEK << SHIFT), LOOK_ALIKE_CODES - _FIRST_GREEK << SHIFT
+    differs = (here + turn < end - (1 << 31)) ^ (before + turn < end - (1 << 31))
+    return differs & (before << WANTS_SHIFT & here & WANTS_WORD != 0)
+
+
+@inline
+def is_capital(alphabet: Alphabet, passage: Passage, i: int) -> bool:
+    """Say whether a char was typed as a capital."""
+    return alphabet.capitals[passage.codes[passage.origin[i]]] != 0
+
+
+@inline
+def word_start(chars: Int32s, i: int) -> int:
+    """Return where the word that holds a char starts."""
+    while chars[i - 1] << WANTS_SHIFT & chars[i] & WANTS:
+        i -= 1
+    return i
+
+
+@inline
+def word_end(chars: Int32s, i: int) -> int:
+    """Return where the word that holds a char ends."""
+    while chars[i] << WANTS_SHIFT & chars[i + 1] & WANTS:
+        i += 1
+    return i + 1
+
+
+@routine
+def repair_words(alphabet: Alphabet, passage: Passage) -> None:
+    """Replace look-alike letters and drop stress marks, in place. It writes blanks past the end."""
+    chars, count = passage.chars, passage.count
+    store(chars, count, ramp(X32) * 0 + BLANK)
+    i = n_marks = 0
+    while i < count:
+        here, before = load(chars, i, X16), load(chars, i - 1, X16)
+        n_marks |= bits(here >> SHIFT + 1 == _GRAVE >> 1)
+        mixed = bits(changes_script(before, here))
+        ones = bits((here >> SHIFT == _ONE) & (before >> SHIFT + 7 == _FIRST_CYRILLIC >> 7))
+        if not mixed | ones:
+            i += X16
+            continue
+        first = lowest_bit(mixed | ones)
+        i += first
+        if ones >> first & 1:
+            _read_one(alphabet, chars, i)
+        if mixed >> first & 1:
+            end = word_end(chars, i)
+            _repair_word(alphabet, passage, word_start(chars, i), end)
+            n_marks, i = 1, end - 1
+        i += 1
+    if n_marks:
+        _drop_stress(passage)
+
+
+@compact
+def _read_one(alphabet: Alphabet, chars: Int32s, i: int) -> None:
+    """Keyboards lack the palochka of Caucasian languages, so people type 1 for it."""
+    is_inside = chars[i + 1] >> SHIFT + 7 == _FIRST_CYRILLIC >> 7
+    if alphabet.strips_noise and is_inside and chars[i - 1] >> SHIFT in _BEFORE_PALOCHKA:
+        chars[i] = alphabet.chars[_PALOCHKA]
+
+
+@inline
+def _row(alphabet: Alphabet, passage: Passage, i: int) -> int:
+    code = passage.chars[i] >> SHIFT
+    return 2 * code + is_capital(alphabet, passage, i)
+
+
+@compact
+def _scripts(alphabet: Alphabet, passage: Passage, start: int, end: int) -> tuple[int, int]:
+    """Return, as bits, the scripts that some letters have and those that they all pass for."""
+    present, possible = 0, _ANY_SCRIPT
+    for i in range(start, end):
+        code = passage.chars[i] >> SHIFT
+        if not passage.chars[i] & WANTS_WORD or passage.chars[i] & DIGIT:
+            continue
+        if code < LOOK_ALIKE_CODES:
+            scripts = alphabet.scripts[_row(alphabet, passage, i)] + 0
+        else:
+            scripts = (0x11 << LATIN) * (code >> 8 == 0x1E)  # Latin Extended Additional
+        present, possible = present | scripts >> 4, possible & scripts
+    return present, possible
+
+
+@compact
+def _repair_word(alphabet: Alphabet, passage: Passage, start: int, end: int) -> None:
+    present, possible = _scripts(alphabet, passage, start, end)
+    fitting = present & possible
+    if count_bits(present) < 2 or not fitting:
+        return
+    # Of several that fit, take the script of the nearest letter that has no look-alike.
+    for k in range(2 * _NEAR if count_bits(fitting) > 1 else 0):
+        i = end + (k >> 1) if k & 1 else start - 1 - (k >> 1)
+        if 0 <= i < passage.count:
+            near = _scripts(alphabet, passage, i, i + 1)[1] & fitting
+            if count_bits(near) == 1:
+                fitting = near
+                break
+    script = most = 0
+    for each in range(4):
+        n_own = 0
+        for i in range(start, end if fitting >> each & 1 else start):
+            n_own += _scripts(alphabet, passage, i, i + 1)[0] >> each & 1
+        if n_own > most:
+            script, most = each, n_own
+    _respell(alphabet, passage, start, end, script)
+    if end - start <= _SPREAD:
+        _spread(alphabet, passage, start - 1, -1, script, present ^ 1 << script)
+        _spread(alphabet, passage, end, 1, script, present ^ 1 << script)
+
+
+@compact
+def _spread(
+    alphabet: Alphabet, passage: Passage, first: int, step: int, script: int, disguise: int
+) -> None:
+    """Respell the next words that are all look-alikes, up to one that is truly in `disguise`."""
+    chars, i = passage.chars, first
+    while 0 <= i < passage.count and abs(i - first) < _SPREAD:
+        if chars[i] & OFFERS_WORD:
+            start, end = word_start(chars, i), word_end(chars, i)
+            i = end - 1 if step > 0 else start
+            present, possible = _scripts(alphabet, passage, start, end)
+            if present & disguise:
+                if present & ~disguise or not possible >> script & 1 or abs(i - first) >= _SPREAD:
+                    return
+                _respell(alphabet, passage, start, end, script)
+        i += step
+
+
+@compact
+def _respell(alphabet: Alphabet, passage: Passage, start: int, end: int, script: int) -> None:
+    chars = passage.chars
+    for i in range(start, end):
+        code = chars[i] >> SHIFT
+        if code >= LOOK_ALIKE_CODES:
+            continue
+        row = _row(alphabet, passage, i)
+        letter = alphabet.look_alikes[4 * row + script] + 0
+        is_raised = row & 1 and i > start and not is_capital(alphabet, passage, i - 1)
+        if script == CYRILLIC and is_raised and code in (_LOWER_I, _UPPER_I):
+            letter = _PALOCHKA
+        if letter:
+            chars[i] = alphabet.chars[letter]
+
+
+@compact
+def _drop_stress(passage: Passage) -> None:
+    """Marks on consonants make letters, as in Macedonian, and ѐ and ѝ have been composed."""
+    chars, origin, kept = passage.chars, passage.origin, 0
+    for i in range(passage.count):
+        if not (chars[i] >> SHIFT in (_GRAVE, _ACUTE) and chars[kept - 1] >> SHIFT in _VOWELS):
+            chars[kept], origin[kept] = chars[i], origin[i]
+            kept += 1
+    origin[kept], passage.count = origin[passage.count], kept
