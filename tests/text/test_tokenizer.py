@@ -1,4 +1,5 @@
 import unicodedata
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -133,6 +134,7 @@ def test_normal_form_makes_no_difference(text):
 
 @given(st.text(LETTERS + " ", max_size=30))
 def test_case_and_invisible_characters_make_no_difference(text):
+    words = replace(LANGUAGE_TOKENIZER, repair_words=False).split  # "II" is a numeral
     assert words(text.upper()) == words(text.lower()) == words("\u200b".join(text)) == words(text)
 
 
