@@ -2,7 +2,6 @@
 
 import itertools
 import random
-from dataclasses import replace
 
 import numpy as np
 
@@ -127,9 +126,7 @@ def _batch(tokenizer, text, draw):
 
 
 def _bytes(tokenizer, text, draw):
-    # Decoders differ on how many U+FFFD a bad sequence makes, so those must not be tokens.
-    tokenizer = replace(tokenizer, keep_punctuation=False)
-    data = bytearray(text.encode(errors="surrogatepass"))
+    data = bytearray(text.encode(errors="replace"))
     for _ in range(draw.randint(0, 4)):
         place = draw.randint(0, len(data))
         data[place:place] = draw.choice([*BAD_UTF8, draw.randbytes(6)])

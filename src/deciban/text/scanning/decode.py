@@ -5,7 +5,7 @@ codes = [tabulated(ord(char)) for char in text]  # UTF-8 is decoded first, and e
 
 import numpy as np
 
-from deciban._jit import PAGE, address, compact, inline, pointer, select, tail
+from deciban._jit import PAGE, address, compact, inline, pointer, tail
 from deciban._jit.vectors import (
     X8,
     X16,
@@ -130,11 +130,17 @@ def _decode_one(octets: Bytes, room: int) -> tuple[int, int]:
     second, third = octets[1] ^ 0x80, octets[2] ^ 0x80
     if 0xC2 <= first < 0xE0 and second < 0x40 and room > 1:
         return (first & 0x1F) << 6 | second, 2
-    if not (0xE0 <= first < 0xF5 and (second | third) < 0x40 and room > 2):
+    # An error is as long as the start of a valid character, as Unicode advises and Python has it.
+    lowest = 0x20 if first == 0xE0 else 0x10 if first == 0xF0 else 0
+    if not (0xE0 <= first < 0xF5 and room > 1):
         return _REPLACEMENT, 1
-    code = (first & 0x1F) << 12 | second << 6 | third
-    if not code >> 16:
-        return select(code >= 0x800, code, _REPLACEMENT), 3
-    if code & 0xFC00 and octets[3] & 0xC0 == 0x80 and room > 3:
-        return tabulated((code & 0xFFFF) << 6 | octets[3] & 0x3F), 4
+    if not lowest <= second < (0x10 if first == 0xF4 else 0x40):
+        return _REPLACEMENT, 1
+    if third >= 0x40 or room < 3:
+        return _REPLACEMENT, 2
+    code = (first & 0xF) << 12 | second << 6 | third
+    if first < 0xF0:
+        return code, 3
+    if octets[3] & 0xC0 == 0x80 and room > 3:
+        return tabulated(code << 6 | octets[3] & 0x3F), 4
     return _REPLACEMENT, 3

@@ -143,7 +143,7 @@ def _append(alphabet: Alphabet, char: int, chars: Int32s, count: int) -> int:
         return count
     rank = alphabet.combining[char >> SHIFT]
     if not rank:
-        if count and char & COMPOSES:
+        if count and char & COMPOSES and char >> SHIFT > _LOWER_Z:
             composite = _compose(alphabet, chars[count - 1] >> SHIFT, char >> SHIFT)
             if composite:
                 chars[count - 1] = composite

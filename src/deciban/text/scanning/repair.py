@@ -86,9 +86,10 @@ def repair_words(alphabet: Alphabet, passage: Passage) -> None:
     i = n_marks = 0
     while i < count:
         here, before = load(chars, i, X16), load(chars, i - 1, X16)
-        n_marks |= bits(here >> SHIFT + 1 == _GRAVE >> 1)
+        is_after_cyrillic = before >> SHIFT + 7 == _FIRST_CYRILLIC >> 7
+        n_marks |= bits((here >> SHIFT + 1 == _GRAVE >> 1) & is_after_cyrillic)
         mixed = bits(changes_script(before, here))
-        ones = bits((here >> SHIFT == _ONE) & (before >> SHIFT + 7 == _FIRST_CYRILLIC >> 7))
+        ones = bits((here >> SHIFT == _ONE) & is_after_cyrillic)
         if not mixed | ones:
             i += X16
             continue
@@ -97,9 +98,11 @@ def repair_words(alphabet: Alphabet, passage: Passage) -> None:
         if ones >> first & 1:
             _read_one(alphabet, chars, i)
         if mixed >> first & 1:
-            end = word_end(chars, i)
-            _repair_word(alphabet, passage, word_start(chars, i), end)
-            n_marks, i = 1, end - 1
+            start, end = word_start(chars, i), word_end(chars, i)
+            _repair_word(alphabet, passage, start, end)
+            for k in range(start, end):
+                n_marks |= chars[k] >> SHIFT in (_GRAVE, _ACUTE)
+            i = end - 1
         i += 1
     if n_marks:
         _drop_stress(passage)
