@@ -17,8 +17,10 @@ try:
 except ImportError as error:
     raise ImportError("deciban.distributed needs Dask: install deciban's 'dask' extra") from error
 
+from deciban.answers import Coded
 from deciban.estimators.classifier import TextClassifier
 from deciban.model import Model, load
+from deciban.scoring.columns import columns_of
 from deciban.tables.ngrams.table import Repeats
 from deciban.text import Tokenizer
 from deciban.training.counting.counts import MAX_TOKENS, Counts
@@ -91,6 +93,7 @@ def classify(
     *,
     text: str = "text",
     into: tuple[str, str] = ("predicted_label", "probability"),
+    also: Sequence[str] = (),
 ) -> Any:
     """Return a lazy data frame: the same rows and columns, with each text's label and probability.
 
@@ -104,6 +107,8 @@ def classify(
     into : tuple of str
         The names of the two new columns. A rejected text's label is "und" or, where the labels are
         not text, missing.
+    also : sequence of str
+        More columns to add, by the command line's names, such as "none_probability" and "reason".
     """
     model = model if isinstance(model, Model) else load(model)
     frame = _frame(data, [text])
@@ -111,6 +116,10 @@ def classify(
         raise ValueError(
             f"into={into!r} must name two new columns; the data has {list(frame.columns)}"
         )
+    known = columns_of(model.classify_many([])).flat()
+    for name in [also] if isinstance(also, str) else also:
+        if isinstance(also, str) or name not in known or name in [*frame.columns, *into]:
+            raise ValueError(f"also must list new columns among {list(known)}, got {name!r}")
     # The labels' type must not depend on whether a partition happens to hold a rejected text.
     can_reject = model.of_languages or model.rejection > 0
     is_text = all(isinstance(label, str) for label in model.classes.tolist())
@@ -120,7 +129,7 @@ def classify(
     # As the result of a task the model is one piece of data, which each worker fetches and keeps.
     # Scattered data would instead be lost for good with the workers that held it.
     shared = delayed(_itself, pure=False)(delayed(model, traverse=False))
-    options: dict[str, Any] = {"text": text, "into": into, "dtype": dtype}
+    options: dict[str, Any] = {"text": text, "into": into, "also": also, "dtype": dtype}
     meta = _classify_partition(frame._meta, model, **options)
     return frame.map_partitions(_classify_partition, shared, meta=meta, **options)
 
@@ -192,10 +201,16 @@ def _itself(model: Model) -> Model:
     return model
 
 
-def _classify_partition(frame: Any, model: Model, text: str, into: Any, dtype: Any) -> Any:
+def _classify_partition(
+    frame: Any, model: Model, text: str, into: Any, also: Any, dtype: Any
+) -> Any:
     verdicts = model.classify_many(frame[text])
     labels = pd.Series(verdicts.labels)
     if dtype != "string" and verdicts.is_rejected.any():
         labels = labels.mask(verdicts.is_rejected)
     columns = labels.astype(dtype).array, verdicts.probability
-    return frame.assign(**dict(zip(into, columns, strict=True)))
+    added, known = dict(zip(into, columns, strict=True)), columns_of(verdicts).flat()
+    for name in also:
+        own = known[name]
+        added[name] = pd.array(own.values, "string")[own.codes] if isinstance(own, Coded) else own
+    return frame.assign(**added)

@@ -16,7 +16,7 @@ import deciban
 from deciban.cli import main
 from deciban.evidence import Root
 from deciban.files.reading import decoding
-from deciban.training import Counts, compile_model
+from deciban.training import LANGUAGE_TOKENIZER, Counts, compile_model, train_lexicon
 
 TEXTS = ["win cash now", "lunch at noon", "", "cash prize for lunch"]
 CLASSIFY = ["classify", "-m", "spam.deciban"]
@@ -186,3 +186,24 @@ def test_detect_uses_the_bundled_model_and_names_the_language(capsys):
     assert main(["detect", "¿Dónde está la estación?", "12345"]) == 0
     spanish, digits = (line.split("\t") for line in capsys.readouterr().out.splitlines())
     assert (spanish[:2], digits[0]) == (["es", "Spanish"], "und")
+
+
+def test_every_format_says_why_and_names_the_language_after_the_other_columns(run):
+    counts = Counts(LANGUAGE_TOKENIZER).update(["win cash now", "добар дан"], ["en", "sr"])
+    train_lexicon(counts).save("spam.deciban")
+    verdict = deciban.load("spam.deciban").classify(TEXTS[0])
+    assert (verdict.name, verdict.script, verdict.iso639_3) == ("English", "Latn", "eng")
+    names = ["none_probability", "reason", "language_name", "script", "iso639_3"]
+    expected = [[verdict.none_probability, None, *verdict.language], [1, "no text", *[None] * 3]]
+    arguments = "--lines", "lines.txt", "--top", "1"
+    run(*arguments, "-o", "out.parquet")
+    for rows in records(run(*arguments, "--json")), pq.read_table("out.parquet").to_pylist():
+        assert list(rows[0])[-5:] == names
+        assert [[row[name] for name in names] for row in rows[::2]] == expected
+    for kind, separator in ("text", "\t"), ("csv", ","):
+        rows = [line.split(separator) for line in run(*arguments, "--to", kind).splitlines()]
+        assert [row[-4:] for row in rows[-4::2]] == [
+            ["", *verdict.language],
+            ["no text", "", "", ""],
+        ]
+    assert run("").endswith("\tnone=1.0000\treason=no text\n")

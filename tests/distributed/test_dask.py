@@ -163,3 +163,13 @@ def test_the_order_of_merging_changes_no_bit(sentences):
         return digests[0].merge(digests[1]).model().predict_proba(sentences[0])
 
     np.testing.assert_array_equal(merged([0, 1]), merged([1, 0]))
+
+
+def test_more_columns_are_added_by_the_command_lines_names():
+    frame = dd.from_pandas(pd.DataFrame({"text": ["Wo ist der Bahnhof?", ""]}), npartitions=2)
+    names = ["none_probability", "reason", "language_name"]
+    found = distributed.classify("languages", frame, also=names).compute(scheduler="sync")
+    assert list(found.columns) == ["text", "predicted_label", "probability", *names]
+    assert found[names[1:]].fillna("-").to_numpy().tolist() == [["-", "German"], ["no text", "-"]]
+    with pytest.raises(ValueError, match="iso639_3"):
+        distributed.classify("languages", frame, also=["colour"])

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from deciban.answers import Answers
 from deciban.cli import options
 from deciban.cli.console import Progress, note
 from deciban.files.batch import Batch, Block
@@ -16,9 +17,9 @@ from deciban.files.formats import WRITERS, format_named, format_of, read
 from deciban.files.output import check_output, open_output
 from deciban.files.paths import STDIN, name_of, typed
 from deciban.files.reading.decoding import Reading
-from deciban.files.writing.answers import Answers, Fields, Writing
+from deciban.files.writing.answers import Writing
 from deciban.model import Model
-from deciban.scoring.verdict import UNDETERMINED
+from deciban.scoring.columns import columns_of
 from deciban.text import Texts
 
 _T = TypeVar("_T")
@@ -45,16 +46,13 @@ def run(args: argparse.Namespace) -> None:
     model = options.load_model(args)
     if args.reject is not None:
         model = model.with_rejection(args.reject)
-    # Index -1, which stands for no answer, picks the last label.
-    labels = [*model.classes.tolist(), UNDETERMINED]
-    names = model.about.get("names", {}) if model.of_languages else {}
     # A bar would run through answers on the terminal, or through what is being typed there.
     is_typed = STDIN in files and sys.stdin.isatty()
     shown = not (texts or is_typed or (sys.stdout.isatty() and not args.output))
     with open_output(args.output) as stream, Progress("labelling", shown=shown) as bar:
         batches = _counted(_batches(texts, files, reading), bar)
         rows = _in_order(partial(_answer, model, args.top), batches, args.jobs)
-        WRITERS[kind](rows, Writing(stream, labels, args.prefix, names))
+        WRITERS[kind](rows, Writing(stream, args.prefix))
 
 
 def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:
@@ -98,25 +96,9 @@ def _answer(model: Model, top: int | None, batch: Batch) -> tuple[Batch, Answers
     texts = batch.found["text"]
     texts = Texts.from_lines(texts.data) if isinstance(texts, Block) else texts
     verdicts = model.classify_many(texts, top=top)
-    fields: Fields = {
-        "label": verdicts.index,
-        "probability": verdicts.probability,
-        "naive_probability": verdicts.naive_probability,
-        "typicality": verdicts.typicality,
-    }
-    if model.of_languages:
-        fields["share"] = verdicts.share
     if not batch.unit and any(verdict.mixed for verdict in verdicts):
         note(f"{batch.source}: more than one language; deciban segment shows where each is")
-    ranks: list[Fields] = [
-        {
-            "label": verdicts.top_index[:, rank],
-            "probability": verdicts.top_probability[:, rank],
-            "naive_probability": verdicts.top_naive_probability[:, rank],
-        }
-        for rank in range(min(top or 0, len(model.classes)))
-    ]
-    return batch, Answers(fields, ranks)
+    return batch, columns_of(verdicts)
 
 
 def _in_order(answer: Callable[[Batch], _T], batches: Iterator[Batch], jobs: int) -> Iterator[_T]:

@@ -1,13 +1,18 @@
 """``deciban info``: what a model knows, how it weighs evidence and where it came from."""
 
 import argparse
+import os
+import re
 import textwrap
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
 from deciban.cli.console import print_json
 from deciban.escaping import printable
-from deciban.model import load
+from deciban.files.paths import typed
+from deciban.model import Model, load
+from deciban.scoring.columns import LANGUAGE_COLUMNS
 
 _WIDTH = 100
 
@@ -16,24 +21,69 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", nargs="?", help="a model file (default: the bundled language model)")
     add("-m", "--model", dest="option", metavar="MODEL", help="the same, as other commands say it")
-    add("--classes", "--languages", action="store_true", help="list each class with its prior")
+    add(
+        "--classes",
+        "--languages",
+        action="store_true",
+        help="list each class with its prior; a name after it, such as swahili, is searched for",
+    )
+    add(
+        "-s",
+        "--search",
+        metavar="NAME",
+        help="list the classes with this name, tag, code or script",
+    )
     add("--json", action="store_true", help="print everything as JSON")
 
 
 def run(args: argparse.Namespace) -> None:
-    facts = load(args.model or args.option or "languages").describe()
+    path, wanted = args.model or args.option, args.search
+    # After --classes, a word that is no model's name is what to look for.
+    if args.classes and args.model and not wanted and (args.option or not _is_model(args.model)):
+        path, wanted = args.option, args.model
+    model = load(path or "languages")
+    facts = model.describe()
+    if wanted or (args.classes and not args.json):
+        _list_classes(model, typed(wanted or ""), as_json=args.json)
+        return
     if args.json:
         print_json(facts)
         return
-    classes, prior, tables = facts.pop("classes"), facts.pop("prior"), facts.pop("tables")
-    names = facts.pop("names", {})
-    if args.classes:
-        for label, probability in zip(classes, prior, strict=True):
-            row = [label, f"{probability:.3g}", *([names[label]] if label in names else [])]
-            print("\t".join(map(printable, row)))
-        return
+    classes, tables = facts.pop("classes"), facts.pop("tables")
+    for by_class in ("prior", "names", "scripts", "codes"):
+        facts.pop(by_class, None)
     numbered = {f"table {number}": table for number, table in enumerate(tables, 1)}
     print("\n".join(_lines({f"{len(classes):,} classes": classes} | facts | numbered, "")))
+
+
+def _is_model(argument: str) -> bool:
+    return argument == "languages" or os.path.isfile(argument) or bool(set(argument) & set("./\\"))
+
+
+def _list_classes(model: Model, wanted: str, *, as_json: bool) -> None:
+    """List the classes with a tag, code or script, and those with a word that starts so."""
+    in_name, rows = re.compile(rf"(?<!\w){re.escape(_folded(wanted))}"), []
+    each = model.classes.tolist(), model.prior.tolist(), model.decision.languages
+    for label, prior, language in zip(*each, strict=True):
+        name, *codes = language or [label]
+        keys = [label, str(label).partition("-")[0], *filter(None, codes)]
+        if _folded(wanted) in map(_folded, keys) or in_name.search(_folded(name or "")):
+            facts = zip(LANGUAGE_COLUMNS, language or (), strict=False)
+            rows.append({"label": label, "prior": prior, **dict(facts)})
+    if not rows:
+        raise ValueError(f"no class has a name, tag, code or script like {wanted!r}")
+    if as_json:
+        print_json(rows)
+        return
+    for label, prior, *known in map(dict.values, rows):
+        cells = label, f"{prior:.3g}", *(fact or "" for fact in known)
+        print("\t".join(map(printable, cells)).rstrip("\t"))
+
+
+def _folded(name: Any) -> str:
+    """Drop case and accents, so that "maori" finds Māori."""
+    letters = unicodedata.normalize("NFKD", str(name).casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _lines(facts: dict[str, Any], indent: str) -> Iterator[str]:

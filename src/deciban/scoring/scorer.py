@@ -178,6 +178,7 @@ class Scorer:
             none_probability=figures[:, NONE],
             reason_index=columns.reasons,
             languages=self._languages,
+            may_reject=self.decision.of_languages or self.decision.rejection > 0,
             ranked=ranked,
         )
 

@@ -5,9 +5,12 @@ langcodes is slow to import, so this module is imported only for a name that is 
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
+from typing import Any
 
-from langcodes import Language
+from langcodes import Language, tag_is_valid
 from langcodes.data_dicts import LIKELY_SUBTAGS, MACROLANGUAGES
+from langcodes.registry_parser import parse_registry
 
 # ISO 15924 has codes for Chinese and Korean writing both as wholes and in parts.
 _OVERLAPPING = {"Hani": ("Hans", "Hant"), "Hang": ("Kore",), "Kore": ("Hang",)}
@@ -60,6 +63,36 @@ def suggestions(name: str, labels: Sequence[str], titles: Mapping[str, str]) -> 
     found = [label for label, title in named.items() if wanted in (title, *title.split())]
     found = found or [label for label, title in named.items() if title in close]
     return sorted(found, key=lambda label: len(named[label]))
+
+
+def language_facts(labels: Sequence[Any], about: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a model's `about`, with the names, scripts and codes of more labels that are tags.
+
+    >>> language_facts(["sr-Latn", "my own"], {})
+    {'names': {'sr-Latn': 'Serbian (Latin)'}, 'scripts': {'sr-Latn': 'Latn'}, \
+'codes': {'sr-Latn': 'srp'}}
+    """
+    facts = {kind: dict(about.get(kind, {})) for kind in ("names", "scripts", "codes")}
+    for label in labels:
+        if not (isinstance(label, str) and tag_is_valid(label)):
+            continue
+        tag, titles = Language.get(label, normalize=False), _titles()
+        if tag.language in titles:
+            parts = ", ".join(
+                titles[part] for part in (tag.script, tag.territory) if part in titles
+            )
+            facts["names"].setdefault(label, titles[tag.language] + f" ({parts})" * bool(parts))
+            facts["codes"].setdefault(label, tag.to_alpha3())
+        if script := _script_of(Language.get(label)):
+            facts["scripts"].setdefault(label, script)
+    return {**about, **facts}
+
+
+@cache
+def _titles() -> dict[str | None, str]:
+    """Name each subtag as IANA's registry does. CLDR's names would need another large package."""
+    entries = (entry for entry in parse_registry() if "Subtag" in entry)
+    return {entry["Subtag"]: entry["Description"][0] for entry in entries}
 
 
 def _parsed(name: str) -> Language | None:

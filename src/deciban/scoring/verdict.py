@@ -81,6 +81,21 @@ class Verdict(NamedTuple):
         """Whether a good part of the text is in another language."""
         return self.share < MIXED_BELOW
 
+    @property
+    def name(self) -> str | None:
+        """The language's name in English."""
+        return self.language.name if self.language else None
+
+    @property
+    def script(self) -> str | None:
+        """The ISO 15924 code of the language's script, such as "Latn"."""
+        return self.language.script if self.language else None
+
+    @property
+    def iso639_3(self) -> str | None:
+        """The language's three-letter code."""
+        return self.language.iso639_3 if self.language else None
+
     def __repr__(self) -> str:
         shown = f"label={self.label!r}, probability={self.probability:.4g}"
         shown += f", naive_probability={self.naive_probability:.4g}"
@@ -104,6 +119,8 @@ class Verdicts:
         Each `Verdict.reason`, as a place in `REASONS`.
     languages : list
         The `Language` of each of `classes`, or None.
+    may_reject : bool
+        Whether the model ever answers "und".
     """
 
     classes: NDArray[Any]
@@ -115,6 +132,7 @@ class Verdicts:
     none_probability: Floats
     reason_index: Bytes
     languages: list[Language | None]
+    may_reject: bool
     ranked: bool = False
 
     @cached_property

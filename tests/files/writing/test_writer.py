@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from deciban.answers import Answers, Coded
 from deciban.files.batch import Batch
 from deciban.files.formats import WRITERS
-from deciban.files.writing.answers import Answers, Writing
+from deciban.files.writing.answers import Writing
 
 
 class Terminal(io.BytesIO):
@@ -22,11 +23,11 @@ def written(kind, *tables, labels=("en", "und"), stream=None, records=(), prefix
     rows = []
     for columns in tables:
         size = len(next(iter(columns.values())))
-        fields = {"label": np.zeros(size, int), "probability": np.full(size, 0.75)}
+        fields = {"label": Coded(np.zeros(size, int), labels), "probability": np.full(size, 0.75)}
         batch = Batch("in", range(1, size + 1), columns, {}, records=list(records))
-        rows.append((batch, Answers(fields)))
+        rows.append((batch, Answers(fields, [], {})))
     stream = stream or io.BytesIO()
-    WRITERS[kind](rows, Writing(stream, list(labels), prefix))
+    WRITERS[kind](rows, Writing(stream, prefix))
     return stream.getvalue()
 
 
@@ -36,11 +37,13 @@ def parsed(data):
 
 def test_plain_rows_are_rounded_but_never_to_certainty():
     shares = np.array([0.0, 0.12346, 0.999999, 1.0, np.nan])
-    answers = Answers({"label": np.array([0, 1, 0, 1, -1]), "probability": shares})
-    stream = io.BytesIO()
-    WRITERS["text"](
-        [(Batch("in", range(5), {}, {}), answers)], Writing(stream, ["é", "a\tb", "und"])
+    answers = Answers(
+        {"label": Coded(np.array([0, 1, 0, 1, -1]), ["é", "a\tb", "und"]), "probability": shares},
+        [],
+        {},
     )
+    stream = io.BytesIO()
+    WRITERS["text"]([(Batch("in", range(5), {}, {}), answers)], Writing(stream))
     expected = "é\t0.0000\na\\tb\t0.1235\né\t0.9999\na\\tb\t1.0000\nund\tnan\n"
     assert stream.getvalue().decode() == expected
 

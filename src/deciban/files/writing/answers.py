@@ -1,48 +1,24 @@
 """What every writer takes: batches with their answers, and where and how to write them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.answers import Answers, Coded, Fields
 from deciban.escaping import defused
 from deciban.files.batch import Batch, column_key
-
-Fields = dict[str, NDArray[Any]]
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What is added to a batch. A field named ``label`` holds indices into `Writing.labels`."""
-
-    fields: Fields
-    top: Sequence[Fields] = ()
-
-    def flat(self) -> Fields:
-        ranked = enumerate(self.top, 1)
-        top = {f"top{rank}_{name}": column for rank, row in ranked for name, column in row.items()}
-        return self.fields | top
-
-    def cells(self, labels: NDArray[Any], missing: str) -> list[list[str]]:
-        """Return each flat field as strings: one of `labels`, or every digit of a number."""
-        return [
-            labels[column].tolist() if name.endswith("label") else _digits(column, missing)
-            for name, column in self.flat().items()
-        ]
-
 
 Rows = Iterable[tuple[Batch, Answers]]
 
 
 class Writing(NamedTuple):
-    """The stream, the labels, what precedes added columns' names, and labels' names for people."""
+    """The stream, and what precedes added columns' names."""
 
     stream: Any
-    labels: list[Any]
     prefix: str = ""
-    names: Mapping[str, str] = {}
 
     def send(self, piece: str | bytes) -> None:
         """Write at once, so that whatever reads a pipe is not kept waiting."""
@@ -52,6 +28,31 @@ class Writing(NamedTuple):
             piece = shown.encode("utf-8", "backslashreplace")
         self.stream.write(piece)
         self.stream.flush()
+
+
+class Spellings:
+    """Spells the values of each `Coded` column once, for they are the same in every batch."""
+
+    def __init__(self, spell_all: Callable[[Sequence[Any]], Any]) -> None:
+        self._spell_all = spell_all
+        self._by_name: dict[str, Any] = {}
+
+    def of(self, name: str, column: Coded) -> Any:
+        """Return what `spell_all` makes of a column's values."""
+        if name not in self._by_name:
+            self._by_name[name] = self._spell_all(column.values)
+        return self._by_name[name]
+
+
+def as_strings(spell: Callable[[Any], str]) -> Callable[[Fields], list[list[str]]]:
+    """Return a function that spells whole columns. Numbers keep every digit, and NaN is None."""
+    spellings = Spellings(lambda values: np.array(list(map(spell, values)), object))
+    return lambda fields: [
+        spellings.of(name, column)[column.codes].tolist()
+        if isinstance(column, Coded)
+        else _digits(column, spell(None))
+        for name, column in fields.items()
+    ]
 
 
 def named(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, Answers, dict[str, str]]]:

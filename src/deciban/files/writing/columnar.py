@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from deciban.answers import Coded
 from deciban.files.arrow import ArrowColumns, import_arrow
 from deciban.files.batch import Batch, cells
-from deciban.files.writing.answers import Rows, Writing, tabular
+from deciban.files.writing.answers import Rows, Spellings, Writing, tabular
 
 _ROW_GROUP_BYTES = 16 << 20
 
@@ -27,12 +28,16 @@ def write_columnar(kind: str, rows: Rows, writing: Writing) -> None:
 
 
 def _tables(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, dict[str, Any]]]:
-    spelled = import_arrow().array([str(label) for label in writing.labels])
+    arrow = import_arrow()
+    spellings = Spellings(
+        lambda values: arrow.array([v if v is None else str(v) for v in values], arrow.string())
+    )
     for batch, answers, added in tabular(rows, writing):
         columns = dict(batch.columns)
         for name, column in answers.flat().items():
-            is_label = name.endswith("label")
-            columns[added[name]] = spelled.take(column % len(spelled)) if is_label else column
+            if isinstance(column, Coded):
+                column = spellings.of(name, column).take(column.codes % len(column.values))
+            columns[added[name]] = column
         yield batch, columns
 
 

@@ -7,11 +7,9 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from deciban.files.batch import cells
 from deciban.files.json_text import as_string, to_json
-from deciban.files.writing.answers import Rows, Writing, tabular
+from deciban.files.writing.answers import Rows, Writing, as_strings, tabular
 
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
@@ -19,7 +17,7 @@ _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)
 
 def write_delimited(separator: str, rows: Rows, writing: Writing) -> None:
     """Write a header, and then the rows."""
-    spelled = np.array([spreadsheet_safe(label) for label in writing.labels], dtype=object)
+    spelled = as_strings(spreadsheet_safe)
     lines: list[str] = []
     # Ending rows with both characters makes the module quote cells that hold either.
     writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator)
@@ -30,7 +28,7 @@ def write_delimited(separator: str, rows: Rows, writing: Writing) -> None:
             )
         kept = batch.columns.values()
         columns: list[Iterable[str]] = [map(spreadsheet_safe, cells(column)) for column in kept]
-        columns += answers.cells(spelled, "")
+        columns += spelled(answers.flat())
         writer.writerows(zip(*columns, strict=True))
         writing.send("".join(line[:-2] + "\n" for line in lines))
         lines.clear()

@@ -4,11 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
 from deciban.files.batch import Block, cells
 from deciban.files.json_text import standard, to_json
-from deciban.files.writing.answers import Rows, Writing, named
+from deciban.files.writing.answers import Rows, Writing, as_strings, named
 
 
 def write_json_lines(rows: Rows, writing: Writing) -> None:
@@ -28,7 +26,7 @@ def write_json_array(rows: Rows, writing: Writing) -> None:
 
 
 def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[str]:
-    spelled = np.array([to_json(label) for label in writing.labels], dtype=object)
+    spelled = as_strings(to_json)
 
     def members(names: Iterable[str]) -> str:
         return ", ".join(to_json(name).replace("%", "%%") + ": %s" for name in names)
@@ -41,11 +39,12 @@ def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[str]:
         else:
             columns = list(map(_json_cells, batch.columns.values()))
             template = "{" + members(batch.columns) + ", "
-        template += members(added[name] for name in answers.fields)
+        template += members(added[name] for name in answers.answer)
         if answers.top:
             top = ", ".join("{" + members(rank) + "}" for rank in answers.top)
             template += ", " + members([added["top"]])[:-2] + f"[{top}]"
-        columns += answers.cells(spelled, "null")
+        template += "".join(", " + members([added[name]]) for name in answers.details)
+        columns += spelled(answers.flat())
         yield "".join(map((template + "}" + end).__mod__, zip(*columns, strict=True)))
 
 

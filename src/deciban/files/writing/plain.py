@@ -1,64 +1,69 @@
 """Answers alone, separated by tabs, a line for each text."""
 
 import re
-from collections.abc import Mapping
-from functools import cache
-from itertools import repeat
+from collections.abc import Iterator, Mapping
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.answers import Coded, Fields
 from deciban.escaping import printable
 from deciban.files.batch import Batch
-from deciban.files.writing.answers import Rows, Writing
+from deciban.files.writing.answers import Rows, Spellings, Writing
 from deciban.files.writing.delimited import spreadsheet_safe
 
 _STEPS = 10_000
 
 
 def write_text(rows: Rows, writing: Writing) -> None:
-    """Format whole columns by table look-up: a Python step per line costs more than scoring it."""
-    spelled = np.array(
-        [f"{printable(spreadsheet_safe(label))}\t".encode() for label in writing.labels]
-    )
+    """Write the answers, rounded to four places."""
+    from deciban.files.writing.lines import Cells, tab_separated  # which imports the compiler
+
+    spellings = Spellings(lambda own: Cells.of([printable(spreadsheet_safe(v)) for v in own]))
+    decimals = Cells.of([f"{step / _STEPS:.4f}" for step in range(_STEPS + 1)] + ["nan"])
     for number, (batch, answers) in enumerate(rows):
         fields = answers.flat()
-        columns = [
-            spelled.take(column) if name.endswith("label") else _decimals().take(_steps(column))
-            for name, column in fields.items()
-        ]
-        table = np.rec.fromarrays(columns).view(np.uint8, np.ndarray)
-        width = sum(column.itemsize for column in columns)
-        table[width - 1 :: width] = ord("\n")
-        data = table.tobytes().translate(None, b"\0")
+        data = tab_separated(
+            [
+                (spellings.of(name, column), column.codes)
+                if isinstance(column, Coded)
+                else (decimals, _steps(column))
+                for name, column in fields.items()
+            ]
+        )
         if not batch.unit:
-            data = _captioned(data.decode(), list(fields), writing.names, batch).encode()
+            data = _captioned(data.decode(), list(fields), _names(fields), batch).encode()
         elif not number and writing.stream.isatty():
             header = "\t".join(fields).replace("_probability", "").replace("probability", "p")
             writing.send(header + "\n")
         writing.send(data)
 
 
+def _names(fields: Fields) -> dict[Any, str]:
+    """Return each label's name for people, if the labels are languages that have them."""
+    labels, names = fields["label"], fields.get("language_name")
+    if not (isinstance(labels, Coded) and isinstance(names, Coded)):
+        return {}
+    return {label: name for label, name in zip(labels.values, names.values, strict=True) if name}
+
+
 def _captioned(table: str, fields: list[str], names: Mapping[str, str], batch: Batch) -> str:
     """Whole texts are few and read by people, so their numbers and languages are named."""
 
-    def captioned(field: str, cell: str) -> str:
+    def captioned(field: str, cell: str) -> Iterator[str]:
         if field.endswith("label"):
-            return f"{cell}\t{printable(names.get(cell, '-'))}" if names else cell
-        return re.sub(r"^top\d+_|_probability", "", field) + f"={cell}"
+            yield f"{cell}\t{printable(names.get(cell, '-'))}" if names else cell
+        elif cell and field != "language_name":
+            yield re.sub(r"^top\d+_|_probability", "", field) + f"={cell}"
 
     files = batch.columns.get("file", repeat("-"))
     return "".join(
-        "\t".join(map(captioned, fields, line.split("\t")))
+        "\t".join(chain.from_iterable(map(captioned, fields, line.split("\t"))))
         + ("\n" if file == "-" else f"\t{printable(spreadsheet_safe(file))}\n")
         for line, file in zip(table.splitlines(), files, strict=False)
     )
-
-
-@cache
-def _decimals() -> NDArray[np.bytes_]:
-    return np.array([b"%.4f\t" % (step / _STEPS) for step in range(_STEPS + 1)] + [b"nan\0\0\0\t"])
 
 
 def _steps(probabilities: NDArray[np.floating[Any]]) -> NDArray[np.intp]:

@@ -9,6 +9,7 @@ import numpy as np
 from deciban.model import Lexicon, Model, Typicality
 from deciban.scoring.labels import as_labels
 from deciban.scoring.naming import check_new
+from deciban.scoring.tags import language_facts
 from deciban.tables.lexicon.panel import Panel
 from deciban.tables.packed.kernels import MAX_SPARSE
 from deciban.tables.packed.rows import Entries, quantize
@@ -46,6 +47,7 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
         labels=as_labels([*model.labels.tolist(), *labels]),
         tables=(_with_columns(lexicon, WordLists.of(counts, settings.max_words), settings),),
         prior_weights=extended(model.prior_weights, prior_weight),
+        about=language_facts(labels, model.about) if model.of_languages else model.about,
         candidates=extended(model.candidates, True),
         none=replace(
             model.none,

@@ -10,6 +10,7 @@ from scipy.sparse import coo_array, csr_array, vstack
 from deciban.arrays import Floats, Keys
 from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model
+from deciban.scoring.tags import language_facts
 from deciban.tables.lexicon.panel import Panel
 from deciban.tables.lexicon.words import PROXY
 from deciban.tables.packed.rows import MAX_COLUMNS, PackedRows
@@ -46,7 +47,9 @@ def train_lexicon(
     ['it', 'en']
     """
     lexicon = compile_lexicon(WordLists.of(counts, settings.max_words), settings, budget)
-    about = {"lexicon_settings": dataclasses.asdict(settings)}
+    about = language_facts(
+        counts.labels.tolist(), {"lexicon_settings": dataclasses.asdict(settings)}
+    )
     return Model(counts.labels, [lexicon], discount, of_languages=True, about=about)
 
 

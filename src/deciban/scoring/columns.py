@@ -1,0 +1,36 @@
+"""The names, order and contents of the columns in which verdicts leave the library."""
+
+from deciban.answers import Answers, Coded, Fields
+from deciban.scoring.verdict import REASONS, UNDETERMINED, Verdicts
+
+#: The column of each part of a `Language`. A user's table is likely to have a "name" of its own.
+LANGUAGE_COLUMNS = "language_name", "script", "iso639_3"
+
+
+def columns_of(verdicts: Verdicts) -> Answers:
+    """Lay verdicts out. Which columns there are depends on the model, and never on the texts."""
+    # Index -1, which stands for no answer, picks the last value.
+    labels = [*verdicts.classes.tolist(), UNDETERMINED]
+    answer: Fields = {
+        "label": Coded(verdicts.index, labels),
+        "probability": verdicts.probability,
+        "naive_probability": verdicts.naive_probability,
+        "typicality": verdicts.typicality,
+    }
+    top: list[Fields] = [
+        {
+            "label": Coded(verdicts.top_index[:, rank], labels),
+            "probability": verdicts.top_probability[:, rank],
+            "naive_probability": verdicts.top_naive_probability[:, rank],
+        }
+        for rank in range(verdicts.top_index.shape[1] * verdicts.ranked)
+    ]
+    details: Fields = {}
+    if verdicts.may_reject:
+        details["none_probability"] = verdicts.none_probability
+        details["reason"] = Coded(verdicts.reason_index, REASONS)
+    if languages := list(filter(None, verdicts.languages)):
+        answer["share"] = verdicts.share
+        for name, facts in zip(LANGUAGE_COLUMNS, zip(*languages, strict=True), strict=True):
+            details[name] = Coded(verdicts.index, (*facts, None))
+    return Answers(answer, top, details)
