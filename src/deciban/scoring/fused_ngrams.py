@@ -208,7 +208,8 @@ def _tally_text(detector: NgramDetector, layout: Layout, with_naive: bool) -> bo
 def detect_ngrams(detector: NgramDetector, layout: Layout, first: int, end: int) -> int:
     """Judge a range of texts, and return the row of the first that is too long, or `end`."""
     rules, output = detector.rules, detector.output
-    with_naive = output.detail != PROBABILITIES and (output.detail != LABEL or rules.rejects != 0)
+    needs_fit = output.detail != LABEL or rules.rejects != 0 or rules.is_open != 0
+    with_naive = needs_fit and output.detail != PROBABILITIES
     for row in range(first, end):
         if not _tally_text(detector, tail(layout, 3 * row), with_naive):
             return row
