@@ -75,3 +75,8 @@ def test_a_trained_filter_sees_through_look_alikes():
     model = TextClassifier().fit(texts * 3, ["spam", "spam", "ham", "ham"] * 3)
     plain, disguised = model.predict_proba(["cash prize", "саsh рrizе"])
     assert plain.tolist() == disguised.tolist()
+
+
+def test_capitals_and_katakana_look_like_names():
+    ((_, tokens),) = LANGUAGE_TOKENIZER.runs(Texts.of(["ﬁx Émile", "by Ann の ナ"]))
+    assert tokens.units.is_name.tolist() == [0, 1, 0, 1, 0, 1]

@@ -7,6 +7,7 @@ import numpy as np
 
 from deciban.text import Texts, Tokenizer, Tokens, TokenStream
 from deciban.text.scanning.scanner import PIECE
+from deciban.training import LANGUAGE_TOKENIZER
 
 # The most that one code point expands, marks that reorder or compose, and the ends of the tables.
 AWKWARD = (
@@ -76,6 +77,8 @@ def run(seed):
 
 
 def _tokenizer(draw):
+    if draw.random() < 0.25:
+        return LANGUAGE_TOKENIZER
     flags = ["conditioned", "keep_case", "keep_digits", "keep_punctuation", "strip_noise"]
     flags.append("repair_words")
     options = {name: draw.random() < 0.5 for name in flags}
@@ -112,7 +115,13 @@ def _chunks(tokenizer, text, draw):
     cuts = sorted(draw.randint(0, len(text)) for _ in range(draw.randint(1, 5)))
     stream = TokenStream(tokenizer)
     parts = [t for a, b in itertools.pairwise([0, *cuts, None]) for t in stream.feed(text[a:b])]
-    assert np.array_equal(whole.keys, Tokens.joined([*parts, stream.pending()]).keys)
+    joined = Tokens.joined([*parts, stream.pending()])
+    assert np.array_equal(whole.keys, joined.keys)
+    assert np.array_equal(_debris(whole), _debris(joined))
+
+
+def _debris(tokens):
+    return np.column_stack([tokens.units.debris, tokens.units.is_name])[tokens.last]
 
 
 def _batch(tokenizer, text, draw):
@@ -120,9 +129,12 @@ def _batch(tokenizer, text, draw):
     chars = f"{text} {''.join(WORDS + REPAIRED)}{PLAIN_MARKS * 3}"
     texts = ["".join(draw.choices(chars, k=draw.randint(0, 5))) for _ in range(30)]
     texts += [text[first : first + 9] for first in range(0, min(len(text), 200), 9)]
+    texts += [text[first : first + 70] for first in range(0, min(len(text), 700), 70)]
     ((_, tokens),) = tokenizer.runs(Texts.of(texts))
     for each, first, end in zip(texts, tokens.bounds, tokens.bounds[1:], strict=False):
-        assert np.array_equal(tokens.keys[first:end], tokenizer.tokenize(each).keys), ascii(each)
+        alone = tokenizer.tokenize(each)
+        assert np.array_equal(tokens.keys[first:end], alone.keys), ascii(each)
+        assert np.array_equal(_debris(tokens)[first:end], _debris(alone)), ascii(each)
 
 
 def _bytes(tokenizer, text, draw):

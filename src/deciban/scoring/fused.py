@@ -36,13 +36,13 @@ from deciban.scoring.posterior import (
     decide,
 )
 from deciban.tables.lexicon.argmax import MAX_ROWS, cell_of, top_of
-from deciban.tables.lexicon.blocks import sums_of, weigh_blocks
+from deciban.tables.lexicon.blocks import debris_of, sums_of, weigh_blocks
 from deciban.tables.lexicon.stretches import count_foreign, read_lanes
 from deciban.tables.lexicon.tallies import Totals, Workspace, add_block, fit_of
 from deciban.tables.lexicon.words import BLOCK, Panels
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
-from deciban.tables.table import NOISE, READ, N
+from deciban.tables.table import DEBRIS, NOISE, READ, N
 from deciban.text.scanning.alphabet import Alphabet
 from deciban.text.scanning.scanner import Scanner, read_texts, split_words
 
@@ -187,6 +187,7 @@ def _is_plain(detector: Detector, block: int, lane: int) -> bool:
     counts, sums = detector.work.totals.counts, sums_of(blocks, block)
     n_weighed, total = blocks.spelled.n_weighed[block], sums[cell_of(lane)]
     counts[N], counts[NOISE] = n_weighed, blocks.spelled.n_noise[block]
+    counts[DEBRIS] = debris_of(blocks, block)
     counts[READ] = blocks.edges[block + 1] - blocks.edges[block]
     fit = blocks.known[block * LANES + cell_of(lane)] * STEP
     odds = max(none_odds(rules.none, shortcuts.class_of[lane], counts, fit, total * STEP, 0.0))
@@ -271,7 +272,7 @@ def detect_texts(detector: Detector, layout: Layout, first: int, end: int) -> in
     while first < end:
         rest = tail(layout, 3 * first)
         n_texts = read_texts(detector.alphabet, scanner, rest, end - first, _GROUP_CODES, False)
-        split_words(scanner, n_texts)
+        split_words(detector.alphabet, scanner, n_texts)
         judged = _detect_group(detector, first, n_texts)
         first += judged
         if judged < max(n_texts, 1):

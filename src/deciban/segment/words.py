@@ -135,7 +135,7 @@ def segment_text(cutter: Cutter, layout: Layout) -> int:
     The str must fit one `PIECE`. If the lattice lacks room, return minus the number of words.
     """
     scanner, lattice, roles = cutter.scanner, cutter.lattice, cutter.roles
-    split_words(scanner, read_texts(cutter.alphabet, scanner, layout, 1, 1, True))
+    split_words(cutter.alphabet, scanner, read_texts(cutter.alphabet, scanner, layout, 1, 1, True))
     n_words, codes, origin = scanner.n_units, scanner.codes, scanner.origin
     if n_words > lattice.room:
         return -n_words

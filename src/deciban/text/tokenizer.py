@@ -13,6 +13,7 @@ import numpy as np
 from deciban.arrays import Int64s
 from deciban.text.keys import MAX_TOKEN
 from deciban.text.scanning.alphabet import Alphabet, alphabet
+from deciban.text.scanning.debris import NEAR
 from deciban.text.scanning.repair import REACH
 from deciban.text.scanning.scanner import (
     CHARACTERS,
@@ -213,7 +214,12 @@ class Tokenizer:
             start = scanner.origin[begin].astype(np.int64)
             # Chars that one code point expanded into share its offset.
             end = np.maximum(scanner.origin[stop], start + 1)
-        units = Units(keys, scanner.chars[: scanner.n_chars].copy(), begin, stop, start, end)
+        chars = scanner.chars[: scanner.n_chars].copy()
+        notes = (
+            own[found] * (self.unit == "word" and self.strip_noise)
+            for own in (scanner.debris, scanner.is_name)
+        )
+        units = Units(keys, chars, begin, stop, start, end, *notes)
         return units, scanner.bounds[: count + 1].copy()
 
     def _tokens(self, units: Units, bounds: Int64s) -> Tokens:
@@ -303,7 +309,8 @@ class TokenStream:
         if self._tokenizer.pattern is None:
             units = self._tokenizer._scan(Texts.one(self._behind + text), 0, True)[0]
             units = units[np.searchsorted(units.start, behind) :]
-            context, cut = find_cuts(thread_scanner(), REACH * self._tokenizer.repair_words)
+            reach = (REACH + 2 * NEAR) * self._tokenizer.repair_words
+            context, cut = find_cuts(thread_scanner(), reach)
             n_behind = cut - context if cut - context <= _MAX_BEHIND else 0
             units = replace(units, start=units.start - behind, end=units.end - behind)
             return units, max(cut - behind, 0), n_behind

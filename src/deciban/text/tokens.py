@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deciban._jit import address, empty, kernel, tail
-from deciban.arrays import Bytes, Flags, Int32s, Int64s, Keys, ranges
+from deciban.arrays import Bytes, Flags, Int8s, Int32s, Int64s, Keys, ranges
 from deciban.text.keys import MULTIPLIERS, extend
 from deciban.text.scanning.alphabet import SHIFT
 from deciban.text.texts import TOKEN_BREAK, from_code_points
@@ -26,7 +26,9 @@ _BREAK = ord(TOKEN_BREAK)
 class Units:
     """Words or characters in order: their keys, their chars, and where they stand in the text.
 
-    `start` and `end` are empty unless offsets were asked for.
+    `start` and `end` are empty unless offsets were asked for. `debris` is each word's log Bayes
+    factor for not being language, in `DEBRIS_STEP`s, and `is_name` says whether it starts with a
+    capital or is katakana. Both are 0 unless the tokeniser is one for languages.
     """
 
     keys: Keys
@@ -35,6 +37,8 @@ class Units:
     stop: Int32s
     start: Int64s
     end: Int64s
+    debris: Int8s
+    is_name: Bytes
 
     @classmethod
     def joined(cls, parts: Sequence["Units"]) -> "Units":
@@ -52,6 +56,8 @@ class Units:
             np.concatenate([part.stop + by for part, by in zip(parts, shifts, strict=True)]),
             np.concatenate([part.start for part in parts]),
             np.concatenate([part.end for part in parts]),
+            np.concatenate([part.debris for part in parts]),
+            np.concatenate([part.is_name for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -65,10 +71,14 @@ class Units:
             self.stop[rows],
             self.start[rows],
             self.end[rows],
+            self.debris[rows],
+            self.is_name[rows],
         )
 
 
-NO_UNITS = Units(*(np.empty(0, dtype) for dtype in ("u8", "i4", "i4", "i4", "i8", "i8")))
+NO_UNITS = Units(
+    *(np.empty(0, dtype) for dtype in ("u8", "i4", "i4", "i4", "i8", "i8", "i1", "u1"))
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,18 @@ if known leaves doubt: sums = known + the factors of the unknown words, spelled 
 import numpy as np
 
 from deciban._jit import Struct, address, compact, inline, pointer, select, tail
-from deciban._jit.vectors import count_bits, fill, load, lowest_bit, store
+from deciban._jit.vectors import (
+    X32,
+    convert,
+    count_bits,
+    fill,
+    load,
+    lowest_bit,
+    ramp,
+    store,
+    total,
+    where,
+)
 from deciban.arrays import Bytes, Int16s, Int32s
 from deciban.tables.lexicon.argmax import SHEET, Argmax, find_leaders, set_row
 from deciban.tables.lexicon.spelling import MAX_UNKNOWN, Spelling, add_spelled
@@ -21,6 +32,7 @@ from deciban.tables.lexicon.words import (
     unknown_among,
 )
 from deciban.tables.packed.kernels import LANE_BITS, LANES
+from deciban.text.scanning.debris import DEBRIS_STEP
 
 _PROXY_OF_UNKNOWN = 32  # steps
 _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
@@ -102,6 +114,17 @@ def sums_of(blocks: Blocks, block: int) -> Int16s:
     return tail(
         pointer(select(blocks.in_doubt[block] != 0, spelled, known), np.int16), block * LANES
     )
+
+
+@inline
+def debris_of(blocks: Blocks, block: int) -> float:
+    """Return the summed log Bayes factors of a block's words for not being language, in nats."""
+    first, end = blocks.edges[block], blocks.edges[block + 1]
+    steps = 0
+    for word in range(first, end, X32):
+        values = convert(load(blocks.words.debris, word, X32), np.int16)
+        steps += total(where(ramp(X32) < end - word, values, 0))
+    return steps * DEBRIS_STEP
 
 
 @compact

@@ -12,6 +12,7 @@ from deciban.tables.lexicon.argmax import SHEET, cell_of
 from deciban.tables.lexicon.blocks import (
     Blocks,
     Rows,
+    debris_of,
     list_unknown,
     spell_unknown,
     sums_of,
@@ -23,6 +24,7 @@ from deciban.tables.lexicon.words import BLOCK, Panels, clear, look_up, unknown_
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
 from deciban.tables.table import (
+    DEBRIS,
     EXPLAINED,
     FIT,
     FOREIGN,
@@ -60,9 +62,10 @@ def add_block(blocks: Blocks, block: int, totals: Totals, is_first: bool, is_las
     """Add a weighed block to its text's totals."""
     counts, sums, known = totals.counts, sums_of(blocks, block), tail(blocks.known, block * LANES)
     if is_first:
-        counts[N] = counts[NOISE] = counts[READ] = totals.reach = 0
+        counts[N] = counts[NOISE] = counts[DEBRIS] = counts[READ] = totals.reach = 0
     counts[N] = counts[WEIGHT] = counts[N] + blocks.spelled.n_weighed[block]
     counts[NOISE] += blocks.spelled.n_noise[block]
+    counts[DEBRIS] += debris_of(blocks, block)
     counts[READ] += blocks.edges[block + 1] - blocks.edges[block]
     for lane in range(0, blocks.reach[block] * LANES, X64):
         is_new, own = (

@@ -76,6 +76,8 @@ class Words(Struct):
     chars: Int32s
     begin: Int32s
     stop: Int32s
+    debris: Int8s
+    is_name: Bytes
     hashed: Keys
     zeros: Keys
     handles: Int32s  # by panel and word

@@ -33,14 +33,15 @@ def scanner_workspace(n_panels: int) -> Workspace:
 def workspace_on(units: Units, n_panels: int) -> Workspace:
     """Return this thread's other scratch space, made ready for some words."""
     keys = np.append(units.keys, np.zeros(_OVERRUN, np.uint64))
-    return _workspace("units", n_panels, replace(units, keys=keys))
+    debris = np.append(units.debris, np.zeros(_OVERRUN, np.int8))
+    return _workspace("units", n_panels, replace(units, keys=keys, debris=debris))
 
 
 def _workspace(use: str, n_panels: int, source: Units | Scanner) -> Workspace:
     kept = vars(_local).setdefault(use, {})
     work = kept.get(n_panels) or kept.setdefault(n_panels, _new_workspace(n_panels))
     words, room = work.blocks.words, len(source.keys) + _OVERRUN
-    for name in ("keys", "chars", "begin", "stop"):
+    for name in ("keys", "chars", "begin", "stop", "debris", "is_name"):
         setattr(words, name, getattr(source, name))
     if words.room < room:
         words.set(

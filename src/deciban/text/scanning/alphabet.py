@@ -6,14 +6,18 @@ A *char* is an int32 holding a normalised code point above `SHIFT` bits of flags
 import enum
 import functools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from deciban._jit import Struct
-from deciban.arrays import Bytes, Int32s, Int64s
+from deciban.arrays import Bytes, Int8s, Int32s, Int64s
 from deciban.text.texts import TOKEN_BREAK
 
 TABLES = Path(__file__).parent.with_name("unicode.npz")
+DEBRIS_TABLES = TABLES.with_name("debris.npz")
+#: The log of the number of weights in those.
+DEBRIS_BITS = 18
 #: Code points from here up are private, unassigned or invisible, and need no table.
 CODE_POINTS = 0x32400
 #: The most code points that one code point can become.
@@ -50,6 +54,9 @@ _LETTER = OFFERS_WORD | OFFERS_BASE | WANTS_WORD
 _ALONE = OFFERS_BASE
 #: Stands in for noise that has been removed.
 BLANK = ord(" ") << SHIFT | _SEPARATOR
+#: An ordinary space, and what hidden markup becomes.
+SPACE = BLANK | CUT
+MARKUP = SPACE | _COMPOSABLE
 #: The code point that stands between texts, and always becomes `BLANK`.
 BETWEEN = CODE_POINTS
 #: Markup is overwritten by one of the first two, the second if it is a closing tag, and then the
@@ -96,6 +103,9 @@ class Alphabet(Struct):
     face_parts: Bytes  # symbols that kaomoji are drawn with
     scripts: Bytes  # by 2 * letter + is_capital: its script << 4 | those it passes for, as bits
     look_alikes: Int32s  # in the same rows, a code point or 0 for each script
+    debris_weights: Int8s
+    plain_debris: int  # the value of a word that is not in doubt
+    weighs_debris: int
     folds_case: int
     repairs_words: int
     strips_noise: int
@@ -160,7 +170,7 @@ def alphabet(
     if strip_noise:
         chars[ord(".")] |= SUSPECT
         chars[[ord(char) for char in "&<@/\x1b"]] |= IRREGULAR
-        chars[[OPENING, CLOSING, FILLER]] = BLANK | CUT
+        chars[[OPENING, CLOSING, FILLER]] = MARKUP
     if repair_words:
         chars[[0x300, 0x301]] |= IRREGULAR
     if repair_words and strip_noise:
@@ -174,6 +184,8 @@ def alphabet(
     if repair_words and strip_noise:
         # After a letter or a hyphen these suggest a numeral or an emoticon, and are rare otherwise.
         chars[[ord(char) for char in "DIPVX"]] |= COMPOSES
+    keeps_more = keep_case or keep_digits or keep_punctuation or keep_spaces
+    debris = _prepare_debris(chars) if repair_words and strip_noise and not keeps_more else {}
     expansion_of = np.zeros(CODE_POINTS, np.int32)
     expansion_of[sources] = np.arange(1, len(sources) + 1)
     return Alphabet(
@@ -188,4 +200,15 @@ def alphabet(
         repairs_words=repair_words,
         strips_noise=strip_noise,
         **lookups,
+        **debris,
     )
+
+
+def _prepare_debris(chars: Int32s) -> dict[str, Any]:
+    """Flag the chars that suggest debris, and return the fields with which it is weighed."""
+    with np.load(DEBRIS_TABLES) as stored:
+        chars[stored["odd_codes"]] |= IRREGULAR
+        chars[ord(",")] |= SUSPECT
+        chars[ord("(")] |= COMPOSES  # straight after a letter
+        weights, plain = stored["weights"], stored["plain"]
+    return {"debris_weights": weights, "plain_debris": plain, "weighs_debris": True}

@@ -9,11 +9,13 @@ entity, a text is read one code point at a time.
 from typing import Any
 
 from deciban._jit import compact, generic, inline, routine
-from deciban._jit.vectors import X16, X32, bits, load, lowest_bit, ramp, store, where
+from deciban._jit.vectors import X16, X32, bits, count_bits, load, lowest_bit, ramp, store, where
 from deciban.arrays import Int32s, Int64s
 from deciban.text.scanning.alphabet import (
+    BLANK,
     CARE_SHIFT,
     COMPOSES,
+    DIGIT,
     DROPPED,
     ENTITY_BASE,
     ENTITY_MASK,
@@ -23,6 +25,7 @@ from deciban.text.scanning.alphabet import (
     MAX_EXPANSION,
     SHIFT,
     SLOW,
+    SPACE,
     WANTS_WORD,
     Alphabet,
 )
@@ -31,6 +34,9 @@ from deciban.text.scanning.repair import changes_script
 
 #: Marks kept on one letter. Unicode's stream-safe format sets the same bound.
 MAX_MARKS = 30
+
+#: So many digits among 64 chars suggest a table. A third of them then fall in one vector.
+MANY_DIGITS = 27
 
 _MAX_ENTITY = 34
 _AMPERSAND, _HASH, _SEMICOLON = b"&#;"
@@ -45,16 +51,50 @@ _WINDOWS_1252 = tuple(
 @generic
 def are_alike(first: Any, second: Any, third: Any) -> Any:
     """Say whether three chars are one letter. A capital may have a flag that its folding lacks."""
-    return (first ^ second | first ^ third) & ~COMPOSES == 0
+    return (first ^ second | first ^ third) & ~(COMPOSES | IRREGULAR) == 0
+
+
+@generic
+def suspects(before: Any, here: Any) -> Any:
+    """Mark the lanes whose normalised char may be part of noise, or of a word to repair."""
+    alarms = (before >> CARE_SHIFT | IRREGULAR) & here
+    is_raised = (alarms & COMPOSES != 0) & (here < _LOWER_Z << SHIFT)
+    return (alarms & (WANTS_WORD | IRREGULAR) != 0) | is_raised | changes_script(before, here)
+
+
+@generic
+def is_spaced_out(chars: Any, i: Any) -> Any:
+    """Mark the spaces in a vector that follow another, or follow two words of one char."""
+    are_letters = (load(chars, i - 2, X32) == SPACE) & (load(chars, i - 4, X32) == SPACE)
+    return (load(chars, i, X32) == SPACE) & (are_letters | (load(chars, i - 1, X32) == SPACE))
+
+
+@inline
+def _signs_of_debris(chars: Int32s, i: int) -> int:
+    digits = bits(load(chars, i, X32) & DIGIT != 0)
+    return bits(is_spaced_out(chars, i)) | digits * (count_bits(digits) >= MANY_DIGITS // 3)
+
+
+@compact
+def is_ordinary(chars: Int32s, count: int) -> bool:
+    """Say whether the steps after `normalize` have nothing to do. It writes blanks past the end."""
+    store(chars, count, ramp(X32) * 0 + BLANK)
+    signs = 0
+    for i in range(0, count, X32):
+        here, before = load(chars, i, X32), load(chars, i - 1, X32)
+        is_stretched = are_alike(here, before, load(chars, i - 2, X32)) & (here & WANTS_WORD != 0)
+        signs |= bits(suspects(before, here) | is_stretched) | _signs_of_debris(chars, i)
+    return not signs
 
 
 @routine
-def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
+def look_up(alphabet: Alphabet, codes: Int32s, chars: Int32s, length: int) -> int:
     """Write each code point's entry, and return the first place where that may not be enough.
 
     That is wherever a later step could change anything, and else `length` or more.
-    The two chars before the first are read too.
+    The four chars before the first are read too.
     """
+    table, heeded = alphabet.chars, -alphabet.weighs_debris
     for i in range(-2 * X32, length, X32):
         # The look-ups run ahead, since reading a vector straight after writing its lanes stalls.
         for k in range(2 * X32, 3 * X32):
@@ -67,6 +107,7 @@ def look_up(table: Int32s, codes: Int32s, chars: Int32s, length: int) -> int:
             irregular = bits(
                 (alarms & here & (WANTS_WORD | SLOW) != 0) | changes_script(before, here)
             )
+            irregular |= _signs_of_debris(chars, i) & heeded
             if irregular:
                 return i + lowest_bit(irregular)
     return length

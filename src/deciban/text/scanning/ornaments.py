@@ -10,11 +10,11 @@ from deciban.arrays import Int32s
 from deciban.text.scanning.alphabet import (
     BLANK,
     COMPOSES,
-    CUT,
     DIGIT,
     IRREGULAR,
     OFFERS_WORD,
     SHIFT,
+    SPACE,
     SUSPECT,
     WANTS_BASE,
     WANTS_WORD,
@@ -191,6 +191,6 @@ def _blank_kaomoji(alphabet: Alphabet, passage: Passage, part: int) -> None:
     for i in range(first, last + 1 if n_symbols > 1 else first):
         if _is_lone(alphabet, chars, i):
             chars[i] = BLANK
-    is_spaced = chars[part + 1] == chars[part + 3] == BLANK | CUT
+    is_spaced = chars[part + 1] == chars[part + 3] == SPACE
     if is_spaced and chars[part + 4] == chars[part] and _kind(alphabet, chars[part + 2]) == _SPACED:
         chars[part + 2] = BLANK

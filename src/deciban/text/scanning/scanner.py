@@ -24,6 +24,7 @@ from deciban._jit import (
 from deciban._jit.vectors import (
     X8,
     X32,
+    X64,
     append_places,
     bits,
     convert,
@@ -36,7 +37,7 @@ from deciban._jit.vectors import (
     store,
     where,
 )
-from deciban.arrays import Bytes, Int32s, Int64s, Keys
+from deciban.arrays import Bytes, Int8s, Int32s, Int64s, Keys
 from deciban.text.keys import MAX_TOKEN, MULTIPLIERS
 from deciban.text.scanning.alphabet import (
     BETWEEN,
@@ -49,10 +50,11 @@ from deciban.text.scanning.alphabet import (
     WANTS_SHIFT,
     Alphabet,
 )
+from deciban.text.scanning.debris import N_FEATURES, Debris, note_oddities, weigh_debris
 from deciban.text.scanning.decode import OVERRUN, decode
 from deciban.text.scanning.markup import STATE_SIZE, hide_markup
 from deciban.text.scanning.noise import strip_noise
-from deciban.text.scanning.normalize import look_up, normalize
+from deciban.text.scanning.normalize import is_ordinary, look_up, normalize
 from deciban.text.scanning.ornaments import strip_ornaments
 from deciban.text.scanning.repair import Passage, repair_words
 
@@ -67,7 +69,7 @@ _RUN_BITS = 5  # a run is `X32` chars
 _AHEAD = 8  # how many texts before its turn one is asked for
 _CAPACITY = (MAX_EXPANSION + 1) * PIECE + 2 * _PADDING
 _LOW = 0xFFFFFFFF
-_AMPERSAND = ord("&")
+_AMPERSAND, _FIRST_KATAKANA, _LAST_KATAKANA = map(ord, "&ァヿ")
 
 
 class Scanner(Struct):
@@ -75,6 +77,7 @@ class Scanner(Struct):
 
     markup: Int64s  # the state of `hide_markup`
     passage: Passage
+    doubts: Debris
     octets: Bytes
     codes: Int32s
     chars: Int32s
@@ -88,6 +91,9 @@ class Scanner(Struct):
     keys: Keys
     begin: Int32s  # of each unit, in `chars`
     stop: Int32s
+    debris: Int8s  # of each word
+    is_name: Bytes  # of each word, once `mark_names` has run
+    has_origin: Bytes  # by text; if not, each char stands for one code point
     half_keys: Keys  # two for each word, which add up to its key
     longer: Int32s  # the words that have more chars to add
     bounds: Int64s  # of each text, in the units
@@ -102,15 +108,26 @@ def _new_scanner() -> Scanner:
     """Reserve room for any one piece."""
     chars = scratch(_CAPACITY, chars="i4")["chars"]
     chars[:_MARGIN] = BLANK  # what stands before the first text
+    words = scratch(_CAPACITY, begin="i4", stop="i4", keys="u8")
+    debris, oddities = scratch(_CAPACITY + X64, debris="i1", oddities="u1").values()
     return Scanner(
+        **words,
+        debris=debris,
+        doubts=Debris(
+            **words,
+            **scratch(MAX_TEXTS, texts="i8"),
+            **scratch(N_FEATURES, slots="i4"),
+            values=debris,
+            oddities=oddities[X64:],
+        ),
         **scratch(STATE_SIZE, markup="i8"),
         passage=Passage(),
         chars=chars[_MARGIN:],
         **scratch(2 * PIECE + OVERRUN, octets="u1"),
         **scratch(PIECE + _PADDING, codes="i4"),
-        **scratch(MAX_TEXTS + 1, first_codes="i4", first_chars="i4", bounds="i8"),
+        **scratch(MAX_TEXTS + 1, first_codes="i4", first_chars="i4", bounds="i8", has_origin="u1"),
         **scratch(_CAPACITY // X32, start_masks="i8", start_counts="i4"),
-        **scratch(_CAPACITY, origin="i4", begin="i4", stop="i4", longer="i4", keys="u8"),
+        **scratch(_CAPACITY, origin="i4", longer="i4", is_name="u1"),
         **scratch(2 * _CAPACITY, half_keys="u8"),
         low_halves=MULTIPLIERS.astype(np.int32),
         high_halves=(MULTIPLIERS >> np.uint64(32)).astype(np.int32),
@@ -144,15 +161,16 @@ def read_texts(
             prefetch(layout[3 * min(n_texts + _AHEAD, count - 1)] + CACHE_LINE * line)
         n_codes += decode(start, length, width, tail(codes, n_codes), scanner.octets) + 1
         codes[n_codes - 1] = BETWEEN
+        scanner.has_origin[n_texts] = False
         n_texts += 1
         first_codes[n_texts] = n_codes
 
-    text = 0
+    text = scanner.doubts.n_texts = 0
     while text < n_texts:
         first, shift = first_codes[text], first_chars[text] - first_codes[text]
         plain, chars = first + 0, tail(scanner.chars, first + shift)
         if not offsets:
-            plain += look_up(alphabet.chars, tail(codes, first), chars, n_codes - first)
+            plain += look_up(alphabet, tail(codes, first), chars, n_codes - first)
         while text < n_texts and first_codes[text + 1] <= plain:
             text += 1
             first_chars[text] = first_codes[text] + shift
@@ -165,33 +183,42 @@ def read_texts(
 
 @compact
 def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int, done: int) -> None:
-    first, place = scanner.first_codes[text], scanner.first_chars[text]
-    length = scanner.first_codes[text + 1] - first - 1
-    chars, origin = tail(scanner.chars, place), tail(scanner.origin, place)
-    codes = tail(scanner.codes, first)
+    passage, doubts, place = scanner.passage, scanner.doubts, scanner.first_chars[text]
+    _turn_to(scanner, text)
+    scanner.has_origin[text] = True
+    codes, chars, origin = passage.codes, passage.chars, passage.origin
+    length = scanner.first_codes[text + 1] - scanner.first_codes[text] - 1
     if alphabet.strips_noise:
         for k in range(STATE_SIZE):
             scanner.markup[k] = 0
         hide_markup(scanner.markup, codes, length, True)
-    passage = scanner.passage
-    passage.codes, passage.chars, passage.origin = codes, chars, origin
-    for i in range(0, done, X8):
-        store(origin, i, ramp(X8) + i)
+    for i in range(0, done, X32):
+        store(origin, i, ramp(X32) + i)
     passage.count = normalize(alphabet, codes, done, length, chars, origin)
-    if alphabet.repairs_words:
-        repair_words(alphabet, passage)
-    if alphabet.strips_noise:
-        passage.count = strip_noise(chars, origin, passage.count)
+    if alphabet.repairs_words | alphabet.strips_noise and not is_ordinary(chars, passage.count):
         if alphabet.repairs_words:
+            repair_words(alphabet, passage)
+        if alphabet.strips_noise:
+            passage.count = strip_noise(chars, origin, passage.count)
+        if alphabet.strips_noise & alphabet.repairs_words:
             strip_ornaments(alphabet, passage)
-    count = passage.count
-    chars[count] = BLANK
-    scanner.first_chars[text + 1] = place + count + 1
+        if alphabet.weighs_debris and note_oddities(passage, tail(doubts.oddities, place)):
+            doubts.texts[doubts.n_texts] = text
+            doubts.n_texts += 1
+    chars[passage.count] = BLANK
+    scanner.first_chars[text + 1] = place + passage.count + 1
+
+
+@inline
+def _turn_to(scanner: Scanner, text: int) -> None:
+    passage, place = scanner.passage, scanner.first_chars[text]
+    passage.codes = tail(scanner.codes, scanner.first_codes[text])
+    passage.chars, passage.origin = tail(scanner.chars, place), tail(scanner.origin, place)
 
 
 @routine
-def split_words(scanner: Scanner, n_texts: int) -> None:
-    """Find the words of the texts that were read."""
+def split_words(alphabet: Alphabet, scanner: Scanner, n_texts: int) -> None:
+    """Find the words of the texts that were read, and weigh them for debris."""
     are_words = False
     while not are_words:
         _find_edges(scanner)
@@ -201,6 +228,25 @@ def split_words(scanner: Scanner, n_texts: int) -> None:
     for text in range(1, n_texts + 1):
         run, place = first_chars[text] >> _RUN_BITS, first_chars[text] & X32 - 1
         bounds[text] = counts[run] + count_bits(masks[run] & (1 << place) - 1)
+    for word in range(0, scanner.n_units, X32):
+        store(scanner.debris, word, convert(ramp(X32) * 0 + alphabet.plain_debris, np.int8))
+    for k in range(scanner.doubts.n_texts):
+        text, passage = scanner.doubts.texts[k], scanner.passage
+        _turn_to(scanner, text)
+        place, passage.count = first_chars[text], first_chars[text + 1] - first_chars[text] - 1
+        weigh_debris(alphabet, scanner.doubts, passage, place, bounds[text], bounds[text + 1])
+
+
+@routine
+def mark_names(alphabet: Alphabet, scanner: Scanner, first_text: int, end_text: int) -> None:
+    """Note which words of some texts start with a capital, or are katakana."""
+    for text in range(first_text, end_text):
+        codes, place = tail(scanner.codes, scanner.first_codes[text]), scanner.first_chars[text]
+        for word in range(scanner.bounds[text], scanner.bounds[text + 1]):
+            begin = scanner.begin[word] + 0
+            typed = codes[scanner.origin[begin] + 0 if scanner.has_origin[text] else begin - place]
+            is_katakana = _FIRST_KATAKANA <= scanner.chars[begin] >> SHIFT <= _LAST_KATAKANA
+            scanner.is_name[word] = is_katakana | (alphabet.capitals[typed] != 0)
 
 
 @routine
@@ -287,7 +333,7 @@ def scan(
     """Scan texts until the scanner is full or one is too long. Return how many were scanned."""
     n_texts = read_texts(alphabet, scanner, layout, count, PIECE, offsets)
     if mode == WORDS:
-        split_words(scanner, n_texts)
+        split_words(alphabet, scanner, n_texts)
     else:
         _split_characters(scanner, n_texts, mode == CHARACTERS)
     return n_texts
@@ -297,8 +343,11 @@ def scan(
 def scan_texts(
     alphabet: Alphabet, scanner: Scanner, layout: Int64s, count: int, mode: int, offsets: bool
 ) -> int:
-    """Do as `scan`, when called from Python."""
-    return scan(alphabet, scanner, layout, count, mode, offsets)
+    """Do as `scan` and `mark_names`, when called from Python."""
+    n_texts = scan(alphabet, scanner, layout, count, mode, offsets)
+    if mode == WORDS and alphabet.strips_noise:
+        mark_names(alphabet, scanner, 0, n_texts)
+    return n_texts
 
 
 @kernel
