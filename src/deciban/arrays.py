@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 Bytes = NDArray[np.uint8]
 Int8s = NDArray[np.int8]
 UInt16s = NDArray[np.uint16]
+UInt32s = NDArray[np.uint32]
 Int16s = NDArray[np.int16]
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]

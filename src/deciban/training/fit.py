@@ -1,5 +1,6 @@
 """The method's steps, from counted texts to all that a model has beyond its counts."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from deciban.arrays import Floats, Int64s
+from deciban.arrays import Floats
 from deciban.evidence import Discount
 from deciban.model import NgramTable
 from deciban.training.calibration.calibrator import Calibration, Calibrator
@@ -75,7 +76,7 @@ def fit(
 
     # 2. Choose the folds to calibrate on, and cut their texts to many lengths.
     checks = _checking_folds(sample)
-    pools = [_fair_passages(sample, fold) for fold in checks]
+    pools = [np.flatnonzero(sample.is_fair & (sample.folds == fold)) for fold in checks]
     drawn = draw_probes(sample, pools, counts.recipes[0].tokenizer)
 
     # 3. Fit each table's weights. For each of those folds make a table that has not seen it, pruned
@@ -127,17 +128,12 @@ def _starting_point(
 
 def _checking_folds(sample: Sample) -> list[int]:
     """Choose folds to calibrate on: the ends first, as they have the fewest neighbours counted."""
-    folds = np.unique(sample.folds[sample.is_held_out]).tolist()
+    is_fair = sample.is_fair
+    folds = np.unique(sample.folds[is_fair]).tolist()
     queue = [folds[-1], *folds[:-1]]
-    size = sum(map(len, sample.passages)) / len(folds)
-    wanted = max(_CHECKED_CHARACTERS / size, _CHECKED_PASSAGES * len(folds) / len(sample.passages))
+    size = sum(map(len, itertools.compress(sample.passages, is_fair)))
+    wanted = len(folds) * max(_CHECKED_CHARACTERS / size, _CHECKED_PASSAGES / is_fair.sum())
     return queue if sample.n_folds < 3 else queue[: int(np.ceil(wanted))]
-
-
-def _fair_passages(sample: Sample, fold: int) -> Int64s:
-    """Return a fold's passages, without the classes of one group unless most are such."""
-    is_fair = sample.is_optimistic | ~sample.is_split[sample.labels]
-    return np.flatnonzero(is_fair & (sample.folds == fold))
 
 
 class _FittedTable(NamedTuple):

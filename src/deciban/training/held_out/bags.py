@@ -76,16 +76,16 @@ class Bags(Struct):
         self.gaps = gaps
 
 
-def encoded(texts: Iterable[str], vocabulary: Vocabulary) -> Iterator[Encoded]:
+def encoded(texts: Iterable[str], vocabulary: Vocabulary, grow: bool = False) -> Iterator[Encoded]:
     """Yield the ids in a few texts at a time."""
     batch, size = [], 0
     for text in texts:
         batch.append(text)
         size += len(text) + 1
         if size > _BATCH:
-            yield vocabulary.encode(as_texts(batch, vocabulary.tokenizer), grow=False)
+            yield vocabulary.encode(as_texts(batch, vocabulary.tokenizer), grow=grow)
             batch, size = [], 0
-    yield vocabulary.encode(as_texts(batch, vocabulary.tokenizer), grow=False)
+    yield vocabulary.encode(as_texts(batch, vocabulary.tokenizer), grow=grow)
 
 
 @inline

@@ -7,11 +7,31 @@ from deciban.arrays import Flags, Int64s
 #: The fold of a text that is always counted, because its class has no other.
 NEVER_HELD_OUT = -1
 
+# A group is large if it fills this much of its class's part of a fold.
+_LARGE = 0.25
+# It is outsized if it fills this much, and at least this share of the class.
+_OUTSIZED, _OUTSIZED_SHARE = 1.5, 0.4
+
 
 def groups_per_class(labels: Int64s, groups: Int64s, n_classes: int) -> Int64s:
     """Count the groups in which each class has text."""
     pairs = np.unique(groups * n_classes + labels)
     return np.bincount(pairs % n_classes, minlength=n_classes)
+
+
+def is_outsized(labels: Int64s, groups: Int64s, n_folds: int) -> Flags:
+    """Mark the texts whose group is too much of their class to be held out at once.
+
+    The class would be left far weaker than its rivals, and lose texts that the final model wins.
+
+    >>> is_outsized(np.zeros(5, int), np.array([0, 0, 0, 1, 2]), 3).tolist()
+    [True, True, True, False, False]
+    """
+    totals = np.bincount(labels)
+    cells = groups * len(totals) + labels
+    _, cell, sizes = np.unique(cells, return_inverse=True, return_counts=True)
+    shares = sizes[cell] / totals[labels]
+    return (sizes[cell] > 1) & (shares > _OUTSIZED_SHARE) & (shares * n_folds > _OUTSIZED)
 
 
 def assign_folds(
@@ -35,21 +55,44 @@ def assign_folds(
     >>> assign_folds(labels, groups, 2).tolist()
     [0, 0, 1, 1, 0, 1, -1]
     """
-    fold_of = np.full(groups.max() + 1, NEVER_HELD_OUT, np.int64)
+    fold_of = _place_large_groups(labels, groups, n_folds)
     by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     # Small classes choose first, since a shared group's fold matters most to them.
     for turn, rows in enumerate(sorted(by_class, key=len)):
-        members, first = np.unique(groups[rows], return_index=True)
-        members = members[np.argsort(first)]
-        free = members[fold_of[members] == NEVER_HELD_OUT]
-        blocks = np.arange(len(free)) * n_folds // max(len(free), 1)
+        placed = fold_of[groups[rows]]
+        taken = np.bincount(placed[placed != NEVER_HELD_OUT], minlength=n_folds)
+        free, first, sizes = np.unique(
+            groups[rows[placed == NEVER_HELD_OUT]], return_index=True, return_counts=True
+        )
+        free, sizes = free[np.argsort(first)], sizes[np.argsort(first)]
         if len(free) < n_folds:
-            taken = np.bincount(fold_of[np.setdiff1d(members, free)], minlength=n_folds)
             preferred = np.roll(np.arange(n_folds), -turn * len(free))
-            blocks = preferred[np.argsort(taken[preferred], kind="stable")][: len(free)]
-        fold_of[free] = blocks
+            fold_of[free] = preferred[np.argsort(taken[preferred], kind="stable")][: len(free)]
+        else:
+            room = np.cumsum((len(rows) - n_folds * taken).clip(0))
+            starts = (np.cumsum(sizes) - sizes) * room[-1]
+            fold_of[free] = np.searchsorted(room * sizes.sum(), starts, "right")
     folds = fold_of[groups]
     spread: Flags = groups_per_class(labels, folds, len(by_class)) > 1
     if is_backed is not None:
         spread |= is_backed[: len(spread)]
     return np.where(spread[labels], folds, NEVER_HELD_OUT)
+
+
+def _place_large_groups(labels: Int64s, groups: Int64s, n_folds: int) -> Int64s:
+    """Put each large group, largest first, in the fold that has least of its classes so far."""
+    totals = np.bincount(labels)
+    cells, sizes = np.unique(groups * len(totals) + labels, return_counts=True)
+    owners, classes = np.divmod(cells, len(totals))
+    shares, bounds = sizes / totals[classes], np.searchsorted(owners, np.arange(groups.max() + 2))
+    largest = np.zeros(groups.max() + 1)
+    np.maximum.at(largest, owners, shares)
+    large = np.flatnonzero((np.bincount(groups) > 1) & (largest * n_folds > _LARGE))
+    fold_of, loads = np.full(len(largest), NEVER_HELD_OUT), np.zeros((len(totals), n_folds))
+    overall = np.zeros(n_folds)
+    for group in large[np.argsort(-largest[large], kind="stable")].tolist():
+        own = slice(bounds[group], bounds[group + 1])
+        fold = fold_of[group] = np.lexsort((overall, shares[own] @ loads[classes[own]]))[0]
+        loads[classes[own], fold] += shares[own]
+        overall[fold] += shares[own].sum()
+    return fold_of

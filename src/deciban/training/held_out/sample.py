@@ -15,7 +15,13 @@ from deciban.arrays import Flags, Floats, Int64s
 from deciban.text import Tokenizer
 from deciban.training.counting.passages import SHORTEST, passages, ready_to_cut, tiles
 from deciban.training.examples import Examples
-from deciban.training.held_out.folds import NEVER_HELD_OUT, assign_folds, groups_per_class
+from deciban.training.held_out.folds import (
+    NEVER_HELD_OUT,
+    assign_folds,
+    groups_per_class,
+    is_outsized,
+)
+from deciban.training.held_out.related import has_one_source, join_related
 
 #: The default bound on a sample, in characters: some 4 million words of English.
 SAMPLE_SIZE = 25_000_000
@@ -25,6 +31,8 @@ MAX_FOLDS = 5
 _OVERHEAD = 100
 # Taking a lopsided batch for a fair one costs far more than the reverse. Chosen on held-out texts.
 _WARINESS = 3
+# With fewer passages from whole groups, a fit would be mostly its prior.
+_ENOUGH_APART = 100
 
 
 class _Record(NamedTuple):
@@ -185,6 +193,8 @@ class Sample:
     is_split : ndarray of shape (n_classes,)
         The classes with one group, which is split across the folds. Their held-out passages
         share a topic with what is counted, and so look easier than new text will be.
+    is_apart : ndarray of shape (n_passages,)
+        Whether a passage's group is whole. Those of the other classes are split too, if outsized.
     class_shares : ndarray of shape (n_classes,), optional
         Those of the corpus, if the sample is of its latest texts alone.
     """
@@ -196,6 +206,7 @@ class Sample:
     folds: Int64s
     weights: Floats
     is_split: Flags
+    is_apart: Flags
     n_folds: int
     class_shares: Floats | None = None
 
@@ -215,20 +226,25 @@ class Sample:
         A class `is_backed` if the counts hold other groups of it, whose texts are gone.
         """
         is_backed = np.zeros(n_classes, bool) if is_backed is None else is_backed
+        if len(cut):
+            found = join_related([pieces[0] for pieces in cut], labels, groups)
+            is_one = has_one_source(labels, found) & ~has_one_source(labels, groups)
+            groups = np.where(is_one[labels], len(cut) + labels, found)
         sources = np.repeat(np.arange(len(cut)), np.fromiter(map(len, cut), np.int64))
         labels, groups = labels[sources], groups[sources]
         is_split = (groups_per_class(labels, groups, n_classes) == 1) & ~is_backed
-        groups = np.where(is_split[labels], len(cut) + np.arange(len(sources)), groups)
-        # With more folds than groups, a held-out class would have less text than its rivals.
-        sizes = groups_per_class(labels, groups, n_classes) + MAX_FOLDS * is_backed
-        n_folds = min(int(np.median(sizes[sizes > 1])), MAX_FOLDS) if (sizes > 1).any() else 0
+        own_groups = groups.max(initial=0) + 1 + np.arange(len(sources))
+        groups = np.where(is_split[labels], own_groups, groups)
+        is_large = is_outsized(labels, groups, _count_folds(labels, groups, is_backed))
+        is_large &= ~is_backed[labels]
+        groups, is_apart = np.where(is_large, own_groups, groups), ~is_large & ~is_split[labels]
+        n_folds = _count_folds(labels, groups, is_backed)
         folds = labels * 0 + NEVER_HELD_OUT
         if n_folds and len(labels):
             folds = assign_folds(labels, groups, n_folds, is_backed)
         pieces = [piece for parts in cut for piece in parts]
-        return cls(
-            pieces, rows[sources], labels, groups, folds, weights[sources], is_split, n_folds
-        )
+        known = rows[sources], labels, groups, folds, weights[sources]
+        return cls(pieces, *known, is_split, is_apart, n_folds)
 
     @property
     def n_classes(self) -> int:
@@ -263,6 +279,16 @@ class Sample:
         return bool(self.is_split[np.unique(self.labels[self.is_held_out])].mean() >= 0.5)
 
     @cached_property
+    def is_fair(self) -> Flags:
+        """Mark the passages to calibrate on: those held out with all their group, if enough are."""
+        is_apart = self.is_apart & self.is_held_out
+        if self.is_optimistic:
+            return self.is_held_out
+        if is_apart.sum() >= _ENOUGH_APART:
+            return is_apart
+        return self.is_held_out & ~self.is_split[self.labels]
+
+    @cached_property
     def importance(self) -> Floats:
         """What each passage counts for in a loss. The passages of one text are much alike."""
         _, text, n_passages = np.unique(self.rows, return_inverse=True, return_counts=True)
@@ -291,6 +317,12 @@ class Sample:
     @property
     def _class_totals(self) -> Floats:
         return np.asarray(np.bincount(self.labels, self.importance, self.n_classes), float)
+
+
+def _count_folds(labels: Int64s, groups: Int64s, is_backed: Flags) -> int:
+    """With more folds than groups, a held-out class would have less text than its rivals."""
+    sizes = groups_per_class(labels, groups, len(is_backed)) + MAX_FOLDS * is_backed
+    return min(int(np.median(sizes[sizes > 1])), MAX_FOLDS) if (sizes > 1).any() else 0
 
 
 def _equal_quota(demands: list[int], size: int) -> float:
