@@ -153,7 +153,7 @@ def test_calibration_keeps_a_useful_part_and_drops_noise():
 
 def test_optimistic_cases_cannot_raise_confidence_above_the_usual():
     cases = simulate([PowerLaw(3, 0.3)])
-    (discount,), _, _ = fit_discounts(USUAL, cases, 6000, is_optimistic=True)
+    (discount,), *_ = fit_discounts(USUAL, cases, 6000, is_optimistic=True)
     np.testing.assert_allclose(discount([1, 1000]), USUAL([1, 1000]))
 
 

@@ -72,7 +72,9 @@ def test_shares_and_baseline_add_up_bounded_or_not(verifier, unseen):
     results = [verifier.verify(*problem) for problem in unseen[0][:12]]
     assert {result.bounded for result in results} == {False, True}
     for result in results:
-        total = result.baseline + sum(token.share for token in result.tokens)
+        total = (
+            result.baseline - result.topic_allowance + sum(token.share for token in result.tokens)
+        )
         assert total == pytest.approx(result.log_ratio, abs=1e-4)
         assert result.interval[0] <= result.log_ratio <= result.interval[1]
 

@@ -93,6 +93,8 @@ def run(args: argparse.Namespace) -> None:
         f"wrote {args.output}: {counted(sizes.total(), 'text')} in {len(sizes):,} classes "
         f"({', '.join(shown)}{', ...' * (len(sizes) > len(shown))})"
     )
+    if wrong := model.decision.wrong_labels:
+        note(f"about {wrong:.1%} of the labels seem to be wrong; the probabilities allow for that")
 
 
 def _checked(

@@ -97,8 +97,11 @@ class ModelBacked(ClassifierMixin, TakesTexts):
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the natural logarithms of the posteriors, exact even where those underflow."""
-        scores = np.maximum(self.evidence(X) + self.model_.log_prior[self._columns], _NEVER)
-        return normalize_log(scores) if len(scores) else scores
+        texts, model = self._read(X), self.model_
+        scores = np.maximum(model.scorer.evidence_of(texts) + model.log_prior, _NEVER)
+        if len(scores):
+            scores = model.decision.with_noise(normalize_log(scores))
+        return scores[:, self._columns]
 
     def evidence(self, X: Any) -> Floats:
         """Return each class's discounted log likelihood, less the mean over the classes.

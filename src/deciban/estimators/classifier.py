@@ -77,6 +77,8 @@ class TextClassifier(ModelBacked):
     classes_ : ndarray of shape (n_classes,)
     model_ : Model
         For `explain`, `compare`, `stream` and `save`.
+    label_noise_ : float
+        The share of the labels that seem to be random. Every probability allows for it.
     n_features_in_ : int
         Only when fitted on a count matrix.
 
@@ -143,8 +145,8 @@ class TextClassifier(ModelBacked):
             A list, generator, one-column frame, or NumPy, pandas, Polars or Arrow column.
         y : array-like of shape (n_texts,)
         groups : array-like of shape (n_texts,), optional
-            The book, thread or other source of each text. Pass it whenever texts share sources:
-            otherwise the fit is judged on text too like what it counted, and is too sure.
+            The book, thread or other source of each text. Each is held out whole, or the fit would
+            be too sure. Texts without one are searched for near copies and shared sources.
         sample_weight : array-like of shape (n_texts,), optional
         """
         self._forget()
@@ -215,6 +217,11 @@ class TextClassifier(ModelBacked):
         if self._model is None:
             self._model = self._compile()
         return self._model
+
+    @property
+    def label_noise_(self) -> float:
+        """The share of the labels that seem to be random."""
+        return self.model_.label_noise
 
     def __getstate__(self) -> dict[str, Any]:
         if not hasattr(self, "_digest"):

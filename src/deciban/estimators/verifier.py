@@ -31,6 +31,7 @@ class Verifier(ClassifierMixin, TakesTexts):
     A problem is a pair: a list of texts by the known author, and a questioned text. Their token
     rates are compared against a background of other authors, in the same language and of the same
     kind. The score is calibrated on problems whose authors are held out of that background.
+    The calibration allows for likeness of topic, as far as those problems show that it misleads.
 
     Parameters
     ----------
@@ -68,7 +69,7 @@ class Verifier(ClassifierMixin, TakesTexts):
             For problems, True where the author is the same. For texts, their authors.
         groups : iterable, optional
             For texts, the book or thread that each is from. The two sides of a problem never
-            share one. Without groups, pieces of one book make verification look too easy.
+            share one. Texts without a group are searched for near copies and shared sources.
         """
         self._check_parameters()
         items, labels = _listed(X, "X"), _listed(y, "y")

@@ -2,7 +2,8 @@
 
 sums[table] = parts[0, table] + amounts @ parts[1:, table]
 scores = log_prior + sum(d[table](n, W) * sums[table] for each table)
-loss = importance @ cross_entropy(softmax(scores), labels) - log prior(coordinates, amounts)
+posterior = (1 - noise) * softmax(scores) + noise / n_classes
+loss = importance @ cross_entropy(posterior, labels) - log prior(coordinates, amounts, noise)
 """
 
 import math
@@ -20,6 +21,8 @@ from deciban.evidence.discounts import Discount, all_at
 CERTAIN = 1e100
 # Scores handled at once, to stay in the processor's cache, and the fewest cases that is worth.
 _BLOCK, _FEWEST = 1 << 17, 128
+# A class whose log prior trails by this much is never drawn at random.
+_RULED_OUT = 500
 
 
 class Prior(NamedTuple):
@@ -32,11 +35,12 @@ class Prior(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A discount for each table, the amount of each optional part, and the log of the loss."""
+    """Each table's discount, each optional part's amount, the log of the loss, and the noise."""
 
     discounts: list[Discount]
     amounts: Floats
     loss: float
+    noise: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +87,23 @@ class LogLoss:
     doubt : float
         The part of each case's label that goes to its runner-up at the priors' guess, to allow
         for mistakes that were not seen.
+    noise : Prior, optional
+        Of the log of the share of labels that were drawn at random, which is then a last
+        coordinate. By default there are none.
     """
 
     def __init__(
-        self, kinds: Sequence[Discount], cases: Cases, priors: Sequence[Prior], doubt: float
+        self,
+        kinds: Sequence[Discount],
+        cases: Cases,
+        priors: Sequence[Prior],
+        doubt: float,
+        noise: Prior | None = None,
     ) -> None:
         self._kinds, self._importance = kinds, cases.importance
         self._is_precise = cases.parts.dtype == np.float64
         self._n_coordinates = sum(len(kind.parameters()) for kind in kinds)
+        self._n_priors, priors = len(priors), [*priors, *([noise] if noise else [])]
         self.guess, self._spread, *limits = np.array(priors, float).T
         self._bounds = list(zip(*limits, strict=True))
         # Where nothing was weighed the sums are 0, and any discount will do.
@@ -107,8 +120,9 @@ class LogLoss:
         """Return the log of the mean loss, which makes tolerances relative, and its gradient."""
         discounts, factors, amounts = self._unpack(x)
         blocks = zip(self._blocks, self._slices, strict=True)
-        results = (block.losses(factors[:, rows], amounts) for block, rows in blocks)
-        losses, by_part = (np.concatenate(each, axis=-1) for each in zip(*results, strict=True))
+        noise = self._noise(x)
+        results = (block.losses(factors[:, rows], amounts, noise) for block, rows in blocks)
+        losses, by_part, by_noise = (np.concatenate(own, -1) for own in zip(*results, strict=True))
         by_part = by_part * (factors * self._importance)
         by_log_d = np.einsum("p,pte->te", [1, *amounts], by_part)
         slopes = [
@@ -118,7 +132,8 @@ class LogLoss:
         ]
         distance, total = (x - self.guess) / self._spread, self._importance.sum()
         loss = self._importance @ losses + distance @ distance / 2 + 1e-12 * total
-        gradient = np.append(slopes, by_part[1:].sum(axis=(1, 2))) + distance / self._spread
+        slopes += [*by_part[1:].sum(axis=(1, 2)), *([self._importance @ by_noise] if noise else [])]
+        gradient = slopes + distance / self._spread
         return math.log(loss / total), gradient / loss
 
     def minimize(self, start: Floats) -> Fit:
@@ -130,7 +145,11 @@ class LogLoss:
         best = minimize(
             self, start, jac=True, method="L-BFGS-B", bounds=self._bounds, options=options
         )
-        return Fit(all_at(self._kinds, best.x), best.x[self._n_coordinates :], best.fun)
+        amounts = best.x[self._n_coordinates : self._n_priors]
+        return Fit(all_at(self._kinds, best.x), amounts, best.fun, self._noise(best.x))
+
+    def _noise(self, x: Floats) -> float:
+        return math.exp(x[-1]) if len(x) > self._n_priors else 0.0
 
     def _unpack(self, x: Floats) -> tuple[list[Discount], Floats, list[float]]:
         """Return the discounts, their values by table and case, and the amounts."""
@@ -138,7 +157,7 @@ class LogLoss:
         factors = np.empty_like(self._counts[:, 0])
         for place, discount in enumerate(discounts):
             factors[place] = discount._factor(*self._counts[place])
-        return discounts, factors, x[self._n_coordinates :].tolist()
+        return discounts, factors, x[self._n_coordinates : self._n_priors].tolist()
 
 
 class _Block:
@@ -157,22 +176,35 @@ class _Block:
         self._parts = relative(cases.parts)
         self._log_prior = relative(np.broadcast_to(cases.log_prior, cases.parts.shape[2:]))
         self._floor = 0.7 * math.log(np.finfo(dtype).tiny)  # underflow is slow
+        self._n_possible = (self._log_prior > -_RULED_OUT).sum(axis=0)
         others = self._scores(factors, amounts)
         others[cases.labels, each] = -np.inf
         self._runner_up = others.argmax(axis=0), each
         self._doubt = doubt * (others[self._runner_up].astype(float) > -math.sqrt(CERTAIN))
 
-    def losses(self, factors: Floats, amounts: list[float]) -> tuple[Floats, Floats]:
-        """Return each case's loss, and its slope by the multiplier of each part of each table."""
+    def losses(
+        self, factors: Floats, amounts: list[float], noise: float
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return each case's loss, and its slopes: by each part's multiplier, and by log noise."""
         scores = self._scores(factors, amounts)
         top = scores.max(axis=0)
         losses = top - self._doubt * scores[self._runner_up]
         scores -= top
         errors = np.exp(np.maximum(scores, self._floor, out=scores), out=scores)
         normaliser = errors.sum(axis=0)
+        log_total = np.log(normaliser)
+        losses, by_noise = losses + log_total, top[:0]
+        if noise:
+            # A label pulls on the scores only as far as it is likely not to be random.
+            surprise, faith = (top + log_total).astype(float), 1 - self._doubt
+            mixed = (1 - noise) * np.exp(-surprise.clip(max=_RULED_OUT)) + noise / self._n_possible
+            is_random = noise / self._n_possible / mixed
+            losses -= faith * (surprise + np.log(mixed))
+            by_noise = faith * (noise - is_random) / (1 - noise)
+            normaliser = (normaliser / (1 - faith * is_random).clip(1e-30)).astype(errors.dtype)
         errors /= normaliser
         errors[self._runner_up] -= self._doubt
-        return losses + np.log(normaliser), np.einsum("ce,ptce->pte", errors, self._parts)
+        return losses, np.einsum("ce,ptce->pte", errors, self._parts), by_noise
 
     def _scores(self, factors: Floats, amounts: list[float]) -> Floats:
         multipliers = np.multiply.outer(np.array([1, *amounts], factors.dtype), factors)

@@ -57,11 +57,15 @@ class _TableTokens:
 
 @dataclass(frozen=True)
 class Correction:
-    """A way to add up the factors: a discount for each table, with or without fitted weights."""
+    """A way to add up the factors: a discount for each table, with or without fitted weights.
+
+    Only the model's own allows for the label noise that was fitted with it.
+    """
 
     name: str
     discounts: tuple[Discount, ...]
     weighted: bool = True
+    allows_for_noise: bool = False
 
     @classmethod
     def naive(cls, scorer: Scorer) -> "Correction":
@@ -71,7 +75,7 @@ class Correction:
     @classmethod
     def of(cls, scorer: Scorer) -> "Correction":
         """Return the model's own correction."""
-        return cls("model", scorer.discounts)
+        return cls("model", scorer.discounts, allows_for_noise=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +83,8 @@ class Explanation(Displayed):
     """The evidence of each token for `label` against one other class, `against`.
 
     Arrays have a row for each token of every table, in order of where the tokens end.
-    ``prior_log_odds + share.sum()`` is `log_odds`, for any two classes.
+    ``prior_log_odds + share.sum()`` is `log_odds`, for any two classes. Where the model allows for
+    wrong labels, adding `noise_log_odds` to that gives the odds of their `probabilities`.
 
     Attributes
     ----------
@@ -192,19 +197,35 @@ class Explanation(Displayed):
 
     @cached_property
     def log_scores(self) -> Floats:
-        """The log posterior of each of `classes`, up to a constant."""
+        """The log prior plus the evidence for each of `classes`, up to a constant."""
         tallies, naive = [own.tally for own in self._by_table], not self.correction.weighted
         evidence = total_evidence(self.correction.discounts, tallies, naive)[0]
         return self.scorer.decision.log_prior + evidence[self.scorer.decision.candidates]
 
     @property
+    def label_noise(self) -> float:
+        """The share of labels that `probabilities` takes to be random."""
+        return self.scorer.decision.label_noise * self.correction.allows_for_noise
+
+    @property
+    def log_posterior(self) -> Floats:
+        """The natural logarithm of `probabilities`."""
+        clean = normalize_log(self.log_scores)
+        return self.scorer.decision.with_noise(clean) if self.label_noise else clean
+
+    @property
+    def noise_log_odds(self) -> float:
+        """What allowing for wrong labels adds to `log_odds`. It is never away from even odds."""
+        return self._between(self.log_posterior) - self.log_odds if self.label_noise else 0.0
+
+    @property
     def probabilities(self) -> Floats:
         """The posterior of each of `classes`."""
-        return np.exp(normalize_log(self.log_scores))
+        return np.exp(self.log_posterior)
 
     @property
     def log_odds(self) -> float:
-        """The posterior log odds of `label` against `against`."""
+        """The log odds of `label` against `against`, from the prior and the tokens."""
         return self._between(self.log_scores)
 
     @property
@@ -268,6 +289,8 @@ class Explanation(Displayed):
             "against": self.against,
             "prior_log_odds": json_ready(self.prior_log_odds),
             "log_odds": json_ready(self.log_odds),
+            "label_noise": self.label_noise,
+            "noise_log_odds": json_ready(self.noise_log_odds),
             "discounts": self.discounts.tolist(),
             "tokens": [
                 dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)

@@ -61,6 +61,9 @@ class Model:
         Answer "und" for about this share of the classes' own texts: those likeliest to be none.
     none : NoneOfThese, optional
         The odds that a text is none of the candidates. By default nothing has been fitted.
+    label_noise : float
+        The share ε of labels that are taken to be random. Among K candidates, a posterior is
+        ``(1 - ε) softmax + ε / K``. The naive posterior has none.
     boundaries : array-like of shape (n, 2), optional
         Error rates, and the fitted stopping boundary for each in nats.
     about : mapping, optional
@@ -76,6 +79,7 @@ class Model:
     typicality: Typicality | None
     rejection: float
     none: NoneOfThese
+    label_noise: float
     boundaries: Floats
     about: Mapping[str, Any]
 
@@ -91,6 +95,7 @@ class Model:
         typicality: Typicality | None = None,
         rejection: float = 0.0,
         none: NoneOfThese | None = None,
+        label_noise: float = 0.0,
         boundaries: Any = (),
         about: Mapping[str, Any] | None = None,
     ) -> None:
@@ -107,6 +112,7 @@ class Model:
             float(rejection),
             none or NoneOfThese.unfitted(len(labels)),
             about,
+            float(label_noise),
         )
         self._decision: Decision
         self._choices: dict[Hashable, Model]
@@ -270,9 +276,10 @@ class Model:
     def with_discount(self, discount: Any) -> "Model":
         """Return a model with another discount, or a list with one for each table.
 
-        A fitted stopping boundary holds only for the discount it was fitted with, and is dropped.
+        Stopping boundaries and label noise hold only for the discount that they were fitted with,
+        and are dropped.
         """
-        return replace(self, discounts=discount, boundaries=np.empty((0, 2)))
+        return replace(self, discounts=discount, boundaries=np.empty((0, 2)), label_noise=0)
 
     def with_rejection(self, rate: float) -> "Model":
         """Return a model that answers "und" for about this share of its classes' own texts.
@@ -295,6 +302,7 @@ class Model:
             "tables": [table.describe() | {"discount": repr(d)} for table, d in tables],
             "has_typicality": self.typicality is not None,
             "rejection": self.rejection,
+            "label_noise": self.label_noise,
             "stopping_boundary": self.stopping_rule().boundary,
         }
 

@@ -148,6 +148,12 @@ class Finding:
             wording.chance(self._log_odds),
             ": it has less of the text, but more of the evidence" * self._is_outweighed,
         )
+        if own.label_noise:
+            sentence += say(
+                " That allows for wrong labels, of which training found about {}; the tokens' "
+                "shares and the prior add up to the odds before that allowance.",
+                wording.percent(own.model.decision.wrong_labels),
+            )
         naive_winner, naive_log_odds = _leader(own.under(Correction.naive(own.model)))
         chance = wording.chance(naive_log_odds)
         if naive_winner != self._winner:
@@ -178,7 +184,7 @@ class Finding:
 
 
 def _leader(explanation: Explanation) -> tuple[Any, float]:
-    log_odds = log_odds_against_rest(explanation.log_scores)
+    log_odds = log_odds_against_rest(explanation.log_posterior)
     return explanation.classes.item(log_odds.argmax()), float(log_odds.max())
 
 

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from deciban.escaping import printable
 from deciban.evidence import probability_to_log_odds
-from deciban.report.wording import chance, counted, factor, odds
+from deciban.report.wording import chance, counted, decibans, factor, odds
 from deciban.verify.results import BackgroundSummary, Verification
 
 SIDES = ("the same author", "different authors")
@@ -45,6 +45,15 @@ def bound(result: Verification) -> str:
     if result.cautions or not result.bounded:
         return ""
     return "The ratio is at the most that this background supports; a larger one may allow more."
+
+
+def topic(result: Verification) -> str:
+    """Say what was allowed for likeness of topic."""
+    if not result.topic_allowance:
+        return "no allowance made"
+    size = decibans(abs(result.topic_allowance)).lstrip("+")
+    change, how = ("taken off", "more") if result.topic_allowance > 0 else ("added", "less")
+    return f"{size} decibans {change}, as the sides are {how} alike in topic than most strangers"
 
 
 def basis(background: BackgroundSummary) -> str:

@@ -31,6 +31,7 @@ class Decision:
     rejection: float
     none: NoneOfThese
     about: Mapping[str, Any]
+    label_noise: float
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -44,6 +45,8 @@ class Decision:
             raise ValueError("at least one candidate must have a prior weight above 0")
         if not 0 <= self.rejection < 1:
             raise ValueError(f"the rejection rate must be in [0, 1), got {self.rejection}")
+        if not 0 <= self.label_noise < 1:
+            raise ValueError(f"label_noise must be in [0, 1), got {self.label_noise}")
         is_fitted = self.typicality is not None or not self.none.atypicality
         if self.rejection and not (is_fitted and len(self.none.thresholds)):
             raise ValueError(
@@ -85,6 +88,24 @@ class Decision:
         with np.errstate(divide="ignore"):
             return np.log(self.prior)
 
+    @property
+    def floor(self) -> Floats:
+        """The probability that label noise gives each of `classes`, if its prior allows it any."""
+        is_possible = self.prior > 0
+        return self.label_noise * is_possible / is_possible.sum()
+
+    @property
+    def wrong_labels(self) -> float:
+        """The share of labels that label noise makes wrong: a random one may be right."""
+        return self.label_noise - float(self.floor.max())
+
+    def with_noise(self, log_probabilities: Floats) -> Floats:
+        """Allow for label noise in log probabilities whose last axis is `classes`."""
+        if not self.label_noise:
+            return log_probabilities
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(np.log1p(-self.label_noise) + log_probabilities, np.log(self.floor))
+
     @cached_property
     def rules(self) -> Rules:
         """The decision as kernels take it."""
@@ -95,6 +116,8 @@ class Decision:
         rules = Rules(
             log_prior=log_prior,
             prior=self.prior,
+            floor=self.floor,
+            label_noise=self.label_noise,
             column_of=column_of,
             n_classes=n_labels,
             n_candidates=len(candidates),

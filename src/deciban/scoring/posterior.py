@@ -1,6 +1,6 @@
 """The last step of scoring: from evidence and prior to a verdict.
 
-posterior = softmax(log_prior + evidence);  best = posterior.argmax()
+posterior = (1 - label_noise) * softmax(log_prior + evidence) + floor;  best = posterior.argmax()
 odds = exp(missing) + exp(debris) + exp(ruled out), each against the best
 none = odds * posterior[best] / (1 + odds * posterior[best])
 typicality = Phi((fit[best] / read - mean[best]) / sqrt(between[best] + within[best] / read))
@@ -52,6 +52,8 @@ class Rules(Struct):
 
     log_prior: Floats
     prior: Floats  # by candidate
+    floor: Floats  # by candidate
+    label_noise: float
     column_of: Int32s  # place among the candidates, or -1
     mean_fit: Floats
     variance_between: Floats
@@ -151,6 +153,11 @@ def decide(rules: Rules, output: Output, row: int, best: int, reason: int) -> No
 
 
 @inline
+def _with_noise(rules: Rules, column: int, probability: float) -> float:
+    return (1 - rules.label_noise) * probability + rules.floor[column]
+
+
+@inline
 def _log_add(left: float, right: float) -> float:
     gap = abs(left - right)
     return max(left, right) + (math.log1p(math.exp(-gap)) if gap < NEGLIGIBLE else 0.0)
@@ -197,7 +204,11 @@ def conclude(
     """
     if output.detail >= PROBABILITIES:
         evidence = shortlist.evidence if output.detail == PROBABILITIES else shortlist.naive
-        _write_row(rules, shortlist, evidence, tail(output.matrix, row * rules.n_candidates))
+        target = tail(output.matrix, row * rules.n_candidates)
+        _write_row(rules, shortlist, evidence, target)
+        if rules.label_noise and output.detail == PROBABILITIES:
+            for column in range(rules.n_candidates):
+                target[column] = _with_noise(rules, column, target[column])
         return
     best, read, (fit, foreign, explained) = shortlist.classes[place], counts[READ], own
     is_measured, deviation = rules.has_typicality and read > 0, 0.0
@@ -242,7 +253,8 @@ def _rank(
             place = choose(shortlist)
             output.ranking[row * output.top + rank] = rules.column_of[shortlist.classes[place]]
         log_prior = shortlist.log_prior[place]
-        pairs[2 * rank] = math.exp(shortlist.evidence[place] + log_prior - log_total)
+        clean = math.exp(shortlist.evidence[place] + log_prior - log_total)
+        pairs[2 * rank] = _with_noise(rules, rules.column_of[shortlist.classes[place]], clean)
         pairs[2 * rank + 1] = math.exp(shortlist.naive[place] + log_prior - naive_log_total)
 
 

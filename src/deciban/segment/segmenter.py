@@ -91,10 +91,16 @@ class Segmenter:
         spans = self._window(text) if len(text) <= WINDOW else in_windows(self._window, text)
         if not spans and text:
             verdict = self._scorer.classify(self._as_given(text))
-            spans = [Span(0, len(text), verdict.label, verdict.probability)]
-        elif self._rejects:
-            spans = self._without_atypical(text, spans)
-        return spans
+            return [Span(0, len(text), verdict.label, verdict.probability)]
+        if noise := self._scorer.decision.label_noise:
+            floor = float(self._scorer.decision.floor.max())
+            spans = [
+                span._replace(probability=(1 - noise) * span.probability + floor)
+                if span.probability
+                else span
+                for span in spans
+            ]
+        return self._without_atypical(text, spans) if self._rejects else spans
 
     def _window(self, text: str) -> list[Span]:
         """Return the spans of a text that fits a window, or none if it has no words."""

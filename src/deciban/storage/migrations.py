@@ -83,7 +83,11 @@ def _verifier_of_1(settings: Fields, arrays: Fields) -> Part:
     fitted = taken("held_out same") | {
         "background": Part("background", background),
         "scope": Part("scope", settings["scope"]),
-        "calibration": Part("calibration", settings["calibration"]),
+        "calibration": Part(
+            "calibration",
+            settings["calibration"] | dict.fromkeys(("bend", "topic", "usual_likeness"), 0),
+        ),
+        "topics": Part("topics", {"words": keys[0][:0], "spread": np.zeros(0, int), "n_texts": 1}),
         "bounds": tuple(settings["bounds"]),
         "n_words": settings["words"],
     }
@@ -137,7 +141,7 @@ def _model_with_none(fields: Fields) -> Part:
         "outsider_slope": 1e12,
         "thresholds": np.array([[0.15865525393145707, -599], [0.5, -600]]),  # a normal tail
     }
-    return Part("model", fields | {"none": Part("none", none)})
+    return Part("model", fields | {"none": Part("none", none), "label_noise": 0.0})
 
 
 def _tokenizer_without_repairs(fields: Fields) -> Part:

@@ -20,7 +20,7 @@ SCHEMA = {
     # Models
     "model": _fields(
         "labels tables discounts prior_weights candidates of_languages typicality rejection "
-        "none boundaries about"
+        "none label_noise boundaries about"
     ),
     "typicality": _fields("mean between within"),
     "none": _fields(
@@ -58,12 +58,13 @@ SCHEMA = {
     "matrix": _fields("n_columns", values="data", columns="indices", bounds="indptr"),
     # Verifiers
     "verifier": _fields("parameters fitted"),
-    "fitted": _fields("background scope calibration bounds n_words held_out same"),
+    "fitted": _fields("background topics scope calibration bounds n_words held_out same"),
     "background": _fields("tokens totals provenance sample features"),
     "features": _fields("common_words kinds vocabularies"),
     "provenance": _fields("fingerprints authors groups"),
     "scope": _fields("language familiarity fewest_words most_words most_shared"),
-    "calibration": _fields("slope offset separation half_length"),
+    "calibration": _fields("slope offset separation half_length bend topic usual_likeness"),
+    "topics": _fields("words spread n_texts"),
 }
 
 #: The fields that hold the user's own JSON, in which nothing stands for an array or a part.

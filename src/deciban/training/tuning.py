@@ -32,7 +32,8 @@ class Tuning:
     @property
     def earlier(self) -> Earlier | None:
         """The discounts for a later fit to go on from, if they rest on any text."""
-        return Earlier(self.calibration.discounts, self.n_groups) if self.n_groups else None
+        own = self.calibration
+        return Earlier(own.discounts, self.n_groups, own.label_noise) if self.n_groups else None
 
     def moved_towards(self, new: Calibration, sample: Sample, counts: CorpusCounts) -> Calibration:
         """Average the boundaries and typicality with those of a sample of later texts."""
@@ -49,7 +50,7 @@ class Tuning:
             before, after = (np.array(astuple(each)) for each in (old.typicality, new.typicality))
             typicality = Typicality(*((1 - steps) * before + steps * after))
         boundaries = old.boundaries + step * (new.boundaries - old.boundaries)
-        return Calibration(new.discounts, boundaries, typicality)
+        return new._replace(boundaries=boundaries, typicality=typicality)
 
     def suits(self, counts: CorpusCounts) -> bool:
         """Whether the weighed tokens still have their ids, which pruning a vocabulary changes."""

@@ -1,81 +1,110 @@
-"""From a score and two lengths to a bounded log likelihood ratio."""
+"""From a score, a likeness of topic and two lengths to a bounded log likelihood ratio."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from deciban.arrays import Flags, Floats
+from deciban.arrays import Flags, Floats, Int64s
 
 # Gaussian priors, as (mean, standard deviation), that steady a fit to a few dozen cases.
 _SLOPE = (1.0, 0.5)
 _OFFSET = (0.0, 2.0)
 _SEPARATION = (2.0, 2.0)
 _LOG_HALF_LENGTH = (math.log(100), 1.0)
+_BEND, _TOPIC = (0.1, 0.3), (0.0, 2.0)
 # Whatever the data say, a few words cannot be a reliable sample of anyone's habits.
 _MIN_HALF_LENGTH = 30
 _MIN_BOUND = math.log(2)
 
 
+class Measures(NamedTuple):
+    """Each problem's score, likeness of topic, and the words of its two sides."""
+
+    scores: Floats
+    likeness: Floats
+    known_words: Floats
+    questioned_words: Floats
+
+    def of(self, rows: Int64s) -> "Measures":
+        """Return those of some problems."""
+        return Measures(*(column[rows] for column in self))
+
+
 @dataclass(frozen=True)
 class Calibration:
-    """The map ``log LR = g (slope * score - offset - separation * g)``.
+    """The map ``log LR = g (slope * bent(score) - offset - separation * g - topic * excess)``.
 
     `g` is the geometric mean, over the two sides, of ``words / (words + half_length)``. The form
     is that of two normal score distributions whose distance grows with `g`, so the ratio goes to
-    1 as either text vanishes.
+    1 as either text vanishes. `excess` is the likeness of topic, less the `usual_likeness` of two
+    strangers. Scores have long tails, which ``bent(s) = asinh(bend * s) / bend`` draws in.
     """
 
     slope: float
     offset: float
     separation: float
     half_length: float
+    bend: float = 0.0
+    topic: float = 0.0
+    usual_likeness: float = 0.0
 
-    def line(self, known_words: ArrayLike, questioned_words: ArrayLike) -> tuple[Floats, Floats]:
-        """Return the nats per unit of score, and the nats at a score of zero."""
-        words = np.array([known_words, questioned_words], dtype=np.float64)
-        g = np.sqrt(np.prod(words / (words + self.half_length), axis=0))
-        return g * self.slope, -g * (self.offset + self.separation * g)
+    def line(self, measures: Measures) -> tuple[Floats, Floats]:
+        """Return the nats per unit of each score, and the nats at a score of zero."""
+        g, far = self._reliability(measures), np.abs(self.bend * measures.scores).clip(1e-9)
+        return g * self.slope * np.arcsinh(far) / far, -g * (self.offset + self.separation * g)
 
-    def log_ratios(
-        self, scores: Floats, known_words: ArrayLike, questioned_words: ArrayLike
-    ) -> Floats:
+    def allowance(self, measures: Measures) -> Floats:
+        """Return the nats that are taken off for likeness of topic."""
+        excess = measures.likeness - self.usual_likeness
+        return self._reliability(measures) * self.topic * excess
+
+    def log_ratios(self, measures: Measures) -> Floats:
         """Return natural-log likelihood ratios, before any bound."""
-        gain, baseline = self.line(known_words, questioned_words)
-        return gain * scores + baseline
+        gain, baseline = self.line(measures)
+        return gain * measures.scores + baseline - self.allowance(measures)
+
+    def _reliability(self, measures: Measures) -> Floats:
+        words = np.array([measures.known_words, measures.questioned_words], dtype=np.float64)
+        return np.sqrt(np.prod(words / (words + self.half_length), axis=0))
 
 
-def fit_calibration(
-    scores: Floats, words: Floats, same: Flags, cases: tuple[int, int]
-) -> Calibration:
-    """Fit the map by minimising Cllr.
+def fit_calibration(measures: Measures, same: Flags, cases: tuple[int, int]) -> Calibration:
+    """Fit the map by minimising Cllr. Likeness of topic can only count against one author.
 
     Parameters
     ----------
-    scores, same : ndarray of shape (n,)
-    words : ndarray of shape (2, n)
-        The lengths of the known and of the questioned side.
+    measures : Measures
+    same : ndarray of shape (n,)
     cases : (int, int)
         How many independent different-author and same-author cases the rows amount to.
     """
     # Each kind weighs the same, so that the result is a ratio and holds no prior.
     balanced = min(cases) / np.where(same, same.sum(), (~same).sum())
+    usual = float(np.median(measures.likeness[~same])) if not same.all() else 0.0
     # Platt's targets allow for one unseen counterexample, which keeps separable data finite.
     target = np.where(same, 1 - 1 / (cases[1] + 2), 1 / (cases[0] + 2))
-    centre, width = np.array([_SLOPE, _OFFSET, _SEPARATION, _LOG_HALF_LENGTH]).T
+    centre, width = np.array([_SLOPE, _OFFSET, _SEPARATION, _LOG_HALF_LENGTH, _BEND, _TOPIC]).T
 
     def unpack(point: Floats) -> Calibration:
-        slope, offset, separation, log_half_length = point.tolist()
-        return Calibration(slope, offset, separation, math.exp(log_half_length))
+        slope, offset, separation, log_half_length, bend, topic = point.tolist()
+        return Calibration(slope, offset, separation, math.exp(log_half_length), bend, topic, usual)
 
     def cost(point: Floats) -> float:
-        nats = unpack(point).log_ratios(scores, *words)
+        nats = unpack(point).log_ratios(measures)
         loss = balanced @ (np.logaddexp(0, nats) - target * nats)
         return float(loss + np.square((point - centre) / width).sum() / 2)
 
-    limits = [(0, None), (None, None), (0, None), (math.log(_MIN_HALF_LENGTH), 15)]
+    limits = [
+        (0, None),
+        (None, None),
+        (0, None),
+        (math.log(_MIN_HALF_LENGTH), 15),
+        (0, 2),
+        (0, None),
+    ]
     return unpack(minimize(cost, centre, method="L-BFGS-B", bounds=limits).x)
 
 

@@ -10,11 +10,12 @@ from sklearn.model_selection import GroupKFold
 from deciban.arrays import Flags, Floats, Int64s
 from deciban.training.counting.passages import excerpts
 from deciban.verify.background import Background, Provenance, side_lengths
-from deciban.verify.calibration import Calibration, fit_calibration, supported_bounds
+from deciban.verify.calibration import Calibration, Measures, fit_calibration, supported_bounds
 from deciban.verify.problems import Corpus, Problem, fingerprints
 from deciban.verify.reading import Features
 from deciban.verify.results import BackgroundSummary
 from deciban.verify.scope import Scope, main_language
+from deciban.verify.topics import Topics, likeness
 
 _FOLDS = 5
 # Each problem is posed whole, and then with the known side, the questioned text or both cut short.
@@ -26,6 +27,7 @@ class Fitted:
     """All that a fitted verifier holds. `held_out` has the log ratios of the problems `same`."""
 
     background: Background
+    topics: Topics
     scope: Scope
     calibration: Calibration
     bounds: tuple[float, float]
@@ -58,7 +60,8 @@ def fit(corpus: Corpus, kinds: Sequence[str], random: np.random.Generator) -> Fi
     features = Features.learn(sampled, [sampled[row] for row in typical], kinds)
     if not len(features.common_words):
         raise ValueError("the background's texts have no words in common; give more or longer ones")
-    counts = features.count([*whole, *(excerpts(text, random)[-1] for text in whole)])
+    texts = [*whole, *(excerpts(text, random)[-1] for text in whole)]
+    counts, topics = features.count(texts), Topics.learn(sampled)
     provenance = Provenance(fingerprints(corpus.texts), corpus.authors, corpus.groups)
     background = Background(
         features, counts.tokens[sample], counts.totals[sample], provenance, corpus.sample
@@ -71,11 +74,13 @@ def fit(corpus: Corpus, kinds: Sequence[str], random: np.random.Generator) -> Fi
         language,
         counts.familiarity[sample[typical]],
         counts.words[sample],
-        shared[::2][corpus.same],
+        shared[::2][corpus.same & ~corpus.is_opposed],
     )
-    calibration, held_out, bounds = _calibrate(corpus, scores, side_lengths(versions, counts.words))
+    alike = likeness(topics.vectors(texts), versions)
+    measures = Measures(scores, alike, *side_lengths(versions, counts.words))
+    calibration, held_out, bounds = _calibrate(corpus, measures)
     n_words = int(counts.words[sample].sum())
-    return Fitted(background, scope, calibration, bounds, n_words, held_out, corpus.same)
+    return Fitted(background, topics, scope, calibration, bounds, n_words, held_out, corpus.same)
 
 
 def _versions(problems: Sequence[Problem], needed: Sequence[int]) -> Iterator[Problem]:
@@ -88,7 +93,7 @@ def _versions(problems: Sequence[Problem], needed: Sequence[int]) -> Iterator[Pr
 
 
 def _calibrate(
-    corpus: Corpus, scores: Floats, words: Floats
+    corpus: Corpus, measures: Measures
 ) -> tuple[Calibration, Floats, tuple[float, float]]:
     """Return the calibration, each problem's log ratio from the other folds', and the bounds."""
     questioned = np.array([problem.questioned for problem in corpus.problems])
@@ -102,13 +107,12 @@ def _calibrate(
 
     def fit_on(problems: Int64s) -> Calibration:
         rows = np.concatenate([2 * problems, 2 * problems + 1])
-        return fit_calibration(scores[rows], words[:, rows], corpus.same[rows // 2], cases)
+        return fit_calibration(measures.of(rows), corpus.same[rows // 2], cases)
 
     everything = np.arange(len(questioned))
     folds = known_authors if len(np.unique(known_authors)) >= _FOLDS else everything
     held_out = np.empty(len(everything))
     for train, test in GroupKFold(min(_FOLDS, len(everything))).split(everything, groups=folds):
-        whole = 2 * test
-        held_out[test] = fit_on(train).log_ratios(scores[whole], *words[:, whole])
+        held_out[test] = fit_on(train).log_ratios(measures.of(2 * test))
     bounds = supported_bounds(held_out, corpus.same, cases)
     return fit_on(everything), held_out.clip(*bounds), bounds

@@ -19,6 +19,7 @@ from deciban.verify.calibration import Calibration
 from deciban.verify.fitting import Fitted
 from deciban.verify.reading import KINDS, Features
 from deciban.verify.scope import Scope
+from deciban.verify.topics import Topics
 
 
 def _features(
@@ -58,6 +59,7 @@ VERIFIER_PARTS: dict[str, type | Binding] = {
     "background": Binding(Background, _background),
     "features": Binding(Features, _features, _features_state),
     "provenance": Provenance,
+    "topics": Topics,
     "scope": Scope,
     "calibration": Calibration,
 }

@@ -11,8 +11,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from deciban.arrays import Flags, Int64s
+from deciban.arrays import Flags, Floats, Int64s
 from deciban.scoring.labels import is_missing
+from deciban.training.held_out.folds import groups_per_class
+from deciban.training.held_out.related import has_one_source, join_related
+from deciban.verify.topics import Topics
 
 #: The longest text, in characters. A text is tokenised in one piece.
 MAX_CHARACTERS = 5_000_000
@@ -22,6 +25,9 @@ _MAX_KNOWN = 8
 _QUESTIONS, _ROUNDS = 600, 4
 # A large background is sampled this many texts of an author at a time, to show how authors vary.
 _RUN = 4
+# This share of the questions is asked again, with topic opposing author. More would
+# cost too much where authors keep to their subjects.
+_OPPOSED = 0.1
 
 
 class Problem(NamedTuple):
@@ -35,7 +41,8 @@ class Problem(NamedTuple):
 class Corpus:
     """Distinct texts with their authors and groups, and the problems posed on them.
 
-    `sample` lists the texts that are kept as the background.
+    `sample` lists the texts that are kept as the background. `is_opposed` marks the problems that
+    were chosen for their topic to mislead.
     """
 
     texts: list[str]
@@ -44,6 +51,7 @@ class Corpus:
     sample: Int64s
     problems: list[Problem]
     same: Flags
+    is_opposed: Flags
 
 
 def fingerprints(texts: Iterable[str]) -> Int64s:
@@ -117,7 +125,9 @@ def from_problems(
             "different-author problems; check the marks"
         )
     sample = first[_sample(authors[first], limit, random)]
-    return Corpus(texts, authors.astype(np.int64), groups, sample, problems, marks)
+    return Corpus(
+        texts, authors.astype(np.int64), groups, sample, problems, marks, np.zeros_like(marks)
+    )
 
 
 def from_background(
@@ -127,7 +137,7 @@ def from_background(
     limit: int,
     random: np.random.Generator,
 ) -> Corpus:
-    """Pose problems on texts labelled by author. The two sides never share a text or a group."""
+    """Pose problems on texts labelled by author. The sides share no group, given or found."""
     for number, (text, author) in enumerate(zip(texts, authors, strict=True)):
         _check_text(text, f"background text {number}")
         if is_missing(author):
@@ -148,13 +158,42 @@ def from_background(
     author_ids = _numbered([authors[row] for row in kept])
     group_ids = _numbered([None if groups is None else groups[row] for row in kept])
     sample = _sample(author_ids, limit, random)
-    problems, same = _pose(sample, author_ids, group_ids, random)
+    texts = [texts[row] for row in kept]
+    sampled = [texts[row] for row in sample]
+    group_ids[sample], is_narrow = _sources(sampled, author_ids[sample], group_ids[sample])
+    topics = Topics.learn(sampled).vectors(sampled)
+    nearness = (topics @ topics.T).toarray()
+    problems, is_opposed = _pose(
+        sample, author_ids, group_ids, nearness, 1.0 if is_narrow else _OPPOSED, random
+    )
+    same = np.arange(len(problems)) % 2 == 1
     if not same.any():
         raise ValueError(
             "no background author has two texts from different groups, so there is no same-author "
             "pair to learn from; add texts, split long ones, or use finer groups"
         )
-    return Corpus([texts[row] for row in kept], author_ids, group_ids, sample, problems, same)
+    return Corpus(texts, author_ids, group_ids, sample, problems, same, is_opposed)
+
+
+def _sources(texts: list[str], authors: Int64s, groups: Int64s) -> tuple[Int64s, bool]:
+    """Join related texts' groups, and say whether that leaves most authors with one source.
+
+    Problems can then be posed only within a source, so it is left in its pieces.
+    """
+    _, firsts, found = np.unique(
+        join_related(texts, authors, groups), return_index=True, return_inverse=True
+    )
+    found = groups[firsts[found]]
+    had, has = (groups_per_class(authors, own, authors.max() + 1) > 1 for own in (groups, found))
+    is_merged = has_one_source(authors, found).any() and not has_one_source(authors, groups).any()
+    if not is_merged and 2 * has.sum() >= had.sum():
+        return found, False
+    warnings.warn(
+        "most background authors' texts seem to come from one book or story each, so the "
+        "background cannot show how an author varies; add texts from other works",
+        stacklevel=4,
+    )
+    return np.where(has[authors], found, groups), True
 
 
 def _check_text(text: Any, name: str) -> None:
@@ -168,23 +207,39 @@ def _check_text(text: Any, name: str) -> None:
 
 
 def _pose(
-    sample: Int64s, authors: Int64s, groups: Int64s, random: np.random.Generator
+    sample: Int64s,
+    authors: Int64s,
+    groups: Int64s,
+    nearness: Floats,
+    opposed: float,
+    random: np.random.Generator,
 ) -> tuple[list[Problem], Flags]:
-    """Question each text twice, against its own author and against as many texts of another."""
-    sources = np.unique([authors[sample], groups[sample]], axis=1)[0]
-    candidates = sample[np.bincount(sources)[authors[sample]] > 1]
-    problems = []
-    for questioned in np.tile(random.permutation(candidates), _ROUNDS)[:_QUESTIONS].tolist():
-        allowed = sample[groups[sample] != groups[questioned]]
-        is_own = authors[allowed] == authors[questioned]
-        if is_own.all() or not is_own.any():
+    """Question each text twice, against as many texts of another author and of its own.
+
+    The share `opposed` of them are also questioned against the stranger nearest in topic, and
+    their own author's furthest texts. These problems are marked.
+    """
+    authors, groups = authors[sample], groups[sample]
+    candidates = np.flatnonzero(groups_per_class(authors, groups, authors.max() + 1)[authors] > 1)
+    problems, is_opposed = [], []
+    questions = np.tile(random.permutation(candidates), _ROUNDS)[:_QUESTIONS].tolist()
+    for turn, text in enumerate(questions):
+        allowed = np.flatnonzero(groups != groups[text])
+        is_own = authors[allowed] == authors[text]
+        own, others = allowed[is_own], allowed[~is_own]
+        if not len(own) or not len(others):
             continue
-        other = random.choice(np.unique(authors[allowed[~is_own]]))
-        pools = allowed[authors[allowed] == other], allowed[is_own]
-        size = min(int((_MAX_KNOWN + 1) ** random.random()), *map(len, pools))
-        for pool in pools:
-            problems.append(Problem(random.choice(pool, size, replace=False).tolist(), questioned))
-    return problems, np.arange(len(problems)) % 2 == 1
+        anyone = others[authors[others] == random.choice(np.unique(authors[others]))]
+        pairs = [(random.permutation(anyone), random.permutation(own))]
+        if turn < opposed * len(questions):
+            near = others[np.argsort(-nearness[text, others], kind="stable")]
+            far = own[np.argsort(nearness[text, own], kind="stable")]
+            pairs.append((near[authors[near] == authors[near[0]]], far))
+        for kind, pools in enumerate(pairs):
+            size = min(int((_MAX_KNOWN + 1) ** random.random()), *map(len, pools))
+            problems += [Problem(sample[pool[:size]].tolist(), int(sample[text])) for pool in pools]
+            is_opposed += [kind] * 2
+    return problems, np.array(is_opposed, bool)
 
 
 def _sample(authors: Int64s, limit: int, random: np.random.Generator) -> Int64s:

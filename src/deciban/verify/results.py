@@ -108,7 +108,10 @@ class Verification(Displayed):
         How the texts are far from the background, if they are. The ratio is then at most 3.
     baseline : float
         The log ratio of two texts that are neither alike nor unlike. With the shares of all
-        `tokens` it adds up to `log_ratio`.
+        `tokens`, less `topic_allowance`, it adds up to `log_ratio`.
+    topic_allowance : float
+        The nats taken off because the sides are more alike in topic than two strangers usually
+        are. It is negative if they are less so.
     tokens : tuple of TokenShare
         Every token that was weighed, largest share first.
     settings : mapping
@@ -125,6 +128,7 @@ class Verification(Displayed):
     known_words: int
     questioned_words: int
     baseline: float
+    topic_allowance: float
     background: BackgroundSummary = field(repr=False)
     tokens: tuple[TokenShare, ...] = field(repr=False)
     highlights: Highlights = field(repr=False)
@@ -226,6 +230,7 @@ class Verification(Displayed):
             "known_words": self.known_words,
             "questioned_words": self.questioned_words,
             "baseline": self.baseline,
+            "topic_allowance": self.topic_allowance,
             "shares_by_kind": self.shares_by_kind(),
             "tokens_for_same": [token._asdict() for token in for_same],
             "tokens_for_different": [token._asdict() for token in for_different],

@@ -10,10 +10,12 @@ from scipy.special import stdtrit
 from deciban.arrays import Float32s, Floats
 from deciban.text.index import UNKNOWN
 from deciban.verify.background import Provenance, known_weights, side_lengths
+from deciban.verify.calibration import Measures
 from deciban.verify.fitting import Fitted
 from deciban.verify.problems import Problem, fingerprints
 from deciban.verify.reading import TextCounts
 from deciban.verify.results import Highlights, TokenShare, Verification
+from deciban.verify.topics import likeness
 
 # Just inside the lowest grade of the verbal scale.
 _FAR = math.log(3)
@@ -26,6 +28,7 @@ class Weighed:
 
     counts: TextCounts
     provenance: Provenance
+    measures: Measures
     unbounded: Floats
     bounds: Floats
     cautions: list[tuple[str, ...]]
@@ -41,7 +44,9 @@ def weigh(fitted: Fitted, texts: Sequence[str], problems: Sequence[Problem]) -> 
     counts = background.features.count(texts)
     provenance = background.recognise(fingerprints(texts))
     scores, shared = background.compare(counts, problems, provenance)
-    unbounded = fitted.calibration.log_ratios(scores, *side_lengths(problems, counts.words))
+    alike = likeness(fitted.topics.vectors(texts), problems)
+    measures = Measures(scores, alike, *side_lengths(problems, counts.words))
+    unbounded = fitted.calibration.log_ratios(measures)
     # A likeness that earns no confident ratio anyway needs no other explanation.
     shared[unbounded <= _FAR] = 0
     limits, cautions = zip(
@@ -50,7 +55,7 @@ def weigh(fitted: Fitted, texts: Sequence[str], problems: Sequence[Problem]) -> 
     )
     widest = np.array(limits)[:, None]
     bounds = np.clip(fitted.bounds, -widest, widest)
-    return Weighed(counts, provenance, unbounded, bounds, list(cautions))
+    return Weighed(counts, provenance, measures, unbounded, bounds, list(cautions))
 
 
 def explain(fitted: Fitted, texts: Sequence[str], problem: Problem, level: float) -> Verification:
@@ -58,8 +63,8 @@ def explain(fitted: Fitted, texts: Sequence[str], problem: Problem, level: float
     background = fitted.background
     weighed = weigh(fitted, texts, [problem])
     counts, unbounded, log_ratio = weighed.counts, weighed.unbounded[0], weighed.log_ratios[0]
-    known_words, questioned_words = side_lengths([problem], counts.words)[:, 0]
-    gain, baseline = fitted.calibration.line(known_words, questioned_words)
+    measures, calibration = weighed.measures, fitted.calibration
+    (gain,), (baseline,) = calibration.line(measures)
     used = background.open_to(problem, weighed.provenance)
 
     (known,), (questioned,) = background.sides(counts, [problem])
@@ -75,9 +80,10 @@ def explain(fitted: Fitted, texts: Sequence[str], problem: Problem, level: float
         np.vstack([[questioned] * _BLOCKS, _without_each_block(fitted, texts[problem.questioned])]),
         np.tile(used, (2 * _BLOCKS, 1)),
     )
-    error = gain * math.sqrt((_BLOCKS - 1) * scores.reshape(2, _BLOCKS).var(axis=1).sum())
+    error = math.sqrt((_BLOCKS - 1) * scores.reshape(2, _BLOCKS).var(axis=1).sum())
     reach = error * stdtrit(_BLOCKS - 1, (1 + level) / 2) * np.array([-1, 1])
-    low, high = ((unbounded + reach).clip(*weighed.bounds[0]) + 0.0).tolist()
+    ends = calibration.log_ratios(measures._replace(scores=measures.scores + reach))
+    low, high = (ends.clip(*weighed.bounds[0]) + 0.0).tolist()
 
     # A bound shrinks every share alike, so that they still add up to the reported ratio.
     shrink = log_ratio / unbounded if unbounded else 1.0
@@ -88,9 +94,10 @@ def explain(fitted: Fitted, texts: Sequence[str], problem: Problem, level: float
         level=level,
         bounded=bool(log_ratio != unbounded),
         cautions=weighed.cautions[0],
-        known_words=int(known_words),
-        questioned_words=int(questioned_words),
+        known_words=int(measures.known_words[0]),
+        questioned_words=int(measures.questioned_words[0]),
         baseline=float(shrink * baseline),
+        topic_allowance=float(shrink * calibration.allowance(measures)[0]) + 0.0,
         background=fitted.summary(),
         tokens=_token_shares(fitted, counts, problem, shares),
         highlights=_highlights(fitted, texts[problem.questioned], shares),

@@ -87,7 +87,7 @@ class _Corrected:
         self.title, self.what_if = title_of(correction), is_what_if(correction)
         self.weighted = correction.weighted
         self.discounts = under.discounts.tolist()
-        self.against_rest = log_odds_against_rest(under.log_scores)[page.columns].tolist()
+        self.against_rest = log_odds_against_rest(under.log_posterior)[page.columns].tolist()
         scale = under.discounts[under.table] * under.weight
         self.effective_tokens = float(scale.sum())
         running = np.vstack([page.log_prior, under.running_log_scores(page.labels)[page.marks - 1]])

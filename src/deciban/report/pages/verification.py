@@ -26,6 +26,7 @@ def verification_html(
         headline=phrases.headline(result),
         meaning=phrases.meaning(result),
         bound=phrases.bound(result),
+        topic=phrases.topic(result),
         record=phrases.record(result),
         basis=phrases.basis(result.background),
         posteriors=[

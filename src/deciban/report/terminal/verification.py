@@ -21,6 +21,7 @@ def verification_text(result: Verification, *, prior: float | None = None, top: 
         else "{1} for the same author, from a prior of {0}".format(
             *phrases.posterior(result, prior)
         ),
+        "topic": phrases.topic(result),
         "words": f"{result.known_words:,} known, {result.questioned_words:,} questioned",
         "rests on": phrases.basis(background),
         "held-out Cllr": f"{background.cllr:.2f} (minimum {background.minimum_cllr:.2f})"

@@ -119,7 +119,7 @@ def _table(comparison: Comparison) -> str:
     rows = [
         [
             row.title,
-            wording.chance(log_odds_against_rest(row.explanation.log_scores)[column]),
+            wording.chance(log_odds_against_rest(row.explanation.log_posterior)[column]),
             wording.decibans(row.log_odds),
             wording.bounds(row.interval.low, row.interval.high),
             f"{row.effective_tokens:,.1f}",
@@ -134,4 +134,6 @@ def _table(comparison: Comparison) -> str:
         lines.insert(-what_ifs, f"\n{WHAT_IF}:")
     if (comparison.explanation.weight != comparison.explanation.count).any():
         lines.append("\nEvery row but the naive one uses the fitted token weights.")
+    if any(row.explanation.label_noise for row in comparison):
+        lines.append("The model's probability allows for wrong labels; its decibans do not.")
     return "\n".join(lines)

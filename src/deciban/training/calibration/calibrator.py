@@ -9,10 +9,17 @@ from scipy.special import ndtri
 
 from deciban.arrays import Flags, Floats
 from deciban.evidence import Discount
+from deciban.evidence.log_loss import Cases, Fit, Prior
 from deciban.model import Model, Typicality
 from deciban.scoring.labels import column_of
 from deciban.training.calibration.boundaries import fit_boundaries, running_odds
-from deciban.training.calibration.discounts import FAMILIES, USUAL, Earlier, fit_discounts
+from deciban.training.calibration.discounts import (
+    FAMILIES,
+    USUAL,
+    Earlier,
+    fit_discounts,
+    noise_prior,
+)
 from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Probes, draw_probes
 from deciban.training.calibration.scores import Fold, Scores
 from deciban.training.examples import Examples
@@ -29,6 +36,7 @@ class Calibration(NamedTuple):
     discounts: tuple[Discount, ...]
     boundaries: Floats
     typicality: Typicality | None
+    label_noise: float = 0.0
 
     @classmethod
     def cautious(cls, n_tables: int) -> "Calibration":
@@ -78,11 +86,13 @@ class Calibrator:
         earlier: Earlier | None = None,
         growth: float = 1.0,
     ) -> Calibration:
-        """Fit the discounts, unless they are given, and then what depends on them."""
+        """Fit the discounts and label noise, unless discounts are given, and then the rest."""
+        noise = 0.0
         if isinstance(discount, str):
-            discount = self.fit_discounts(discount, earlier)
+            cases = self.scores.cases(self.log_prior)
+            discount, _, _, noise = self._best(discount, cases, earlier, self._noise(earlier))
         typicality = self.fit_typicality(discount, growth)
-        return Calibration(tuple(discount), self.fit_boundaries(discount), typicality)
+        return Calibration(tuple(discount), self.fit_boundaries(discount), typicality, noise)
 
     def fit_discounts(
         self, kind: str = "best", earlier: Earlier | None = None, mislabelled: float = 0.0
@@ -91,11 +101,6 @@ class Calibrator:
 
         The fraction `mislabelled` of the texts, the most contrary to their labels, is set aside.
         """
-        kinds = [USUAL, FAMILIES["equicorrelated"]] if kind == "best" else [FAMILIES[kind]]
-        if earlier is not None:
-            kinds = [each for each in kinds if type(each) is type(earlier.discounts[0])]
-        elif self._is_optimistic:
-            kinds = kinds[:1]
         cases = self.scores.cases(self.log_prior)
         if mislabelled:
             evidence = self.scores.evidence([USUAL] * len(cases.n))
@@ -103,11 +108,27 @@ class Calibrator:
             weights = cases.importance
             bar = np.quantile(deficit, 1 - mislabelled, weights=weights, method="inverted_cdf")
             cases = replace(cases, importance=weights * (deficit <= bar))
-        fits = [
-            fit_discounts(each, cases, self._n_groups, (), self._is_optimistic, earlier)
-            for each in kinds
-        ]
-        return tuple(min(fits, key=lambda fit: fit.loss).discounts)
+        return tuple(self._best(kind, cases, earlier).discounts)
+
+    def _noise(self, earlier: Earlier | None) -> Prior | None:
+        """Measure label noise on uncut texts: an excerpt may belie a label that is right."""
+        cases = self.scores[self.scores.probes.cuts != EXCERPT].cases(self.log_prior)
+        if not len(cases.labels):
+            return None
+        cases = replace(cases, importance=cases.importance / IMPORTANCE[PASSAGE])
+        noise = fit_discounts(USUAL, cases, self._n_groups, noise=noise_prior(earlier)).noise
+        return Prior(np.log(noise), 1, np.log(noise), np.log(noise)) if noise else None
+
+    def _best(
+        self, kind: str, cases: Cases, earlier: Earlier | None, noise: Prior | None = None
+    ) -> Fit:
+        kinds = [USUAL, FAMILIES["equicorrelated"]] if kind == "best" else [FAMILIES[kind]]
+        if earlier is not None:
+            kinds = [each for each in kinds if type(each) is type(earlier.discounts[0])]
+        elif self._is_optimistic:
+            kinds = kinds[:1]
+        known = cases, self._n_groups, (), self._is_optimistic, earlier, noise
+        return min((fit_discounts(each, *known) for each in kinds), key=lambda fit: fit.loss)
 
     def fit_boundaries(self, discounts: Sequence[Discount]) -> Floats:
         """Read each passage as a stream, and see where it would have been safe to stop."""

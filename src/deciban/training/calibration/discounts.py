@@ -21,6 +21,9 @@ MEMORY = 1000
 _SIZE_SPREAD, _SHAPE_SPREADS = 1.0, {"b": 0.15, "rho": 1.2}
 # About how much one text tells of a parameter: the curvature of its loss.
 _INFORMATION = 0.2
+# Labels are taken for clean until a few plainly wrong ones say otherwise.
+_NOISE = Prior(math.log(1e-4), 2.0, math.log(1e-5), math.log(0.6))
+_FIRST_NOISE, _LEAST_NOISE = 0.02, 1e-3
 
 
 class Earlier(NamedTuple):
@@ -28,6 +31,15 @@ class Earlier(NamedTuple):
 
     discounts: Sequence[Discount]
     n_groups: int
+    noise: float = 0.0
+
+
+def noise_prior(earlier: Earlier | None = None) -> Prior:
+    """Return what is believed of the log of the share of labels that are random."""
+    if earlier is None or not earlier.noise:
+        return _NOISE
+    n_wrong = earlier.noise * min(earlier.n_groups, MEMORY)
+    return _NOISE._replace(guess=math.log(earlier.noise), spread=(n_wrong + 0.25) ** -0.5)
 
 
 def fit_discounts(
@@ -37,6 +49,7 @@ def fit_discounts(
     amounts: Sequence[Prior] = (),
     is_optimistic: bool = False,
     earlier: Earlier | None = None,
+    noise: Prior | None = None,
 ) -> Fit:
     """Fit a discount of one kind for each table, all at once, which also sets the tables' mix.
 
@@ -58,6 +71,8 @@ def fit_discounts(
         confidence than `USUAL`, but not for more.
     earlier : Earlier, optional
         Of the same kind. The fit moves from there as far as the cases warrant.
+    noise : Prior, optional
+        Such as `noise_prior` gives, to fit the share of labels that are random as well.
     """
     n_tables, usual = len(cases.n), USUAL(PIVOT).item()
     priors = [Prior(math.log(usual / n_tables), _SIZE_SPREAD, -20, 5)]
@@ -69,8 +84,12 @@ def fit_discounts(
         fitted = np.concatenate([discount.coordinates() for discount in earlier.discounts])
         priors = [_after(*pair, earlier.n_groups) for pair in zip(priors, fitted, strict=True)]
         n_groups += earlier.n_groups
-    loss = LogLoss([kind] * n_tables, cases, [*priors, *amounts], doubt=1 / (n_groups + 2))
-    fit = loss.minimize(loss.guess)
+    loss = LogLoss([kind] * n_tables, cases, [*priors, *amounts], 1 / (n_groups + 2), noise)
+    start = loss.guess.copy()
+    if noise:  # from next to no noise, there is no slope to follow
+        start[-1] = np.clip(math.log(_FIRST_NOISE), noise.low, noise.high)
+    fit = loss.minimize(start)
+    fit = fit._replace(noise=fit.noise * (fit.noise >= _LEAST_NOISE))
     if not is_optimistic:
         return fit
     points = np.array([discount.coordinates() for discount in fit.discounts])

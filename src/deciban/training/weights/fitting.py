@@ -292,7 +292,7 @@ class _Descent:
             sums, n, _ = self.score(examples, self._shared)
             offsets, parts, blends = self._shared.offsets, [sums], []
         cases, n_groups = self.cases(examples, parts, n)
-        (discount,), amounts, _ = fit_discounts(USUAL, cases, n_groups, blends, earlier=earlier)
+        (discount,), amounts, *_ = fit_discounts(USUAL, cases, n_groups, blends, earlier=earlier)
         self._earlier = Earlier([discount], n_groups + (earlier.n_groups if earlier else 0))
         self._shared = replace(self._shared, offsets=offsets * amounts.prod())
         self.use_discount(discount)
