@@ -12,8 +12,12 @@ from deciban.scoring.fused_ngrams import MAX_TOKENS
 from deciban.tables.ngrams.exact import ExactRows
 from deciban.tables.table import NAIVE, READ, WEIGHTED, N
 from deciban.text import Texts
-from deciban.training.pruning.budget import Budget, _variances, most_useful
+from deciban.training.calibration.probes import PASSAGE, Probes
+from deciban.training.calibration.scores import Fold
+from deciban.training.pruning.budget import Budget, most_useful
 from deciban.training.pruning.quantizing import quantized
+from deciban.training.pruning.shares import best_pruning
+from deciban.training.pruning.weighted_rows import WeightedRows
 
 WORDS = [f"w{number}" for number in range(600)]
 TOKENS = Tokenizer().tokenize(" ".join(WORDS))
@@ -72,7 +76,7 @@ def test_rows_come_back_within_a_step(n_classes):
     np.testing.assert_allclose(whole, found.weight @ found.fitted, atol=1e-6)
 
 
-@pytest.mark.parametrize(("n_classes", "size"), [(2, 8000), (20, 15_000), (300, 90_000)])
+@pytest.mark.parametrize(("n_classes", "size"), [(2, 9000), (20, 17_000), (300, 99_000)])
 def test_a_budget_is_kept_and_mostly_used(n_classes, size):
     exact = made_up(n_classes)
     table, kept = pruned(exact, size)
@@ -80,7 +84,9 @@ def test_a_budget_is_kept_and_mostly_used(n_classes, size):
     assert np.isin(np.flatnonzero(table.factors(TOKENS).count), kept).mean() > 0.99
     factors = exact.factors(TOKENS)
     expected = (factors.fitted * factors.weight[:, None]).var(axis=1)
-    np.testing.assert_allclose(_variances(exact.rows), expected, rtol=1e-3, atol=1e-7)
+    np.testing.assert_allclose(
+        WeightedRows.of(exact.rows).variances, expected, rtol=1e-3, atol=1e-7
+    )
 
 
 def test_fractional_counts_scale_their_rows():
@@ -111,13 +117,31 @@ def test_one_kernel_agrees_with_the_steps(n_classes, repeats):
 
 
 def test_a_small_model_keeps_the_words_that_tell(tmp_path):
-    classifier, (unseen, labels) = TextClassifier(max_megabytes=0.02).fit(*topics()), topics(60, 1)
+    classifier, (unseen, labels) = TextClassifier(max_megabytes=0.03).fit(*topics()), topics(60, 1)
     classifier.model_.save(tmp_path / "model")
-    assert (tmp_path / "model").stat().st_size < 20_000
+    assert (tmp_path / "model").stat().st_size < 30_000
     model = deciban.load(tmp_path / "model")
     assert (model.predict(unseen) == labels).all()
     assert model.predict_proba(unseen).max(axis=1).mean() > 0.9
     assert all("w10" in each.token for each in model.telling_tokens(1, 2, 2))
+
+
+def test_fewer_tokens_are_kept_for_as_long_as_that_helps():
+    """The first words tell the classes apart, and a table with all the rest adds only noise."""
+    random, labels = np.random.default_rng(0), np.arange(200) % 2
+    drawn = np.c_[labels, random.integers(2, len(WORDS), (200, 30))]
+    texts = [" ".join(map(WORDS.__getitem__, row)) for row in drawn]
+    probes = Probes(np.arange(200), labels, np.arange(200), np.ones(200), np.full(200, PASSAGE))
+
+    def folds(kept):
+        columns = np.arange(len(WORDS))[kept] % 2
+        bounds, ones = np.arange(len(columns) + 1), np.ones(len(columns))
+        rows = ExactRows(TOKENS.keys[kept], bounds, columns, ones, np.zeros(2), -ones)
+        return [Fold([NgramTable(Tokenizer(), rows)], texts, probes)]
+
+    every, some, few, wrong = map(folds, (slice(600), slice(60), slice(2), slice(2, 9)))
+    for choices, best in ([every, some, few], 2), ([every, some, wrong], 1), ([some, some, few], 0):
+        assert best_pruning(choices, np.zeros(2)) == best
 
 
 def test_a_file_cannot_single_out_a_rare_token(tmp_path):

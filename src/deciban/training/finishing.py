@@ -1,5 +1,6 @@
 """From counts and weights to a table, in the same steps for the model and for each fold."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,10 @@ from deciban.training.recipes import Recipe
 from deciban.training.weights.fitting import Weights, bands_of
 
 
-def final_table(recipe: Recipe, counts: Counts, weights: Weights | None, unit: float) -> NgramTable:
-    """Return the table of all the counts, in which an average text weighs `unit`."""
+def final_table(
+    recipe: Recipe, counts: Counts, weights: Weights | None, unit: float, share: float
+) -> NgramTable:
+    """Return the table of all the counts, with a `share` of the tokens that fit any budget."""
     counts.shrink()
     totals, budget = counts.totals, recipe.budget
     is_kept = totals >= recipe.least_total(unit)
@@ -27,34 +30,40 @@ def final_table(recipe: Recipe, counts: Counts, weights: Weights | None, unit: f
     rows = _weighed(table.rows, weights, is_kept, counts.vocabulary.sizes, totals)
     if budget is None:
         return replace(table, rows=rows)
-    chosen = most_useful(rows, totals, budget)
+    chosen = most_useful(rows, totals, budget).leading(share)
     table = recipe.table_of(packed := quantized(rows, chosen))
-    del rows
+    ids, room = np.flatnonzero(is_kept)[chosen.rows], budget.of(packed.n_classes)
+    del rows, chosen
     if not recipe.keep_spellings:
         return table
-    ids, room = np.flatnonzero(is_kept)[chosen.rows], budget.of(packed.n_classes)
     is_private = counts.spread.is_unsaved(len(is_kept), recipe.keep_spellings)
     ids = ids[np.argsort(is_private[ids], kind="stable")]
     spellings = spellings_within(counts.vocabulary, ids, room - packed.packed.nbytes)
     return replace(table, spellings=spellings, is_private=is_private[ids[: len(spellings)]])
 
 
-def table_without(
-    folds: FoldCounts, fold: int, is_wanted: Flags, weights: Weights | None
-) -> NgramTable:
-    """Return the table that has not seen a fold, good for the tokens that are wanted."""
-    rest, recipe = folds.without([fold]), folds.recipe
+def tables_without(
+    folds: FoldCounts, fold: int, is_wanted: Flags, weights: Weights | None, shares: Sequence[float]
+) -> list[NgramTable]:
+    """Return for each share the table that has not seen a fold, good for the wanted tokens."""
+    rest, recipe, budget = folds.without([fold]), folds.recipe, folds.recipe.budget
     if recipe.tokenizer.conditioned:
-        return folds.table(rest, is_wanted)
-    totals = rest.margins.by_token
-    is_kept = (totals > 0) & (is_wanted | bool(recipe.budget))  # All tokens compete for a budget.
-    totals, rows = totals[is_kept] / folds.unit, folds.rows(rest, is_kept)
+        return [folds.table(rest, is_wanted)] * len(shares)
+    is_kept = rest.margins.by_token > 0
+    if budget is None or budget.keeps_all(rest.margins.n_tokens, len(rest.is_counted)):
+        is_kept &= is_wanted  # The others would not compete for room.
+    totals, rows = rest.margins.by_token[is_kept] / folds.unit, folds.rows(rest, is_kept)
     del rest
     rows = _weighed(rows, weights, is_kept, folds.sizes, totals)
-    if recipe.budget is None:
-        return recipe.table_of(rows)
-    chosen = most_useful(rows, totals, recipe.budget)
-    return recipe.table_of(quantized(rows, chosen.where(is_wanted[is_kept][chosen.rows])))
+    if budget is None:
+        return [recipe.table_of(rows)] * len(shares)
+    chosen, is_wanted = most_useful(rows, totals, budget), is_wanted[is_kept]
+    leading = [chosen.leading(share) for share in shares]
+    tables = {
+        size: recipe.table_of(quantized(rows, own.where(is_wanted[own.rows])))
+        for size, own in {len(own.rows): own for own in leading}.items()
+    }
+    return [tables[len(own.rows)] for own in leading]
 
 
 def _weighed(

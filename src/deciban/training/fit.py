@@ -14,10 +14,11 @@ from deciban.model import NgramTable
 from deciban.training.calibration.calibrator import Calibration, Calibrator
 from deciban.training.calibration.probes import PASSAGE, draw_probes
 from deciban.training.calibration.scores import Fold
-from deciban.training.finishing import table_without
+from deciban.training.finishing import tables_without
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.growth import growth_of_fit
 from deciban.training.held_out.sample import Reservoir, Sample
+from deciban.training.pruning.shares import SHARES, best_pruning
 from deciban.training.recipes import CorpusCounts
 from deciban.training.tuning import Legacy, Tuning
 from deciban.training.weights.fitting import Weights, fit_weights
@@ -82,10 +83,17 @@ def fit(
     # 3. Fit each table's weights. For each of those folds make a table that has not seen it, pruned
     # and quantised as the final one will be.
     texts = {fold: own for fold, (own, _) in zip(checks, drawn, strict=True)}
-    tables = _fit_tables(counts, sample, texts, weights, start, n_jobs)
+    shares = (start.share,) if start.n_groups else SHARES
+    tables = _fit_tables(counts, sample, texts, weights, start, shares, n_jobs)
 
-    # 4. Score each fold with its own tables, and calibrate on those scores.
-    folds = [Fold([t.out_of_fold[turn] for t in tables], *own) for turn, own in enumerate(drawn)]
+    # 4. Prune further while that helps on those folds.
+    choices = [
+        [Fold([t.out_of_fold[turn][k] for t in tables], *own) for turn, own in enumerate(drawn)]
+        for k in range(len(shares))
+    ]
+    folds = choices[best := best_pruning(choices, sample.log_prior)]
+
+    # 5. Score each fold with its own tables, and calibrate on those scores.
     calibrator = Calibrator(folds, np.exp(sample.log_prior), sample.is_optimistic)
     now, later = np.sum([table.growth for table in tables], axis=0)
     calibration = calibrator.fit(discount, start.earlier, later / now if now > 0 else 0)
@@ -95,6 +103,7 @@ def fit(
         start.n_groups + sample.n_groups,
         start.split_classes,
         calibrator.scores[calibrator.scores.probes.cuts == PASSAGE],
+        shares[best],
     )
 
 
@@ -138,7 +147,7 @@ def _checking_folds(sample: Sample) -> list[int]:
 
 class _FittedTable(NamedTuple):
     weights: Weights | None
-    out_of_fold: list[NgramTable]  # for each checking fold
+    out_of_fold: list[list[NgramTable]]  # for each checking fold and each share
     growth: Floats  # see `growth_of_fit`
 
 
@@ -148,6 +157,7 @@ def _fit_tables(
     texts: dict[int, list[str]],
     with_weights: bool,
     start: Tuning,
+    shares: Sequence[float],
     n_jobs: int | None,
 ) -> list[_FittedTable]:
     """Fit each table, given the texts that will be scored in each checking fold."""
@@ -161,7 +171,8 @@ def _fit_tables(
         blind: Sequence[Weights | None] = [None] * len(checks)
         if with_weights and not recipe.tokenizer.conditioned:
             final, blind = fit_weights(folds, sample, checks, start.weights[place])
-        tables = [table_without(folds, *each) for each in zip(checks, wanted, blind, strict=True)]
+        each = zip(checks, wanted, blind, strict=True)
+        tables = [tables_without(folds, *fold, shares) for fold in each]
         own.shrink()
         return _FittedTable(final, tables, growth)
 

@@ -103,7 +103,7 @@ def _with_budgets(recipes: list[Recipe], megabytes: Any, is_usual: bool) -> list
         return recipes
     budget = USUAL_BUDGET
     if not _is_auto(megabytes):
-        budget = Budget(1e6 * as_parameter(megabytes, "max_megabytes", 0.01))
+        budget = Budget(1e6 * as_parameter(megabytes, "max_megabytes", 0.02))
         if any(recipe.tokenizer.conditioned for recipe in recipes):
             raise ValueError("conditioned tokens cannot be pruned; leave max_megabytes as 'auto'")
     share = Budget(*(part / len(recipes) for part in budget))

@@ -28,6 +28,8 @@ class Tuning:
     split_classes: frozenset[Any] = frozenset()
     #: The out-of-fold scores of the passages that were calibrated on.
     scores: Scores | None = None
+    #: How much of what fits a table's budget is kept.
+    share: float = 1.0
 
     @property
     def earlier(self) -> Earlier | None:
@@ -62,7 +64,7 @@ class Tuning:
     def model(self, counts: CorpusCounts) -> Model:
         """Compile the counts that were tuned for, or the same with a little more text."""
         each = zip(counts.recipes, counts.tables, self.weights, strict=True)
-        tables = [final_table(*own, counts.unit) for own in each]
+        tables = [final_table(*own, counts.unit, self.share) for own in each]
         return self.calibration.onto(Model(counts.labels, tables, None, counts.n_texts))
 
 

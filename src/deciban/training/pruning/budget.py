@@ -1,19 +1,22 @@
 """Choosing the tokens that give most evidence for the bytes that they take.
 
-usefulness = (texts that have the token) * variance over classes of its weighted log factor
+usefulness = (texts with the token - 0.7) ** 0.8 * variance over classes of its weighted log factor
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from deciban.arrays import Flags, Floats, Int64s
+from deciban.arrays import Flags, Float32s, Floats, Int64s
 from deciban.tables.ngrams.exact import ExactRows
 from deciban.tables.ngrams.quantized import FIRST_CLASS_LANE, Shape
 from deciban.tables.packed.kernels import MAX_SPARSE
 from deciban.text import Spellings
 from deciban.training.counting.vocabulary import Vocabulary
+from deciban.training.pruning.weighted_rows import WeightedRows
+
+#: A table of no more tokens than this loses none that fit its budget.
+FEW_TOKENS = 30_000
 
 # How full the buckets are if bytes are short, and otherwise. One row in a thousand then finds no
 # room, or one in a hundred thousand.
@@ -22,8 +25,11 @@ _SLOT_BYTES, _PAIR_BYTES = 4 / _TIGHT_LOAD, 2
 # A dense row is quicker to add, and is preferred unless it is this many times as large.
 _DENSE_PREFERENCE = 2
 # What rows leave for spellings, and the bytes that go to a file's header and padding.
-_SPELLED_SHARE, _OVERHEAD, _OVERHEAD_PER_CLASS = 0.1, 3000, 80
+_SPELLED_SHARE, _OVERHEAD, _OVERHEAD_PER_CLASS = 0.1, 4000, 100
 _LEAST_SPELLING_BYTES = 12
+# A rare token comes again less often than it was counted, and a common one says much the same as
+# its neighbours. Chosen on held-out text.
+_LUCK, _LEAST_TEXTS, _POWER = 0.7, 0.1, 0.8
 
 
 class Budget(NamedTuple):
@@ -37,6 +43,12 @@ class Budget(NamedTuple):
         whole = max(self.least, self.per_class * n_classes)
         return whole - _OVERHEAD - _OVERHEAD_PER_CLASS * n_classes
 
+    def keeps_all(self, n_tokens: int, n_classes: int) -> bool:
+        """Say whether so many tokens are sure to be kept, whatever their rows."""
+        shape = Shape.of(n_classes)
+        most = n_tokens * shape.n_panels * (_SLOT_BYTES + 2 * shape.width)
+        return n_tokens <= FEW_TOKENS and most <= self.of(n_classes) * (1 - _SPELLED_SHARE)
+
 
 #: For all the tables of a model together.
 USUAL_BUDGET = Budget(11e6, 0.15e6)
@@ -45,26 +57,35 @@ USUAL_BUDGET = Budget(11e6, 0.15e6)
 class Chosen(NamedTuple):
     """Some rows, most useful first, whether each is to be dense, and how full buckets may be."""
 
+    weighted: WeightedRows
     rows: Int64s
     is_dense: Flags
     load: float
 
-    def where(self, is_kept: Flags) -> "Chosen":
+    def where(self, is_kept: Flags | slice) -> "Chosen":
         """Return some of these."""
-        return Chosen(self.rows[is_kept], self.is_dense[is_kept], self.load)
+        return self._replace(rows=self.rows[is_kept], is_dense=self.is_dense[is_kept])
+
+    def leading(self, share: float) -> "Chosen":
+        """Return a share of these, or `FEW_TOKENS` if that is more."""
+        return self.where(slice(max(int(share * len(self.rows)), FEW_TOKENS)))
 
 
 def most_useful(rows: ExactRows, totals: Floats, budget: Budget) -> Chosen:
     """Choose the rows that fit a budget, given their tokens' totals in texts."""
-    sizes, is_dense = _sizes(rows)
+    weighted, (sizes, is_dense) = WeightedRows.of(rows), _sizes(rows)
     room = budget.of(rows.n_classes) * (1 - _SPELLED_SHARE)
-    worth = (_variances(rows) * totals / sizes).astype(np.float32)
+    worth = np.maximum(totals - _LUCK, _LEAST_TEXTS, dtype=np.float32) ** _POWER
+    worth *= weighted.variances / sizes
     # A float's bits rise with it. Ties go by key, since ids depend on how a corpus was split.
-    ranks = worth.view(np.uint32).astype(np.uint64) << np.uint64(32) | rows.keys >> np.uint64(32)
+    ranks = rows.keys.copy()
+    ranks.view(np.float32)[int(np.little_endian) :: 2] = worth
     order = np.argsort(ranks)[::-1]
-    order = order[: np.searchsorted(np.cumsum(sizes[order]), room, "right")].copy()
-    has_room = sizes.sum() * _TIGHT_LOAD / _EASY_LOAD <= room
-    return Chosen(order, is_dense[order], _EASY_LOAD if has_room else _TIGHT_LOAD)
+    del ranks
+    ends = np.cumsum(sizes[order], dtype=float)
+    order = order[: np.searchsorted(ends, room, "right")].copy()
+    has_room = not len(ends) or ends[-1] * _TIGHT_LOAD / _EASY_LOAD <= room
+    return Chosen(weighted, order, is_dense[order], _EASY_LOAD if has_room else _TIGHT_LOAD)
 
 
 def spellings_within(vocabulary: Vocabulary, ids: Int64s, room: float) -> Spellings:
@@ -76,23 +97,7 @@ def spellings_within(vocabulary: Vocabulary, ids: Int64s, room: float) -> Spelli
     return Spellings(codes[: bounds[count]].copy(), bounds[: count + 1].copy())
 
 
-def _variances(rows: ExactRows) -> Floats:
-    """Return the variance of each token's weighted log factor, without writing out its zeros."""
-    shared = rows.base if rows.offsets is None else rows.base + rows.offsets
-    shared, evenly = shared - shared.mean(), np.full(rows.n_classes, 1 / rows.n_classes)
-    matrix = csr_array((rows.values, rows.classes, rows.bounds), (len(rows.keys), rows.n_classes))
-    variances = matrix.power(2) @ evenly
-    variances -= (matrix @ evenly) ** 2
-    variances += matrix @ (2 * shared * evenly) + shared.var()
-    if rows.corrected is not None:
-        whole = matrix[rows.corrected].astype(np.float32).toarray()
-        whole += rows.corrections
-        whole += shared
-        variances[rows.corrected] = whole.var(axis=1)
-    return np.abs(variances) * (1 if rows.weights is None else rows.weights**2)
-
-
-def _sizes(rows: ExactRows) -> tuple[Floats, Flags]:
+def _sizes(rows: ExactRows) -> tuple[Float32s, Flags]:
     """Return the most bytes that each token can take, and whether its rows are to be dense."""
     shape, lengths = Shape.of(rows.n_classes), np.diff(rows.bounds).astype(np.float32)
     if rows.corrected is not None:
@@ -101,4 +106,4 @@ def _sizes(rows: ExactRows) -> tuple[Floats, Flags]:
     sparse, dense = _PAIR_BYTES * (n_rows + n_pairs), n_rows * shape.width
     is_dense = (sparse * _DENSE_PREFERENCE >= dense) | (n_pairs > MAX_SPARSE * n_rows)
     sparse += n_pairs // (MAX_SPARSE + 1) * shape.width  # some panels' rows may be too long
-    return (n_rows * _SLOT_BYTES + np.where(is_dense, dense, sparse)).astype(float), is_dense
+    return (n_rows * _SLOT_BYTES + np.where(is_dense, dense, sparse)).astype(np.float32), is_dense

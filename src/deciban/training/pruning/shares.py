@@ -1,0 +1,34 @@
+"""Choosing, out of fold, how many of the tokens that fit a budget to keep.
+
+Rare tokens tell of a text's topic. Where the classes are not topics, they can do more harm than
+good, and a smaller table is the better one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deciban.arrays import Floats
+from deciban.training.calibration.discounts import USUAL, fit_discounts
+from deciban.training.calibration.scores import Fold, Scores
+
+#: The shares that are tried, in turn.
+SHARES = (1.0, 1 / 3, 1 / 9)
+
+
+def best_pruning(choices: Sequence[Sequence[Fold]], log_prior: Floats) -> int:
+    """Given the folds at each share, go on to the next for as long as that lowers the log loss."""
+    lowest = None
+    for place in range(len(choices) - 1):
+        now, smaller = choices[place : place + 2]
+        if all(one.tables == other.tables for one, other in zip(now, smaller, strict=True)):
+            return place
+        before = _log_loss(now, log_prior) if lowest is None else lowest
+        if (lowest := _log_loss(smaller, log_prior)) >= before:
+            return place
+    return len(choices) - 1
+
+
+def _log_loss(folds: Sequence[Fold], log_prior: Floats) -> float:
+    scores = Scores.of(folds)
+    return fit_discounts(USUAL, scores.cases(log_prior), len(np.unique(scores.probes.groups))).loss
