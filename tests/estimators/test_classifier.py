@@ -95,7 +95,7 @@ def test_streams_keep_to_their_error_rate(fitted, unseen):
     decisions = [fitted.model_.stream(error=0.1).feed(text).decision for text in unseen.texts]
     wrong = [d.label != label for d, label in zip(decisions, unseen.labels, strict=True) if d]
     assert len(wrong) > 200
-    assert np.mean(wrong) < 0.13
+    assert np.mean(wrong) < 0.1 + 2 * np.sqrt(0.1 * 0.9 / len(wrong))
 
 
 def test_fit_is_repeatable_whatever_the_threads_and_scale_of_weights(small):
