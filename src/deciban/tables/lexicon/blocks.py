@@ -20,7 +20,7 @@ from deciban._jit.vectors import (
     total,
     where,
 )
-from deciban.arrays import Bytes, Int16s, Int32s
+from deciban.arrays import Bytes, Int8s, Int16s, Int32s
 from deciban.tables.lexicon.argmax import SHEET, Argmax, find_leaders, set_row
 from deciban.tables.lexicon.spelling import MAX_UNKNOWN, Spelling, add_spelled
 from deciban.tables.lexicon.words import (
@@ -32,7 +32,7 @@ from deciban.tables.lexicon.words import (
     unknown_among,
 )
 from deciban.tables.packed.kernels import LANE_BITS, LANES
-from deciban.text.scanning.debris import DEBRIS_STEP
+from deciban.text.scanning.debris import DEBRIS_STEP, weigh_mashing
 
 _PROXY_OF_UNKNOWN = 32  # steps
 _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
@@ -52,6 +52,7 @@ class Blocks(Struct):
     words: Words
     spelling: Spelling
     argmax: Argmax
+    mashing: Int8s  # weights
     edges: Int32s  # in the words
     row_starts: Int32s  # by word, from the first block's first
     reach: Int32s  # by block: the number of panels that were weighed
@@ -124,6 +125,13 @@ def debris_of(blocks: Blocks, block: int) -> float:
     for word in range(first, end, X32):
         values = convert(load(blocks.words.debris, word, X32), np.int16)
         steps += total(where(ramp(X32) < end - word, values, 0))
+    words, unknown = (
+        blocks.words,
+        unknown_among(blocks.words, first, end) if blocks.in_doubt[block] else 0,
+    )
+    while unknown:
+        word, unknown = first + lowest_bit(unknown), unknown & unknown - 1
+        steps += weigh_mashing(blocks.mashing, words.chars, words.begin[word], words.stop[word])
     return steps * DEBRIS_STEP
 
 

@@ -14,6 +14,7 @@ from deciban.tables.lexicon.tallies import Totals, Workspace
 from deciban.tables.lexicon.words import BLOCK, Words
 from deciban.tables.packed.kernels import LANES, Gatherer
 from deciban.tables.table import N_COUNTS
+from deciban.text.scanning.debris import mashing_weights
 from deciban.text.scanning.scanner import Scanner, thread_scanner
 from deciban.text.tokens import Units
 
@@ -79,6 +80,7 @@ def _new_workspace(n_panels: int) -> Workspace:
         spelling=spelling,
         argmax=argmax,
         spelled=rows(),
+        mashing=mashing_weights(),
         **scratch(_WORDS, row_starts="i4", unknown="i4"),
         **scratch(MAX_ROWS + 1, edges="i4", reach="i4", in_doubt="u1", leaders="i4"),
         **scratch(MAX_ROWS + 1, tops="i4", chosen="i4", doubtful="i4"),

@@ -210,5 +210,6 @@ def _prepare_debris(chars: Int32s) -> dict[str, Any]:
         chars[stored["odd_codes"]] |= IRREGULAR
         chars[ord(",")] |= SUSPECT
         chars[ord("(")] |= COMPOSES  # straight after a letter
+        chars[ord(":")] |= REORDERS  # straight after a digit or a symbol
         weights, plain = stored["weights"], stored["plain"]
     return {"debris_weights": weights, "plain_debris": plain, "weighs_debris": True}

@@ -7,6 +7,8 @@ The values are log Bayes factors in `DEBRIS_STEP`s, and a text's is their sum. O
 oddities, so it costs nothing. corpora/not_language fits the weights.
 """
 
+import functools
+
 import numpy as np
 
 from deciban._jit import Struct, compact, inline, routine, select, tail
@@ -15,10 +17,10 @@ from deciban.arrays import Bytes, Int8s, Int32s, Int64s, Keys
 from deciban.text.scanning.alphabet import (
     BLANK,
     DEBRIS_BITS,
+    DEBRIS_TABLES,
     DIGIT,
     GAP,
     MARKUP,
-    REORDERS,
     SHIFT,
     SPACE,
     Alphabet,
@@ -33,12 +35,15 @@ LEAST_DEBRIS, MOST_DEBRIS = -24, 24
 #: How many chars on either side of a word's start bear on its value.
 NEAR = 32
 N_FEATURES = 8
+#: The number of weights for mashing, the shortest word that has any, and the most steps it gets.
+MASHING_SLOTS, SHORTEST_MASHING, MOST_MASHING = 1 << 15, 4, 56
 
 _ODD, _VERY_ODD, _NUMERAL = 1, 2, 4
 _EQUALS, _UNDERSCORE, _BACKSLASH, _BRACE, _CLOSING_BRACE, _ZERO, _LOWER_A, _LAST_ASCII = (
     b"=_\\{}0a\x7f"
 )
 _EDGE, _TAG, _MAX_GAP, _MAX_SYMBOLS, _MAX_LENGTH = 1, 2, 24, 4, 12
+_GRAVE, _CYRILLIC_BLOCK = 0x300, 4
 _MIXER, _SYMBOL_BASE = 0x2545F4914F6CDD1D, 0x40001
 
 
@@ -65,9 +70,8 @@ def note_oddities(passage: Passage, oddities: Bytes) -> bool:
     for i in range(0, count, X32):
         here, before, places = load(chars, i, X32), load(chars, i - 1, X32), ramp(X32) + i
         code = here >> SHIFT
-        is_odd = suspects(before, here) & (here & REORDERS == 0) | (here == BLANK) & (
-            before != BLANK
-        )
+        is_odd = suspects(before, here) & (code >> 1 != _GRAVE >> 1)
+        is_odd = is_odd | (here == BLANK) & (before != BLANK)
         is_code = (code == _EQUALS) | (code == _UNDERSCORE) | (code == _BACKSLASH)
         is_code = is_code | (code == _BRACE) | (code == _CLOSING_BRACE)
         is_spaced = is_spaced_out(chars, i) & (places > 3)  # or it may see the text before
@@ -102,6 +106,32 @@ def weigh_debris(
         for k in range(N_FEATURES):
             total += alphabet.debris_weights[slots[k]]
         debris.values[word] = min(max(total // WEIGHTS_PER_STEP, LEAST_DEBRIS), MOST_DEBRIS)
+
+
+@functools.cache
+def mashing_weights() -> Int8s:
+    """Return the table that `weigh_mashing` reads."""
+    with np.load(DEBRIS_TABLES) as stored:
+        return stored["mashing"]
+
+
+@compact
+def weigh_mashing(weights: Int8s, chars: Int32s, begin: int, stop: int) -> int:
+    """Return the steps for an unknown word's being keyboard mashing, which has no oddities."""
+    if stop - begin < SHORTEST_MASHING or chars[begin] >> SHIFT + 8 not in (0, _CYRILLIC_BLOCK):
+        return 0
+    total, first, second = weights[mashing_slot(0, 0, 0)] * WEIGHTS_PER_STEP, 0, 0
+    for i in range(begin, stop + 1):
+        third = select(i < stop, chars[i] >> SHIFT, 0)
+        total += weights[mashing_slot(first, second, third)]
+        first, second = second, third
+    return min(max(total // WEIGHTS_PER_STEP, 0), MOST_MASHING)
+
+
+@inline
+def mashing_slot(first: int, second: int, third: int) -> int:
+    """Return the place of the weight of three letters, with 0 for those beyond the word's ends."""
+    return _slot(N_FEATURES, first << 20 | second, third) % MASHING_SLOTS
 
 
 @inline

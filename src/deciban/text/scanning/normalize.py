@@ -23,6 +23,7 @@ from deciban.text.scanning.alphabet import (
     GAP,
     IRREGULAR,
     MAX_EXPANSION,
+    REORDERS,
     SHIFT,
     SLOW,
     SPACE,
@@ -58,8 +59,8 @@ def are_alike(first: Any, second: Any, third: Any) -> Any:
 def suspects(before: Any, here: Any) -> Any:
     """Mark the lanes whose normalised char may be part of noise, or of a word to repair."""
     alarms = (before >> CARE_SHIFT | IRREGULAR) & here
-    is_raised = (alarms & COMPOSES != 0) & (here < _LOWER_Z << SHIFT)
-    return (alarms & (WANTS_WORD | IRREGULAR) != 0) | is_raised | changes_script(before, here)
+    is_misplaced = (alarms & (COMPOSES | REORDERS) != 0) & (here < _LOWER_Z << SHIFT)
+    return (alarms & (WANTS_WORD | IRREGULAR) != 0) | is_misplaced | changes_script(before, here)
 
 
 @generic

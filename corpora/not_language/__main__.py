@@ -1,0 +1,139 @@
+"""Fit the weights with which the tokeniser tells debris from prose, and write text/debris.npz.
+
+    python -m corpora.not_language DATA/languages PACKAGES
+
+    log_odds = bias + sum(clip(weights[slots(word)].sum()) for word in text) / sqrt(n_words)
+
+That is the form in which a model uses the sum, so the loss is that of whole texts. A model of
+languages is calibrated on these weights: rebuild it whenever they change.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from corpora.not_language.mashing import fit_mashing
+from corpora.not_language.samples import Samples
+from deciban.text import Texts
+from deciban.text.scanning.alphabet import DEBRIS_BITS, DEBRIS_TABLES, IRREGULAR, alphabet
+from deciban.text.scanning.debris import (
+    DEBRIS_STEP,
+    LEAST_DEBRIS,
+    MOST_DEBRIS,
+    N_FEATURES,
+    WEIGHTS_PER_STEP,
+)
+from deciban.text.scanning.scanner import thread_scanner
+from deciban.training import LANGUAGE_TOKENIZER
+
+#: Samples of each kind. Most prose has no word in doubt, so more of it is needed.
+N_DEBRIS, N_PROSE = 4000, 16_000
+#: The symbols of code, and the tab, which lays out data.
+ODD_ASCII = "=_{}[]|\\*$>\t"
+#: Another char is odd if it is in so many times more samples of some kind than of prose,
+ODD_RATIO = 60
+#: and in this share of them. A small letter must be in a lesser share of prose.
+ODD_SHARE = 0.002
+PENALTY, ROUNDS, LENGTH = 1.0, 100, 200
+
+
+def odd_codes(debris: dict[str, list[str]], sentences: list[str]) -> np.ndarray:
+    """Choose the chars that put the words near them in doubt."""
+    in_prose = Counter(char for text in sentences for char in set(text))
+    odd = set(ODD_ASCII)
+    for texts in debris.values():
+        for char, count in Counter(char for text in texts for char in set(text)).items():
+            share, usual = count / len(texts), (in_prose[char] + 1) / len(sentences)
+            is_everyday = char.isascii() or char.isspace() or (char.islower() and usual > ODD_SHARE)
+            if not is_everyday and share > max(ODD_SHARE, ODD_RATIO * usual):
+                odd.add(char)
+    codes = np.array(sorted(map(ord, odd)), np.int32)
+    usual_chars = alphabet(
+        **dict.fromkeys(("keep_case", "keep_digits", "keep_punctuation", "keep_spaces"), False),
+        strip_noise=True,
+        repair_words=False,
+        verbatim=False,
+    ).chars
+    return codes[usual_chars[codes] & IRREGULAR == 0]  # For the others the flag has a meaning.
+
+
+def read_slots(texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the slots of the words in doubt, the text of each, and each text's number of words."""
+    scanner = thread_scanner()
+    slots = np.full((len(scanner.keys), N_FEATURES), -1, np.int32)
+    scanner.doubts.set(slots=slots, slot_stride=N_FEATURES)
+    found, owners, lengths = [], [], []
+    for first, tokens in LANGUAGE_TOKENIZER.runs(Texts.of(texts)):
+        assert tokens is not None
+        own, counts = slots[: len(tokens)], np.diff(tokens.bounds)
+        found.append(own[own[:, 0] >= 0])
+        owners.append(first + np.repeat(np.arange(len(counts)), counts)[own[:, 0] >= 0])
+        lengths.append(counts)
+        own[:] = -1
+    return np.concatenate(found), np.concatenate(owners), np.concatenate(lengths)
+
+
+def fit(debris: list[str], prose: list[str]) -> tuple[np.ndarray, float]:
+    """Return the weights and the value of a word that is not in doubt, in nats."""
+    slots, owners, lengths = read_slots(debris + prose)
+    is_debris = np.arange(len(lengths)) < len(debris)
+    used, columns = np.unique(slots, return_inverse=True)
+    rows = np.arange(0, slots.size + 1, N_FEATURES)
+    features = sparse.csr_array((np.ones(slots.size), columns.ravel(), rows))
+    n_plain = lengths - np.bincount(owners, minlength=len(lengths))
+    scales = 1 / np.sqrt(np.maximum(lengths, 1) * (1 + lengths / LENGTH))
+    least, most = LEAST_DEBRIS * DEBRIS_STEP, MOST_DEBRIS * DEBRIS_STEP
+    # Steps in these units suit frequent and rare features alike.
+    units = 1 / np.sqrt(PENALTY + 0.02 * features.T @ scales[owners] ** 2)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, plain, bias = point[2:] * units, point[1] / 100, point[0] / 30
+        values = features @ weights
+        sums = np.bincount(owners, values.clip(least, most), len(lengths)) + plain * n_plain
+        odds = bias + scales * sums
+        errors = special.expit(odds) - is_debris
+        slopes = (errors * scales)[owners] * ((least < values) & (values < most))
+        total = np.logaddexp(0, np.where(is_debris, -odds, odds)).sum()
+        firsts = [errors.sum() / 30, (errors * scales) @ n_plain / 100]
+        gradient = np.append(firsts, (features.T @ slopes + PENALTY * weights) * units)
+        return total + PENALTY * weights @ weights / 2, gradient
+
+    point = optimize.minimize(
+        loss, np.zeros(len(used) + 2), jac=True, method="L-BFGS-B", options={"maxiter": ROUNDS}
+    ).x
+    weights = np.zeros(1 << DEBRIS_BITS)
+    weights[used] = point[2:] * units
+    return weights, point[1] / 100
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("packages", type=Path)
+    args = parser.parse_args()
+    samples = Samples(args.data, args.packages, "train")
+    debris, prose = samples.not_language(N_DEBRIS), samples.prose(N_PROSE)
+    mashed = debris.pop("keyboard mashing")
+    for kind in set(prose) - {"sentences", "web text", "posts", "decorated posts"}:
+        del prose[kind][N_DEBRIS:]
+    codes = odd_codes(debris, prose["sentences"] + prose["web text"] + prose["posts"])
+    # The tokeniser reads the odd chars from the file, and the slots depend on them.
+    np.savez(DEBRIS_TABLES, odd_codes=codes, weights=np.zeros(1 << DEBRIS_BITS, np.int8), plain=0)
+    weights, plain = fit(*([x for own in kinds.values() for x in own] for kinds in (debris, prose)))
+    mashing = fit_mashing(mashed, prose["sentences"] + prose["posts"])
+    steps = (weights / DEBRIS_STEP * WEIGHTS_PER_STEP).round().clip(-127, 127).astype(np.int8)
+    np.savez_compressed(
+        DEBRIS_TABLES,
+        odd_codes=codes,
+        mashing=mashing,
+        weights=steps,
+        plain=round(plain / DEBRIS_STEP),
+    )
+    print(f"{len(codes)} odd chars, {np.count_nonzero(steps)} weights, {plain:.2f} a plain word")
+
+
+if __name__ == "__main__":
+    main()

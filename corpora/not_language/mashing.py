@@ -1,0 +1,63 @@
+"""Made-up keyboard mashing, and the weights of letter triples that tell it from words."""
+
+from random import Random
+
+import numpy as np
+import regex
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+from deciban.text.scanning.debris import (
+    DEBRIS_STEP,
+    MASHING_SLOTS,
+    SHORTEST_MASHING,
+    WEIGHTS_PER_STEP,
+    mashing_slot,
+)
+from deciban.training import LANGUAGE_TOKENIZER
+
+_QWERTY = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_KEYBOARDS = (*[_QWERTY] * 6, ("azertyuiop", "qsdfghjklm", "wxcvbn"))
+_KEYBOARDS += (("йцукенгшщзх", "фывапролджэ", "ячсмитьбю"),)
+
+
+def mashing(draw: Random) -> str:
+    """Return a few words, each a slide along a row, a repeated roll, or a drumming of two hands."""
+    rows = draw.choice(_KEYBOARDS)
+    return " ".join(_word(rows, draw) for _ in range(draw.choice([1, 2, 2, 3, 5])))
+
+
+def fit_mashing(mashed: list[str], prose: list[str]) -> np.ndarray:
+    """Return the table for `weigh_mashing`. Each distinct word counts once, so rare ones count."""
+    may_be_mashed = regex.compile(rf"[\0-\xff\u0400-\u04ff].{{{SHORTEST_MASHING - 1},}}").match
+    mashed, prose = (
+        sorted(filter(may_be_mashed, set(LANGUAGE_TOKENIZER.split("\n".join(texts)))))
+        for texts in (mashed, prose)
+    )
+    slots, bounds = [], [0]
+    for word in mashed + prose:
+        codes = [0, 0, *map(ord, word), 0]
+        slots += map(mashing_slot, codes, codes[1:], codes[2:])
+        bounds.append(len(slots))
+    shape = len(bounds) - 1, MASHING_SLOTS
+    triples = sparse.csr_matrix((np.ones(len(slots)), slots, bounds), shape)
+    model = LogisticRegression(max_iter=200).fit(triples, np.arange(shape[0]) < len(mashed))
+    steps = model.coef_[0] / DEBRIS_STEP * WEIGHTS_PER_STEP
+    steps[mashing_slot(0, 0, 0)] = model.intercept_[0] / DEBRIS_STEP
+    return steps.round().clip(-127, 127).astype(np.int8)
+
+
+def _word(rows: tuple[str, ...], draw: Random) -> str:
+    row, length, style = draw.choices(rows, [2, 5, 1])[0], draw.randint(4, 12), draw.randrange(4)
+    first = draw.choice([0, draw.randrange(len(row) - 3)])
+    if style == 0:
+        return row[first : first + length]
+    if style == 1:
+        return (row[first : first + draw.randint(3, 4)] * 4)[: max(length, 5)]
+    word, row = "", rows[1] if style == 2 else row
+    while len(word) < length:
+        own = row if draw.random() < 0.85 else draw.choice(rows)
+        first = draw.randrange(len(own) - 2)
+        fingers = own[first : first + 4]
+        word += "".join(draw.sample(fingers, draw.randint(2, 3)))
+    return word

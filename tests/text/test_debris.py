@@ -1,0 +1,56 @@
+import pytest
+
+from deciban.tables.table import DEBRIS
+from deciban.text import Texts, Tokenizer
+from deciban.text.scanning.debris import DEBRIS_STEP, LEAST_DEBRIS, MOST_DEBRIS
+from deciban.training import LANGUAGE_TOKENIZER, Counts, train_lexicon
+
+RUSSIAN = "Поезд отправляется с третьего пути через пять минут"
+NOT_LANGUAGE = [
+    "while (node != NULL) { free_list(node->next); size -= 1; }",
+    "nav > ul li:hover { color: #fff; margin: 0 4px; }",
+    '{"name": "lamp", "tags": ["desk", "light"], "stock": 4}',
+    "SELECT city, SUM(unit_price) FROM sales WHERE year = 2020;",
+    r"\sqrt{a^2 + b^2} \le \max_{k} \lambda_k",
+    "2024-01-09 08:15:02 ERROR [db-2] conn=17 reset",
+    RUSSIAN.encode().decode("cp1251"),
+    RUSSIAN.encode("cp1251").decode("cp1252"),
+    b"Nobody had told the driver about it.".decode("utf-16-le"),
+    " ".join("all rights reserved"),
+]
+PROSE = [
+    RUSSIAN,
+    "Call `items.sort(key=len)` first, or the longest names will be printed before the others.",
+    "@anna_k so happy for you!!! ^_^ #best_day https://example.com/a?b=1",
+    "PLEASE DO NOT FEED THE DUCKS",
+    "Itâ€™s the cafÃ© that we went to last year, isnâ€™t it?",
+]
+
+
+def debris(text):
+    return LANGUAGE_TOKENIZER.tokenize(text).units.debris
+
+
+@pytest.mark.parametrize("text", NOT_LANGUAGE)
+def test_what_is_not_language_has_evidence_against_prose(text):
+    assert debris(text).sum() * DEBRIS_STEP > 5
+    assert LEAST_DEBRIS <= debris(text).min() <= debris(text).max() <= MOST_DEBRIS
+
+
+@pytest.mark.parametrize("text", PROSE)
+def test_prose_has_none_even_with_a_snippet(text):
+    assert debris(text).sum() * DEBRIS_STEP < 2
+
+
+def test_other_tokenisers_weigh_nothing():
+    assert not Tokenizer(strip_noise=True).tokenize(NOT_LANGUAGE[0]).units.debris.any()
+
+
+def test_a_tally_sums_the_words_and_adds_mashing():
+    counts = Counts(LANGUAGE_TOKENIZER).update(["the thing is there", RUSSIAN], ["en", "ru"])
+    lexicon = train_lexicon(counts).tables[0]
+    texts = ["the_thing = is[there]; " * 40, "the windowsill", "the sdfghj"]
+    ((_, tokens),) = LANGUAGE_TOKENIZER.runs(Texts.of(texts))
+    code, plain, mashed = lexicon.tally(tokens).counts[:, DEBRIS]
+    assert [code, plain] == [debris(text).sum() * DEBRIS_STEP for text in texts[:2]]
+    assert mashed > plain + 3
