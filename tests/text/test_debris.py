@@ -31,15 +31,20 @@ def debris(text):
     return LANGUAGE_TOKENIZER.tokenize(text).units.debris
 
 
+def strength(text):
+    """A model divides the sum by about the root of the number of words."""
+    return debris(text).sum() * DEBRIS_STEP / len(debris(text)) ** 0.5
+
+
 @pytest.mark.parametrize("text", NOT_LANGUAGE)
 def test_what_is_not_language_has_evidence_against_prose(text):
-    assert debris(text).sum() * DEBRIS_STEP > 5
+    assert strength(text) > 2
     assert LEAST_DEBRIS <= debris(text).min() <= debris(text).max() <= MOST_DEBRIS
 
 
 @pytest.mark.parametrize("text", PROSE)
-def test_prose_has_none_even_with_a_snippet(text):
-    assert debris(text).sum() * DEBRIS_STEP < 2
+def test_prose_has_little_even_with_a_snippet(text):
+    assert strength(text) < 1
 
 
 def test_other_tokenisers_weigh_nothing():
@@ -49,7 +54,7 @@ def test_other_tokenisers_weigh_nothing():
 def test_a_tally_sums_the_words_and_adds_mashing():
     counts = Counts(LANGUAGE_TOKENIZER).update(["the thing is there", RUSSIAN], ["en", "ru"])
     lexicon = train_lexicon(counts).tables[0]
-    texts = ["the_thing = is[there]; " * 40, "the windowsill", "the sdfghj"]
+    texts = ["the_thing = is[there]; " * 40, "windowsill", "sdfghj"]
     ((_, tokens),) = LANGUAGE_TOKENIZER.runs(Texts.of(texts))
     code, plain, mashed = lexicon.tally(tokens).counts[:, DEBRIS]
     assert [code, plain] == [debris(text).sum() * DEBRIS_STEP for text in texts[:2]]
