@@ -99,7 +99,7 @@ def test_the_fitting_kernel_scores_as_the_model_does(n_classes, smoothing):
     table = folds.recipe.table_of(weights.onto(folds.rows(rest, is_kept), is_kept, bands))
     expected = tally_texts(table, Texts.of([texts[row] for row in rows])).sums[:, WEIGHTED]
     sums = descent.score(rows, weights)[0]
-    np.testing.assert_allclose(sums - sums[:, :1], expected - expected[:, :1], atol=1e-3)
+    np.testing.assert_allclose(sums - sums[:, :1], expected - expected[:, :1], atol=5e-3)
 
 
 def test_blind_weights_do_not_depend_on_the_hidden_fold():

@@ -70,7 +70,7 @@ class KeyIndex:
             )
         if len(self) + len(keys) > len(self._slots.keys):
             known = self.keys
-            self._slots = _allocate(2 * len(known) + len(keys))
+            self._slots = _allocate(len(known) + len(keys))  # at least twice as many slots
             self._probe(known, insert=True)
         return self._probe(keys, insert=True)
 

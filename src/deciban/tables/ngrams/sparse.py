@@ -36,26 +36,30 @@ def is_dense_row(lengths: Any, n_classes: int) -> Flags:
     return np.asarray(lengths) >= max(2, n_classes / 4)
 
 
-def row_adder(floats: Any, number: Any, lanes: int) -> Callable[..., None]:
+def row_adder(
+    floats: Any, number: Any, lanes: int, stored: Any = None, read: Any = load
+) -> Callable[..., None]:
     """Return the routine for one type of array and `number`. Dense rows go `lanes` at a time.
 
     Left to itself, the compiler takes 32 values at a time and the rest singly: slow for 50 classes.
+    Values may be `stored` in another type of array, from which `read` loads them as numbers.
     """
+    stored = stored or floats
 
     @inline
     def add_row(
-        sums: floats, scale: float, values: floats, columns: Int32s, length: int, is_dense: bool
+        sums: floats, scale: float, values: stored, columns: Int32s, length: int, is_dense: bool
     ) -> None:
         factor, k = number(scale), 0
         if is_dense:
             while k + lanes <= length:
-                store(sums, k, load(values, k, lanes) * factor + load(sums, k, lanes))
+                store(sums, k, read(values, k, lanes) * factor + load(sums, k, lanes))
                 k += lanes
             while k < length:
-                sums[k] += factor * values[k]
+                sums[k] += factor * number(values[k])
                 k += 1
         else:
             for k in range(length):
-                sums[columns[k]] += factor * values[k]
+                sums[columns[k]] += factor * number(values[k])
 
     return add_row

@@ -48,10 +48,14 @@ class FoldCounts:
 
     def __init__(self, recipe: Recipe, counts: Counts, sample: Sample, unit: float) -> None:
         self.recipe, self.unit, self._counts, self._sample = recipe, unit, counts, sample
-        self.sizes, self.matrix = counts.vocabulary.sizes, counts.matrix
-        self._layout = SparseRows.of(self.matrix.indptr, self.matrix.indices, self.matrix.shape[1])
+        self.sizes, matrix = counts.vocabulary.sizes, counts.matrix
+        self.layout = SparseRows.of(matrix.indptr, matrix.indices, matrix.shape[1])
+        self._data = narrowed(matrix.data)
         self._bags = Bags.empty(counts.commonest_first())
+        del matrix
+        counts.shrink()
         self._bags.extend(sample.passages, counts.vocabulary, recipe.repeats)
+        counts.vocabulary.shrink()
         self._folds = [narrowed(self._count(sample.folds == f)) for f in range(sample.n_folds)]
 
     @property
@@ -61,8 +65,13 @@ class FoldCounts:
 
     @property
     def totals(self) -> Floats:
-        """Each token's count with nothing taken out."""
-        return self._counts.totals
+        """Each token's count with nothing taken out, or 0 if it is too rare to keep."""
+        return self.without([]).margins.by_token
+
+    @property
+    def size(self) -> float:
+        """The summed counts."""
+        return float(self._data.sum(dtype=float))
 
     def tokens_in(self, texts: Iterable[str]) -> Flags:
         """Mark the tokens that occur in some texts."""
@@ -98,15 +107,15 @@ class FoldCounts:
         """Return the counts outside some folds. `more` marks further passages to take out."""
         parts = [self._folds[fold] for fold in folds]
         parts += [] if more is None else [narrowed(self._count(more))]
-        data = self.matrix.data.copy()
+        data = self._data.astype(float)
         for part in parts:
             data -= part
             if part.dtype.kind == "f":
                 data *= data > 1e-6 * part  # less is what rounding leaves
         by_token = np.empty(len(self.keys))
-        by_class, everything = np.zeros((2, self.matrix.shape[1]))
+        by_class, everything = np.zeros((2, self.layout.n_columns))
         least = self.recipe.least_total(self.unit)
-        n_tokens = _add_margins(self._layout, data, least, by_token, by_class, everything)
+        n_tokens = _add_margins(self.layout, data, least, by_token, by_class, everything)
         return Rest(data, Margins(by_token, by_class, n_tokens), everything > 0)
 
     def table(self, rest: Rest, is_wanted: Flags) -> NgramTable:
@@ -132,12 +141,15 @@ class FoldCounts:
         A row that `target` gives room for every class is written in full, without its columns.
         """
         scales = self._scales(rest, ids)
-        _scale_rows(self._layout, rest.data, ids, scales.of_token, scales.of_class, target, values)
+        _scale_rows(self.layout, rest.data, ids, scales.of_token, scales.of_class, target, values)
         np.log1p(values, out=values)
         return scales.base
 
     def _matrix_of(self, rest: Rest) -> csr_array:
-        return csr_array((rest.data, self.matrix.indices, self.matrix.indptr), self.matrix.shape)
+        layout, shape = self.layout, (self.layout.n_rows, self.layout.n_columns)
+        # SciPy would widen the columns to match the bounds.
+        bounds = layout.bounds.astype(np.int32) if len(rest.data) < 2**31 else layout.bounds
+        return csr_array((rest.data, layout.columns, bounds), shape)
 
     def _scales(self, rest: Rest, ids: Int32s | Int64s) -> Scales:
         margins = rest.margins._replace(by_token=rest.margins.by_token[ids])
@@ -147,9 +159,9 @@ class FoldCounts:
         """Return what some passages add to each entry of the matrix."""
         labels, weights, rows = self._sample.labels, self._sample.weights, np.flatnonzero(is_inside)
         rows = rows[np.argsort(labels[rows], kind="stable")]
-        data, sums = np.zeros(self.matrix.nnz), aligned((len(self.keys),), float)
+        data, sums = np.zeros(len(self._data)), aligned((len(self.keys),), float)
         used = aligned((len(self.keys) + 1,), np.int32)
-        _count_bags(self._layout, self._bags, rows, len(rows), labels, weights, sums, used, data)
+        _count_bags(self.layout, self._bags, rows, len(rows), labels, weights, sums, used, data)
         return data
 
 

@@ -30,7 +30,7 @@ def growth_of_fit(folds: FoldCounts, sample: Sample, fold: int) -> Floats:
         tally_texts(each, texts).sums[np.arange(len(rows)), FIT, sample.labels[rows]].sum()
         for each in tables
     )
-    total = folds.matrix.data.sum()
+    total = folds.size
     rest = total - folds.size_of(sample.folds == fold)
     least = rest - folds.size_of(is_removed)
     steps = np.log(total / rest) / np.log(rest / least) if rest > least > 0 else 0

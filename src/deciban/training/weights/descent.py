@@ -11,12 +11,13 @@ An AdaGrad step follows, of the bands' weights or else of the tokens' weights an
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from deciban._jit import Struct, address, inline, kernel, prefetch, tail
-from deciban._jit.vectors import load, total
-from deciban.arrays import Bytes, Float32s, Floats, Int64s
+from deciban._jit import Struct, address, generic, inline, kernel, prefetch, tail
+from deciban._jit.vectors import convert, load, reinterpret, total
+from deciban.arrays import Bytes, Float32s, Floats, Int64s, UInt16s
 from deciban.tables.ngrams.sparse import SparseRows, row_adder
 from deciban.training.held_out.bags import Bags, unpack
 
@@ -27,6 +28,8 @@ OCTAVES = 10
 N_BANDS = 1 + 16 * OCTAVES
 #: Rows are read this many values at a time, so the arrays that hold them need as many to spare.
 LANES = 8
+#: The folds' log factors are the largest array in a fit, so they are kept as steps of this size.
+FACTOR_STEP = np.float32(2**-11)
 #: A correction is stored inside the weighted factor, so its token must keep some weight.
 LEAST_WEIGHT = 0.2
 
@@ -36,7 +39,18 @@ _BAND_RATE, _WEIGHT_RATE, _CORRECTION_RATE = 0.05, np.float32(1.2), np.float32(0
 _SETTLED = 0.995
 # Added to AdaGrad's sum of squares, so that a token's first small gradients stay small steps.
 _INERTIA = np.float32(0.3)
+_ROUNDER = np.float32(2**23)  # a float whose lowest bit is worth 1
+_ROUNDER_BITS = int(_ROUNDER.view(np.int32))
+
+
+@generic
+def _load_steps(steps: Any, index: int, lanes: int) -> Any:
+    widened = convert(load(steps, index, LANES), np.int32)
+    return reinterpret(widened | _ROUNDER_BITS, np.float32) - _ROUNDER
+
+
 _add_row = row_adder(Float32s, np.float32, LANES)
+_add_steps = row_adder(Float32s, np.float32, LANES, UInt16s, _load_steps)
 
 
 class FoldTables(Struct):
@@ -44,7 +58,7 @@ class FoldTables(Struct):
 
     rows: SparseRows  # by token
     stride: int  # from one fold's factors to the next
-    factors: Float32s  # by fold and entry
+    factors: UInt16s  # by fold and entry
     bases: Float32s  # by fold and class
     bands: Bytes  # by fold and token
 
@@ -83,11 +97,11 @@ def _padded(width: int) -> int:
 
 
 @inline
-def _dot(padded: Float32s, row: Float32s, count: int) -> float:
+def _dot(padded: Float32s, row: UInt16s, count: int) -> float:
     """Return the dot product of two rows, of which the first is zero past its end."""
     sums = load(padded, 0, LANES) * 0
     for k in range(0, count, LANES):
-        sums = load(padded, k, LANES) * load(row, k, LANES) + sums
+        sums = load(padded, k, LANES) * _load_steps(row, k, LANES) + sums
     return total(sums)
 
 
@@ -124,7 +138,8 @@ def _sum_bag(
         total_weight += weight
         first, is_dense = bounds[token], bounds[token + 1] - bounds[token] == width
         length = _padded(width) if is_dense else bounds[token + 1] - first
-        _add_row(sums, weight, tail(factors, first), tail(columns, first), length, is_dense)
+        scale = weight * FACTOR_STEP
+        _add_steps(sums, scale, tail(factors, first), tail(columns, first), length, is_dense)
         if token < n_corrected:
             own = tail(corrections, token * width)
             _add_row(sums, multiple, own, columns, _padded(width), True)
@@ -181,13 +196,13 @@ def _step(
         token, multiple = tokens[i], multiples[i]
         if bands[token] == UNSEEN:
             continue
-        slope, first, length = base_slope, bounds[token], bounds[token + 1] - bounds[token]
+        slope, first, length = np.float32(0), bounds[token], bounds[token + 1] - bounds[token]
         if length == width:
             slope += _dot(errors, tail(factors, first), width)
         else:
             for k in range(first, first + length):
-                slope += errors[columns[k]] * factors[k]
-        slope *= multiple
+                slope += errors[columns[k]] * np.float32(factors[k])
+        slope = (slope * FACTOR_STEP + base_slope) * multiple
         if of_bands:
             squares.band_slopes[bands[token]] += slope
             continue

@@ -23,6 +23,7 @@ from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.sample import Sample
 from deciban.training.weights.descent import (
+    FACTOR_STEP,
     LANES,
     N_BANDS,
     OCTAVES,
@@ -177,7 +178,7 @@ class _Descent:
         importance = sample.importance[self._passage_of]
         importance[len(sample.passages) :] *= _SNIPPET_IMPORTANCE
 
-        bags, matrix, n_classes = counts.take_bags(), counts.matrix, sample.n_classes
+        bags, n_classes = counts.take_bags(), sample.n_classes
         if start is None:
             # Most tokens are in no example whose table knows them, so nothing is learned of those.
             bags.sift(self.folds, counts.known_outside())
@@ -185,14 +186,14 @@ class _Descent:
             start = Weights.blank(bags.ids, counts.keys[bags.ids], n_corrected, n_classes)
         self._shared, self._earlier, ids = start, start.progress.earlier, start.ids
         n_tokens, n_corrected = len(ids), len(start.corrections)
-        lengths = np.diff(matrix.indptr)[ids]
+        lengths = np.diff(counts.layout.bounds)[ids]
         lengths[is_dense_row(lengths, n_classes)] = n_classes
         bounds = np.append(0, np.cumsum(lengths, dtype=np.int64))
         self._bags, self._labels = bags, sample.labels[self._passage_of]
         self._tables = FoldTables(
             rows=SparseRows.of(bounds, np.zeros(bounds[-1], np.int32), n_classes),
             stride=bounds[-1] + LANES,
-            factors=aligned((sample.n_folds, bounds[-1] + LANES), np.float32),
+            factors=aligned((sample.n_folds, bounds[-1] + LANES), np.uint16),
             bands=np.empty((sample.n_folds, n_tokens), np.uint8),
         )
         self._objective = Objective(
@@ -319,10 +320,13 @@ class _Descent:
         sizes = counts.sizes[ids]
         for fold in range(self._sample.n_folds):
             rest = counts.without({fold} if hidden is None else {fold, hidden})
-            self._bases[fold] = counts.smooth_into(tables.rows, tables.factors[fold], rest, ids)
+            values = np.zeros(tables.stride, np.float32)
+            self._bases[fold] = counts.smooth_into(tables.rows, values, rest, ids)
+            values /= FACTOR_STEP
+            tables.factors[fold] = np.rint(values, out=values).clip(0, 2**16 - 1, out=values)
             tables.bands[fold] = bands_of(sizes, rest.margins.by_token[ids] / counts.unit)
             self._is_counted[fold] = rest.is_counted
-            del rest  # or two would be held at once
+            del rest, values  # or two would be held at once
 
     def _load(self, weights: Weights) -> None:
         fitted = self._fitted
