@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -95,3 +96,13 @@ def probes(sentences):
     """Texts that the models have not seen, from empty to several pieces long."""
     unseen = sentences[0][1::2]
     return [*unseen[::5], "", "?!", "harbours", " ".join(unseen), "\n".join(unseen * 25)]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=["--disable-gpu"])

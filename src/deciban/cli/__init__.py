@@ -26,6 +26,7 @@ COMMANDS = {
     "compare": "show one text's posterior under each correction",
     "segment": "split a text into spans of one language or class",
     "verify": "weigh whether two sets of texts have the same author",
+    "serve": "answer over HTTP, with a live page to try a model on",
     "info": "describe a model",
 }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from deciban import report
+from deciban.choices import label_named
 from deciban.cli import options, views
 from deciban.cli.console import Progress, note
 from deciban.files.labelled import Example
@@ -88,7 +89,7 @@ def _class_names(covers: dict[str, tuple[int, ...]]) -> dict[tuple[int, ...], st
 
 def _columns_of(example: Example, model: Model) -> tuple[int, ...]:
     try:
-        label = options.label_named(example.label, model)
+        label = label_named(example.label, model)
         return tuple(
             np.flatnonzero(candidates_named([label], model.decision)[model.candidates]).tolist()
         )

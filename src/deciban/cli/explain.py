@@ -1,15 +1,13 @@
 """``deciban explain``: each token's evidence in one text."""
 
 import argparse
-from typing import Any
 
 from deciban import report
 from deciban.cli import compare as shared
 from deciban.cli import views
 from deciban.cli.options import positive
 from deciban.explain.comparison import compare
-from deciban.explain.explanation import Explanation
-from deciban.report.summary import TOP, WeighedTokens
+from deciban.report.summary import TOP, with_strongest
 from deciban.report.terminal.views import explanation_text
 
 
@@ -28,14 +26,6 @@ def run(args: argparse.Namespace) -> None:
     views.show(
         args,
         text=lambda: explanation_text(compare(explanation, args.discount, args.level), args.top),
-        json=lambda: _with_strongest(explanation, top),
+        json=lambda: with_strongest(explanation, top),
         html=lambda: report.explanation_html(explanation, args.discount, args.level, top=top),
     )
-
-
-def _with_strongest(explanation: Explanation, top: int) -> dict[str, Any]:
-    ours, theirs = WeighedTokens(explanation).strongest(explanation.share, top)
-    return explanation.to_dict() | {
-        "strongest_for": [token._asdict() for token in ours],
-        "strongest_against": [token._replace(share=-token.share)._asdict() for token in theirs],
-    }

@@ -12,9 +12,10 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import deciban
+from deciban.choices import chosen
 from deciban.cli.console import note
 from deciban.files.formats import INPUT_SUFFIXES, READERS, format_of
 from deciban.files.labelled import Example, Labelling, read_examples
@@ -83,7 +84,7 @@ def add_model_options(parser: argparse.ArgumentParser, *, required: bool = False
 
 
 def add_prior_option(parser: argparse._ActionsContainer, default: str) -> None:
-    """Add ``--prior``, for `with_prior`."""
+    """Add ``--prior``, for `chosen`."""
     parser.add_argument(
         "--prior",
         type=_prior,
@@ -105,23 +106,7 @@ def _prior(value: str) -> str | dict[str, float]:
 
 def load_model(args: argparse.Namespace) -> Model:
     """Load the model that the options describe."""
-    model = deciban.load(args.model)
-    if args.languages:
-        model = model.restrict([label_named(name, model) for name in args.languages])
-    return with_prior(model, args.prior)
-
-
-def label_named(name: str, model: Model) -> Any:
-    """Find the label that a name spells: a model trained in Python may have numbers for labels."""
-    return next((label for label in model.labels.tolist() if str(label) == name), name)
-
-
-def with_prior(model: Model, prior: Any) -> Model:
-    """Apply the value of ``--prior``."""
-    if isinstance(prior, dict):
-        weights = {label_named(name, model): w for name, w in prior.items() if name != "*"}
-        return model.with_prior(weights, others=prior.get("*", 1.0))
-    return model.with_prior(prior) if prior else model
+    return chosen(deciban.load(args.model), args.languages, args.prior)
 
 
 def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) -> None:

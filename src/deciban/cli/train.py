@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from deciban.choices import chosen
 from deciban.cli import options
 from deciban.cli.console import Progress, note
 from deciban.escaping import printable
@@ -87,7 +88,7 @@ def run(args: argparse.Namespace) -> None:
         digest = Digest.of(examples, parameters, args.jobs)
         digest.check()
         model = digest.model(rejection, args.jobs, is_last=True)
-    options.with_prior(model, args.prior).save(args.output)
+    chosen(model, prior=args.prior).save(args.output)
     shown = [f"{printable(label)} {size:,}" for label, size in sizes.most_common(_CLASSES_SHOWN)]
     note(
         f"wrote {args.output}: {counted(sizes.total(), 'text')} in {len(sizes):,} classes "

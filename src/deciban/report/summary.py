@@ -226,3 +226,12 @@ class WeighedTokens:
 
         signed = np.asarray(totals, np.float64)
         return side(signed), side(-signed)
+
+
+def with_strongest(explanation: Explanation, top: int) -> dict[str, Any]:
+    """Return an explanation as JSON values, with the `top` tokens of each side."""
+    ours, theirs = WeighedTokens(explanation).strongest(explanation.share, top)
+    return explanation.to_dict() | {
+        "strongest_for": [token._asdict() for token in ours],
+        "strongest_against": [token._replace(share=-token.share)._asdict() for token in theirs],
+    }

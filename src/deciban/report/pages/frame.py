@@ -5,17 +5,16 @@ import hashlib
 import json
 from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
 from inspect import getmembers, isfunction
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from deciban.escaping import defused, printable, prose
 from deciban.report import wording
 
-_SCRIPTS = ("wording.js", "charts.js", "highlight.js", "explanation.js", "page.js")
+_ASSETS = ("page.css", "wording.js", "charts.js", "highlight.js", "explanation.js", "page.js")
 
 
 def render(template: str, **context: Any) -> str:
@@ -24,12 +23,12 @@ def render(template: str, **context: Any) -> str:
     A template that extends ``page.html`` needs a `title`. The filters are ``name``, which isolates
     a user's label from the text around it, ``prose``, and the functions of `wording`.
     """
-    return _environment().get_template(template).render(context)
+    return environment().get_template(template).render(context)
 
 
 def macros(template: str) -> Any:
     """Return an object whose methods are the macros of a file of ``templates/``."""
-    return _environment().get_template(template).module
+    return environment().get_template(template).module
 
 
 def name(label: object) -> Markup:
@@ -46,27 +45,33 @@ def framed(page: str, height: int) -> str:
     return str(frame.format(page, height))
 
 
-def _asset(file: str) -> str:
-    return (files(__package__) / "templates" / file).read_text(encoding="utf-8")
-
-
 @cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__),
+def environment(package: str = __package__, extras: tuple[str, ...] = ()) -> Environment:
+    """Return the templates of the reports and of `package`, with its `extras` in every page.
+
+    They are style sheets and scripts in its ``templates/``.
+    """
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader(__package__)])
+    pages = Environment(
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: defused(value) if type(value) is str else value,
     )
+
+    def joined(suffix: str) -> str:
+        names = (file for file in (*_ASSETS, *extras) if file.endswith(suffix))
+        return "\n".join(loader.get_source(pages, file)[0] for file in names)
+
     spelling = f"const SPELLING = {json.dumps(wording.SPELLING)};"
-    script = "\n".join(['"use strict";', spelling, *map(_asset, _SCRIPTS)])
-    environment.globals.update(
+    script = "\n".join(['"use strict";', spelling, joined(".js")])
+    pages.globals.update(
         version=version("deciban"),
-        style=Markup(_asset("page.css")),
+        style=Markup(joined(".css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
-    environment.filters.update(getmembers(wording, isfunction), name=name, prose=prose)
-    return environment
+    pages.filters.update(getmembers(wording, isfunction), name=name, prose=prose)
+    return pages

@@ -13,6 +13,6 @@ def segmentation_html(segmentation: Segmentation, *, title: str = "Segmentation"
         title=title,
         spans=segmentation,
         shares=shares,
-        ranks={label: rank for rank, label in enumerate(shares)},
+        ranks=list(shares),
         voice=voice,
     )

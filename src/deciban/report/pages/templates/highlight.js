@@ -6,20 +6,11 @@ class Highlight {
   constructor(root) {
     this.root = root;
     this.box = root.querySelector(".text");
-    this.inView = new Set();
-    const watcher = new IntersectionObserver((entries) => this.scrolled(entries), {
+    this.watcher = new IntersectionObserver((entries) => this.scrolled(entries), {
       root: this.box,
       rootMargin: "100%",
     });
-    this.size = 0;
-    for (const block of this.box.children) {
-      block.first = this.size;
-      this.size += block.dataset.cuts ? block.dataset.cuts.split(" ").length >> 1 : block.childElementCount;
-      watcher.observe(block);
-    }
-    this.inView.add(this.box.firstElementChild);
-    // One piece at a time is a tab stop, so that Tab passes over a long text.
-    if (this.size) this.rove(this.pieceAt(0));
+    this.load();
     this.box.addEventListener("mouseover", (event) => this.point(event.target));
     this.box.addEventListener("focusin", (event) => this.point(event.target));
     this.box.addEventListener("click", (event) => this.choose(event.target));
@@ -27,6 +18,21 @@ class Highlight {
     for (const type of ["mouseleave", "focusout"]) this.box.addEventListener(type, () => this.point(null));
     addEventListener("scroll", () => this.pointed && this.point(this.pointed), true);
     addEventListener("beforeprint", () => [...this.box.children].forEach((block) => this.paint(block)));
+  }
+
+  // Takes up the blocks that are now in the box.
+  load() {
+    this.watcher.disconnect();
+    this.point(null);
+    this.size = 0;
+    for (const block of this.box.children) {
+      block.first = this.size;
+      this.size += block.dataset.cuts ? block.dataset.cuts.split(" ").length >> 1 : block.childElementCount;
+      this.watcher.observe(block);
+    }
+    this.inView = new Set([this.box.firstElementChild]);
+    // One piece at a time is a tab stop, so that Tab passes over a long text.
+    if (this.size) this.rove(this.pieceAt(0));
   }
 
   // `share(i)` is piece i's evidence in decibans, and `describe(i)` the nodes of its tooltip.

@@ -1,0 +1,134 @@
+"""The page at ``/``, and the view of a text that it asks for as the reader types.
+
+Every figure is worked out here, through the same `Explanation` as a report's. The page's script
+only puts the parts in their places.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from deciban.arrays import Floats
+from deciban.evidence import DECIBANS_PER_NAT, Discount, log_odds_against_rest
+from deciban.explain.explanation import Correction, Explanation
+from deciban.report import wording
+from deciban.report.charts import DISCOUNTED, NAIVE, rounded, running_odds
+from deciban.report.pages.frame import environment
+from deciban.report.pages.highlight import blocks
+from deciban.report.pieces import Pieces, shade_steps, shades
+from deciban.report.summary import Finding, Voice
+from deciban.serve.examples import LANGUAGE_EXAMPLES, Example
+from deciban.serve.requests import ViewRequest
+from deciban.serve.service import Service
+
+_LEADERS = 4
+_CURVE_POINTS = 200
+_MARKED = 30
+
+
+class LivePage:
+    """The page for one service."""
+
+    def __init__(self, service: Service, examples: Sequence[str] | None) -> None:
+        self._service = service
+        self._templates = environment(__package__, ("live.css", "live.js"))
+        if examples is None:
+            self._examples = LANGUAGE_EXAMPLES if service.model.of_languages else []
+        else:
+            self._examples = [Example(wording.excerpt(text, 28), text) for text in examples]
+
+    def html(self) -> str:
+        """Return the page, with no text in it."""
+        model = self._service.model
+        return self._templates.get_template("live.html").render(
+            title="Live",
+            of_languages=model.of_languages,
+            classes=model.classes[np.argsort(-model.prior, kind="stable")].tolist(),
+            examples=self._examples,
+            most_characters=self._service.limits.explained_characters,
+        )
+
+    def view(self, request: ViewRequest) -> dict[str, Any]:
+        """Return the parts of the page for a text, as escaped HTML and as numbers to draw."""
+        own = self._service.explanation(request)
+        naive = own.under(Correction.naive(own.scorer))
+        tuned = own.under(_at_strength(own, request.strength))
+        voice, spans = Voice(own.model, html=True), own.model.segment(own.text)
+        is_contest = bool(own.weighed.any()) and len(own.classes) > 1
+        parts: Any = self._templates.get_template("live_parts.html").module
+        sides = _Side(naive), _Side(tuned)
+        return {
+            "html": {
+                "verdict": parts.verdict(Finding(own, voice), own.verdict, own.model, voice),
+                "odds": parts.odds(sides, _leaders(own, naive, tuned), voice, request.strength),
+                "spans": parts.spans(spans, voice),
+            },
+            "contest": _contest(own, naive, tuned, voice, request.strength) if is_contest else None,
+        }
+
+
+def _at_strength(own: Explanation, strength: float) -> Correction:
+    """Raise each table's discount to a power: 0 leaves none, and 1 is the model's own."""
+    if strength == 1:
+        return own.correction
+    discounts = tuple(_Raised(discount, strength) for discount in own.correction.discounts)
+    return replace(own.correction, name=f"Strength {strength:g}", discounts=discounts)
+
+
+@dataclass(frozen=True, repr=False)
+class _Raised(Discount):
+    discount: Discount
+    power: float
+
+    def _factor(self, n: Floats, total_weight: Floats) -> Floats:
+        return self.discount(n, total_weight) ** self.power
+
+
+class _Side:
+    """One column of the odds: what a correction makes of the text."""
+
+    def __init__(self, explanation: Explanation) -> None:
+        self.explanation = explanation
+        self.probabilities = explanation.probabilities
+        self.against_rest = log_odds_against_rest(explanation.log_posterior)
+        self.log_odds = explanation.log_odds + explanation.noise_log_odds
+        self.worth = float(explanation.discounts[explanation.table] @ explanation.weight)
+
+
+def _leaders(own: Explanation, *others: Explanation) -> list[tuple[int, Any]]:
+    """Return the model's leading classes with their columns, and each other winner among them."""
+    ranking = np.argsort(-own.log_scores, kind="stable").tolist()
+    winners = [int(each.log_scores.argmax()) for each in others]
+    columns = sorted(list(dict.fromkeys(winners + ranking))[:_LEADERS], key=ranking.index)
+    return [(column, own.classes.item(column)) for column in columns]
+
+
+def _contest(
+    own: Explanation, naive: Explanation, tuned: Explanation, voice: Voice, strength: float
+) -> dict[str, Any]:
+    """Return each word's evidence and the running odds, between the two leaders."""
+    names = [voice.plain(own.label), voice.plain(own.against)]
+    pieces = Pieces.of(own.text, own.start, own.end)
+    fitted, counted, shares = (
+        pieces.gather(each.share) * DECIBANS_PER_NAT for each in (own, naive, tuned)
+    )
+    # The shades are those of the model's own discount, so that another strength shows.
+    steps = shade_steps(fitted)
+    read = np.unique(np.linspace(0, len(own), _CURVE_POINTS).round().astype(np.intp))
+    title = DISCOUNTED if strength == 1 else f"What if: strength {strength:g}"
+    curves = [
+        (name, np.append(each.prior_log_odds, each.running_log_odds)[read])
+        for name, each in ((NAIVE, naive), (title, tuned))
+    ]
+    tokens = [*map(wording.visible, own.tokens)] if len(own) <= _MARKED else []
+    boundary = own.model.stopping_rule().boundary
+    return {
+        "names": names,
+        "blocks": "".join(blocks(pieces, shades(shares, steps))),
+        "shares": rounded(shares),
+        "naive": rounded(counted),
+        "steps": steps.tolist(),
+        "chart": running_odds(curves, read.tolist(), boundary, names, tokens).to_dict(),
+    }

@@ -1,0 +1,118 @@
+"""A model's answers to requests, as the values that the command line prints with ``--json``."""
+
+from dataclasses import replace
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+from deciban.choices import chosen, label_named
+from deciban.evidence.parsing import parse_discount
+from deciban.explain.comparison import compare
+from deciban.explain.explanation import Explanation
+from deciban.model import Model, Verdict
+from deciban.report.summary import with_strongest
+from deciban.scoring.columns import LANGUAGE_COLUMNS, columns_of
+from deciban.scoring.verdict import Language
+from deciban.serve.exchange import TooLargeError
+from deciban.serve.requests import (
+    ClassifyRequest,
+    CompareRequest,
+    ContestRequest,
+    ExplainRequest,
+    Limits,
+    Request,
+    SegmentRequest,
+    TextRequest,
+)
+
+# So many choices of candidates and prior are kept ready.
+_CHOICES = 32
+_ATTRIBUTES = dict(zip(LANGUAGE_COLUMNS, Language._fields, strict=True))
+
+
+class Service:
+    """Answers requests with one model. Any number of threads may share it."""
+
+    def __init__(self, model: Model, limits: Limits) -> None:
+        self.model, self.limits = model, limits
+        layout = columns_of(model.classify_many([]))
+        #: The keys of each verdict, besides "top".
+        self.columns = [*layout.answer, *layout.details]
+        self._cells = attrgetter(*(_ATTRIBUTES.get(name, name) for name in self.columns))
+        self._chosen = lru_cache(_CHOICES)(self._choose)
+
+    def model_for(self, request: Request) -> Model:
+        """Return the model with a request's candidates and prior."""
+        candidates, prior = request.candidates, request.prior
+        if candidates is None and prior is None:
+            return self.model
+        weights = tuple(prior.items()) if isinstance(prior, dict) else prior
+        return self._chosen(tuple(candidates or ()), weights)
+
+    def _choose(self, candidates: tuple[Any, ...], prior: Any) -> Model:
+        # A model remembers its choices, and they theirs. A copy's are forgotten along with it.
+        return chosen(
+            replace(self.model), candidates, dict(prior) if isinstance(prior, tuple) else prior
+        )
+
+    def classify(self, request: ClassifyRequest) -> dict[str, Any]:
+        """Give a verdict on each text."""
+        texts, top, limits = request.texts, request.top, self.limits
+        if len(texts) > limits.texts:
+            raise TooLargeError(
+                f"the batch has {len(texts):,} texts, over {limits.texts:,}; "
+                "send fewer, or raise --max-texts"
+            )
+        model = self.model_for(request)
+        if top and len(texts) * min(top, len(model.classes)) > limits.ranks:
+            raise TooLargeError(f"texts times top is over {limits.ranks:,}; ask for fewer")
+        if request.is_few:
+            return {"verdicts": [self._record(model.classify(text or "", top)) for text in texts]}
+        return {"verdicts": list(map(self._record, model.classify_many(texts, top)))}
+
+    def _record(self, verdict: Verdict) -> dict[str, Any]:
+        record = dict(zip(self.columns, self._cells(verdict), strict=True))
+        if verdict.top:
+            record["top"] = [candidate._asdict() for candidate in verdict.top]
+        return record
+
+    def explain(self, request: ExplainRequest) -> dict[str, Any]:
+        """Take a text apart into each token's evidence between two classes."""
+        explanation = self._contest(request)
+        verdict = self._record(explanation.verdict)
+        return with_strongest(explanation, request.top) | {"verdict": verdict}
+
+    def compare(self, request: CompareRequest) -> dict[str, Any]:
+        """Put the naive posterior beside the model's own, and those under other discounts."""
+        spelled = request.discounts
+        discounts = None if spelled is None else list(map(parse_discount, spelled))
+        return compare(self._contest(request), discounts, request.level).to_dict()
+
+    def segment(self, request: SegmentRequest) -> dict[str, Any]:
+        """Cut a text into spans of one class each. Offsets count code points."""
+        found = self.model_for(request).segment(request.text, request.switch).to_dict()
+        return found | {"shares": {str(label): share for label, share in found["shares"].items()}}
+
+    def describe(self) -> dict[str, Any]:
+        """List the model's classes, and the limits on a request."""
+        classes, names = self.model.classes.tolist(), self.model.decision.names
+        return {
+            "classes": classes,
+            "prior": self.model.prior.tolist(),
+            "names": {str(label): names[label] for label in classes if label in names},
+            "limits": self.limits._asdict(),
+        }
+
+    def explanation(self, request: TextRequest, *names: Any) -> Explanation:
+        """Explain a request's text, between the classes named or else the two leaders."""
+        length, most = len(request.text), self.limits.explained_characters
+        if length > most:
+            raise TooLargeError(
+                f"the text has {length:,} characters, and only {most:,} can be explained at a time"
+            )
+        model = self.model_for(request)
+        labels = (None if name is None else label_named(name, model) for name in names)
+        return model.explain(request.text, *labels)
+
+    def _contest(self, request: ContestRequest) -> Explanation:
+        return self.explanation(request, request.label, request.against)

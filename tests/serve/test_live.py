@@ -1,0 +1,144 @@
+import math
+
+import pytest
+
+import deciban
+from deciban.evidence import DECIBANS_PER_NAT, PowerLaw
+from deciban.report import wording
+from deciban.serve import Limits
+from deciban.text import Tokenizer
+from deciban.training import Counts, compile_model
+
+HOSTILE = "<script>window.ran=1</script><img/src=x/onerror=window.ran=1>{{7*7}}\"'&amp;"
+SPANISH = "¿Dónde está la estación de tren?"
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    context = browser.new_context()
+    yield context.new_page()
+    context.close()
+
+
+@pytest.fixture
+def visit(tab):
+    """Open a service's page. The test fails if it throws, runs a text or asks another host."""
+    faults, asked, urls = [], [], []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda message: "status of 4" in message.text or faults.append(message.text),
+        "request": lambda request: asked.append(request.url),
+    }
+
+    def open_page(client, width=1200):
+        urls.append(client.url)
+        tab.set_viewport_size({"width": width, "height": 800})
+        tab.goto(client.url)
+        return settled(tab)
+
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield open_page
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert tab.evaluate("window.ran") is None
+    assert faults == []
+    assert all(url.startswith((*urls, "data:")) for url in asked)
+
+
+def settled(page):
+    page.wait_for_selector("#board[aria-busy=false]")
+    return page
+
+
+def enter(page, text, field="#text"):
+    page.fill(field, text)
+    return settled(page)
+
+
+def test_strength_is_a_power_of_each_tables_discount(serve, models):
+    text = "the harbour de la ciudad"
+    client, own = serve(models["fitted"]), models["fitted"].explain(text)
+    for strength in (0, 0.5, 1, 2):
+        contest = client.answer("/view", text=text, strength=strength)["contest"]
+        expected = own.discounts[own.table] ** strength * own.weight @ own.log_bayes_factor
+        assert sum(contest["shares"]) == pytest.approx(expected * DECIBANS_PER_NAT, abs=0.01)
+        total = (expected + own.prior_log_odds) * DECIBANS_PER_NAT
+        assert contest["chart"]["series"][1]["y"][-1] == pytest.approx(total, abs=0.01)
+
+
+def test_every_kind_of_model_has_a_view_of_any_text(serve, model):
+    client = serve(model)
+    for text in ("", "?!", "the harbour", "\ud800 la\r\nciudad " * 300):
+        for choice in ({}, {"candidates": ["en"]}, {"prior": {"en": 1, "*": 0}}):
+            parts = client.answer("/view", text=text, strength=0, **choice)["html"]
+            assert 'class="headline' in parts["verdict"]
+            assert "nan" not in "".join(parts.values())
+
+
+def test_by_keyboard_alone(visit, languages):
+    page, own = visit(languages), deciban.load("languages").explain(SPANISH)
+    page.keyboard.type(SPANISH)
+    assert "Spanish" in settled(page).inner_text(".headline")
+    assert wording.likelihood(own.verdict.probability) in page.inner_text(".figures")
+    assert "None of these" in page.inner_text(".figures")
+    assert page.inner_text(".highlight .text") == page.inner_text("#spans .text") == SPANISH
+    naive, fitted = page.locator(".stake b").all_inner_texts()
+    assert fitted == wording.odds(own.log_odds) != naive
+
+    for _ in range(page.locator(".examples button").count() + 3):
+        page.keyboard.press("Tab")
+    page.keyboard.press("End")
+    assert settled(page).locator(".stake b").all_inner_texts()[0] == naive
+    assert page.inner_text(".stake .tuned b") != fitted
+    assert "not fitted" in page.inner_text("#odds")
+    assert wording.likelihood(own.verdict.probability) in page.inner_text(".figures")
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    assert settled(page).inner_text(".stake .tuned b") == fitted
+
+    for key in ("Tab", "End", "ArrowLeft", "ArrowLeft"):
+        page.keyboard.press(key)
+    share = wording.decibans(math.fabs(own.share[own.tokens.index("estación")]))[1:]
+    assert page.inner_text("#tip").split()[:3] == ["estación", "Counts", share]
+
+
+def test_every_example_fits_a_phone(visit, languages):
+    page = visit(languages, width=320)
+    headlines = set()
+    for button in page.locator(".examples button").all():
+        button.click()
+        headlines.add(settled(page).inner_text(".headline"))
+        assert button.get_attribute("aria-pressed") == "true"
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    assert len(headlines) >= 4
+
+
+def test_und_has_its_reason_and_a_mistake_its_cause(visit, languages):
+    page = enter(visit(languages), "12:45")
+    assert "nothing to weigh" in page.inner_text(".figures")
+    assert not page.is_visible("#odds")
+    enter(enter(page, SPANISH), "de, fi", "#candidates")
+    assert "not a candidate" in page.inner_text(".figures")
+    assert "'engl'" in enter(page, "engl", "#candidates").inner_text("#problem")
+    assert not page.is_visible("#verdict")
+    assert not enter(page, "", "#candidates").is_visible("#problem")
+    assert enter(page, "").is_visible(".waiting")
+
+
+def test_texts_and_labels_stay_text(visit, serve):
+    counts = Counts(Tokenizer(pattern=r"\S+")).update([HOSTILE, "two"], [HOSTILE, "</textarea>"])
+    model = compile_model(counts, None, PowerLaw(0.9, 0.5))
+    text = f"{HOSTILE} two"
+    page = visit(serve(model, examples=[text], limits=Limits(explained_characters=100)), 360)
+    assert page.input_value("#text") == page.inner_text(".highlight .text") == text
+    assert HOSTILE in page.inner_text("#odds")
+    page.hover(".highlight .text i")
+    assert HOSTILE in page.inner_text("#tip")
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert HOSTILE[:60] in enter(page, HOSTILE + "!", "#candidates").inner_text("#problem")
+
+    enter(enter(page, "", "#candidates"), "two 😀" * 30)
+    assert "first 100 characters" in page.inner_text("#problem")
+    assert page.inner_text(".highlight .text") == "two 😀" * 20
