@@ -45,7 +45,15 @@ def test_folds_keep_groups_whole_and_leave_every_class_some_text(pairs, n_folds)
 
 def test_folds_are_contiguous_within_each_class():
     folds = assign_folds(np.arange(12) % 2, np.arange(12)[::-1], 3)
-    assert folds.tolist() == [0] * 4 + [1] * 4 + [2] * 4
+    assert folds[::2].tolist() == [0, 0, 1, 1, 2, 2]
+    assert folds[1::2].tolist() == [2, 2, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("n_classes", [2, 20])
+def test_no_fold_takes_the_end_of_every_class(n_classes):
+    rows = np.arange(1000 * n_classes)
+    folds = assign_folds(rows // 1000, rows, 5)
+    assert np.bincount(folds[rows % 1000 >= 900]).tolist() == [20 * n_classes] * 5
 
 
 @pytest.mark.parametrize("text", ["several plain words " * 1000, "没有空格的文字" * 3000])

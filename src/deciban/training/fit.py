@@ -136,13 +136,12 @@ def _starting_point(
 
 
 def _checking_folds(sample: Sample) -> list[int]:
-    """Choose folds to calibrate on: the ends first, as they have the fewest neighbours counted."""
+    """Choose folds to calibrate on: as many as it takes to have enough text."""
     is_fair = sample.is_fair
     folds = np.unique(sample.folds[is_fair]).tolist()
-    queue = [folds[-1], *folds[:-1]]
     size = sum(map(len, itertools.compress(sample.passages, is_fair)))
     wanted = len(folds) * max(_CHECKED_CHARACTERS / size, _CHECKED_PASSAGES / is_fair.sum())
-    return queue if sample.n_folds < 3 else queue[: int(np.ceil(wanted))]
+    return folds if sample.n_folds < 3 else folds[: int(np.ceil(wanted))]
 
 
 class _FittedTable(NamedTuple):

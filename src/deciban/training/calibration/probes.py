@@ -17,9 +17,10 @@ from deciban.training.held_out.sample import Sample
 #: A text of up to about 1,000 words is one passage.
 EXCERPT, PASSAGE, JOINED = range(3)
 
-#: What each cut counts for. A passage counts as much as its three excerpts together.
+#: What each cut counts for. A passage counts as much as its three excerpts together, or more.
 IMPORTANCE = np.array([1 / 6, 1 / 2, 1])
 _MOST_JOINED = 30
+_PARAGRAPH, _LEAST_PART = 400, 0.25
 # Bounds on the passages that are scored, and on passages times classes.
 _MAX_PASSAGES, _CELLS = 3000, 1 << 20
 
@@ -82,5 +83,8 @@ def _cut(
             made.append((gap.join(passages[place] for place in part), part[0], JOINED))
     owners, cuts = np.array([each[1:] for each in made], np.int64).reshape(-1, 2).T
     importance = sample.importance[owners] * IMPORTANCE[cuts]
+    # The parts of a short text are fragments, which say less than whole texts of their length.
+    lengths = np.array([len(passages[owner]) for owner in owners.tolist()])
+    importance *= np.where(cuts == EXCERPT, np.clip(lengths / _PARAGRAPH, _LEAST_PART, 1), 1)
     known = sample.rows[owners], sample.labels[owners], sample.groups[owners]
     return [text for text, _, _ in made], Probes(*known, importance, cuts)

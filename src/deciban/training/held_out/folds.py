@@ -9,6 +9,8 @@ NEVER_HELD_OUT = -1
 
 # A group is large if it fills this much of its class's part of a fold.
 _LARGE = 0.25
+# A fold is made of about this many blocks or more, unless they would have too few groups.
+_BLOCKS, _SHORTEST = 20, 20
 # It is outsized if it fills this much, and at least this share of the class.
 _OUTSIZED, _OUTSIZED_SHARE = 1.5, 0.4
 
@@ -39,7 +41,8 @@ def assign_folds(
 ) -> Int64s:
     """Give each text a fold, keeping groups whole and cutting each class into contiguous blocks.
 
-    Neighbours in a collection often share a topic or a thread, so a shuffle would leak. A class
+    Neighbours in a collection often share a topic or a thread, so a shuffle would leak. But a
+    sorted collection has a class's wrong labels at its ends, so no fold takes every end. A class
     that would lie in one fold is never held out, as nothing of it would be left to count.
 
     Parameters
@@ -53,7 +56,7 @@ def assign_folds(
     --------
     >>> labels, groups = np.array([0, 0, 0, 0, 1, 1, 2]), np.array([0, 0, 1, 1, 2, 3, 4])
     >>> assign_folds(labels, groups, 2).tolist()
-    [0, 0, 1, 1, 0, 1, -1]
+    [0, 0, 1, 1, 1, 0, -1]
     """
     fold_of = _place_large_groups(labels, groups, n_folds)
     by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
@@ -69,9 +72,11 @@ def assign_folds(
             preferred = np.roll(np.arange(n_folds), -turn * len(free))
             fold_of[free] = preferred[np.argsort(taken[preferred], kind="stable")][: len(free)]
         else:
-            room = np.cumsum((len(rows) - n_folds * taken).clip(0))
-            starts = (np.cumsum(sizes) - sizes) * room[-1]
-            fold_of[free] = np.searchsorted(room * sizes.sum(), starts, "right")
+            order = np.roll(np.arange(n_folds), -turn)
+            room = np.cumsum((len(rows) - n_folds * taken[order]).clip(0))
+            rounds = max(min(_BLOCKS // len(by_class), len(free) // (n_folds * _SHORTEST)), 1)
+            starts = (np.cumsum(sizes) - sizes) * rounds % sizes.sum() * room[-1]
+            fold_of[free] = order[np.searchsorted(room * sizes.sum(), starts, "right")]
     folds = fold_of[groups]
     spread: Flags = groups_per_class(labels, folds, len(by_class)) > 1
     if is_backed is not None:
