@@ -3,8 +3,10 @@
     python benchmarks/verification.py DATA                    # PAN 2014, test problems
     python benchmarks/verification.py DATA --cross-validate   # its training problems alone
     python benchmarks/verification.py DATA --background       # topic and length, on c50
+    python benchmarks/verification.py DATA --books            # backgrounds without their groups
 
-DATA holds ``pan14_verification/`` and ``c50/``, each with ``train.jsonl.xz`` and ``test.jsonl.xz``.
+DATA holds ``pan14_verification/``, ``c50/`` and ``novels_en/``, each with
+``train.jsonl.xz`` and ``test.jsonl.xz``.
 """
 
 import argparse
@@ -200,6 +202,34 @@ def background(folder):
         )
 
 
+def books(folder):
+    """Fit on half of the novelists, and verify a new book by each of the others."""
+    train, test = read_records(folder / "train.jsonl.xz"), read_records(folder / "test.jsonl.xz")
+    authors = sorted({record["label"] for record in train})
+    first_book = {record["label"]: record["group"] for record in reversed(train)}
+    first = [record for record in train if record["group"] == first_book[record["label"]]]
+    random, problems = np.random.default_rng(0), []
+
+    def some(records, author, count):
+        own = [record["text"] for record in records if record["label"] == author]
+        return [own[row] for row in random.choice(len(own), count, replace=False)]
+
+    for _ in range(200):
+        author, stranger = random.choice(authors[1::2], 2, replace=False)
+        (questioned,) = some(test, author, 1)
+        problems += [(some(first, known, 3), questioned) for known in (stranger, author)]
+    print_header("Cllr", "as reported", "on new books")
+    for name, records, keys in (
+        ("one book each", first, ("text", "label")),
+        ("two books each", train, ("text", "label")),
+        ("two books each, with groups", train, ("text", "label", "group")),
+    ):
+        columns = ([r[key] for r in records if r["label"] in authors[::2]] for key in keys)
+        verifier = deciban.Verifier().fit(*columns)
+        true = cllr(np.arange(len(problems)) % 2, verifier.decision_function(problems))
+        print_row(name, f"{verifier.background_.cllr:.2f}", f"{true:.2f}")
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -207,11 +237,14 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--cross-validate", action="store_true")
     parser.add_argument("--background", action="store_true")
+    parser.add_argument("--books", action="store_true")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", ".*(far from the|empty or repeated) background")
     with threadpool_limits(1):
         if args.background:
             background(args.data / "c50")
+        elif args.books:
+            books(args.data / "novels_en")
         else:
             pan(args.data / "pan14_verification", args.cross_validate)
 

@@ -91,9 +91,13 @@ def test_naive_posterior_is_that_of_the_untouched_tables(fitted, train, unseen):
     np.testing.assert_allclose(exact.predict_proba(texts, naive=True), expected)
 
 
-def test_streams_keep_to_their_error_rate(fitted, unseen):
-    decisions = [fitted.model_.stream(error=0.1).feed(text).decision for text in unseen.texts]
-    wrong = [d.label != label for d, label in zip(decisions, unseen.labels, strict=True) if d]
+def test_streams_keep_to_their_error_rate(corpus, unseen):
+    wrong = []
+    for seed in range(2, 6):  # one fit to forty books may be lucky or not
+        model = TextClassifier().fit(*corpus([10] * 4, 12, seed=seed)).model_
+        for text, label in zip(unseen.texts[seed::2], unseen.labels[seed::2], strict=True):
+            if decision := model.stream(error=0.1).feed(text).decision:
+                wrong.append(decision.label != label)
     assert len(wrong) > 200
     assert np.mean(wrong) < 0.1 + 2 * np.sqrt(0.1 * 0.9 / len(wrong))
 
@@ -190,7 +194,8 @@ class TestNoneOfThese:
         is_rejected, is_known = classifier.predict(new.texts) == "und", new.labels <= "C"
         assert 0.03 < is_rejected[is_known].mean() < 0.17
         assert is_rejected[~is_known].mean() > 0.9
-        np.testing.assert_array_equal(is_rejected, classifier.typicality(new.texts) < 0.1)
+        none = classifier.none_probability(new.texts)
+        assert none[is_rejected].min() >= none[~is_rejected].max()
 
     def test_predict_keeps_to_the_classes_unless_asked(self, fitted):
         foreign = ["Ничего общего с тем, что было в обучении. " * 10]

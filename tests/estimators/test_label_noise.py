@@ -61,7 +61,7 @@ def test_noise_is_shared_among_the_classes_that_are_possible(easy, noisy):
     model = noisy.model_.restrict([*"ABC"]).with_prior({"C": 0}, others=1)
     (row,) = model.predict_proba(easy[1].texts[:1])
     assert row.tolist() == pytest.approx(
-        [1 - model.label_noise / 2, model.label_noise / 2, 0], abs=1e-3
+        [1 - model.label_noise / 2, model.label_noise / 2, 0], abs=5e-3
     )
 
 

@@ -46,7 +46,7 @@ def test_folds_keep_groups_whole_and_leave_every_class_some_text(pairs, n_folds)
 def test_folds_are_contiguous_within_each_class():
     folds = assign_folds(np.arange(12) % 2, np.arange(12)[::-1], 3)
     assert folds[::2].tolist() == [0, 0, 1, 1, 2, 2]
-    assert folds[1::2].tolist() == [2, 2, 0, 0, 1, 1]
+    assert folds[1::2].tolist() == [1, 1, 2, 2, 0, 0]
 
 
 @pytest.mark.parametrize("n_classes", [2, 20])

@@ -117,6 +117,11 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         scores = self.predict_log_proba(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    def none_probability(self, X: Any) -> Floats:
+        """Return the chance that each text is of no class. `rejection` is a threshold on it."""
+        texts = self._read(X)
+        return self.model_.classify_many(texts, n_jobs=self.n_jobs).none_probability
+
     def typicality(self, X: Any) -> Floats:
         """Return the estimated share of the likeliest class's own texts that fit it worse.
 

@@ -122,6 +122,8 @@ class Decision:
             n_classes=n_labels,
             n_candidates=len(candidates),
             none=self.none.struct(),
+            sureness=self.none.sureness,
+            prominence=self.none.prominence,
             outsider_leads=self.none.outsider_leads,
             outsider_slope=self.none.outsider_slope,
             is_open=self.of_languages,

@@ -32,6 +32,10 @@ class NoneOfThese:
         Past about so many tokens, more of them show the genre better and settle little else.
     atypicality : float
         What the odds of a missing class gain for each standard deviation of `Typicality`.
+    sureness, prominence : float
+        What they lose for each unit of ``ln(1 - ln(1 - p))`` and of ``ln(1 + lead)``. p is the
+        leader's posterior before label noise, and the lead is of its evidence over the mean of the
+        other candidates'. With either, they are odds against all the candidates together.
     outsider_leads, outsider_slope : ndarray of shape (n_classes,), and float
         A class that was ruled out has even odds when its discounted evidence leads by so much.
         Beyond that its log odds rise with this slope.
@@ -48,6 +52,8 @@ class NoneOfThese:
     outsider_leads: Floats
     outsider_slope: float
     thresholds: Floats
+    sureness: float = 0.0
+    prominence: float = 0.0
 
     def __post_init__(self) -> None:
         n_classes, n_features = len(self.missing), len(FEATURES)

@@ -40,6 +40,9 @@ TYPICALITY, SHARE, NONE, RANKED = range(4)
 #: Under these log odds for each way, "none" cannot lead.
 SURELY_KNOWN = -math.log(3) - 1e-9
 
+#: A leader is taken to be no surer than this.
+LEAST_DOUBT = 1e-10
+
 _LOG2_E, _LN_2, _ROUNDER = 1 / math.log(2), math.log(2), 1.5 * 2**52
 #: How far a score can trail before it adds under 1e-13 to the leader's.
 NEGLIGIBLE = 30.0
@@ -62,6 +65,8 @@ class Rules(Struct):
     n_candidates: int
     has_typicality: int
     none: NoneWeights
+    sureness: float
+    prominence: float
     outsider_leads: Floats
     outsider_slope: float
     is_open: int  # "none" is an answer like any other
@@ -173,6 +178,24 @@ def _normalizer(shortlist: Shortlist, scores: Floats, highest: float, reach: flo
 
 
 @inline
+def _leader_posterior(shortlist: Shortlist, place: int) -> float:
+    scores = shortlist.scores
+    highest = scores[place]
+    log_total = _normalizer(shortlist, scores, highest, NEGLIGIBLE)
+    _add_prior(shortlist, shortlist.evidence, scores)  # puts them back
+    return math.exp(highest - log_total)
+
+
+@inline
+def _lead(shortlist: Shortlist, place: int) -> float:
+    """Return how far one candidate's evidence is above the mean of the others'."""
+    gaps = 0.0
+    for other in range(shortlist.count):
+        gaps += shortlist.evidence[place] - shortlist.evidence[other]
+    return gaps / max(shortlist.count - 1, 1)
+
+
+@inline
 def _write_row(rules: Rules, shortlist: Shortlist, evidence: Floats, target: Floats) -> None:
     """Write every candidate's posterior."""
     scores = shortlist.scores
@@ -218,8 +241,14 @@ def conclude(
     missing, debris = none_odds(rules.none, best, counts, fit, shortlist.naive[place], explained)
     missing += rules.none.atypicality * deviation
     ruled_out = max(rules.outsider_slope * (rival - shortlist.evidence[place]), IMPOSSIBLE)
+    log_leader = 0.0
+    if (rules.sureness or rules.prominence) and (output.detail or rules.rejects):
+        leader = _leader_posterior(shortlist, place)
+        missing -= rules.sureness * math.log1p(-math.log(max(1 - leader, LEAST_DOUBT)))
+        missing -= rules.prominence * math.log1p(max(_lead(shortlist, place), 0.0))
+        log_leader = math.log(_with_noise(rules, rules.column_of[best], leader))
     stranger = _log_add(missing, debris)
-    odds, reason = _log_add(stranger, ruled_out), ANSWERED
+    odds, reason = _log_add(stranger - log_leader, ruled_out), ANSWERED
     if rules.is_open and not counts[N]:
         odds, reason = -IMPOSSIBLE, NOT_LANGUAGE if read else NO_TEXT
     elif (odds if rules.is_open else ruled_out * rules.rejects) > 0 or (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deciban.arrays import Floats, check_range, checked
+from deciban.arrays import Floats, Int64s, check_range, checked
 
 _LEAST_VARIANCE = 1e-12
 # A class's own texts outweigh the pooled estimate once it has about this many.
@@ -30,6 +30,11 @@ class Typicality:
             object.__setattr__(self, name, values)
         check_range("between", self.between, _LEAST_VARIANCE, np.inf)
         check_range("within", self.within, 0, np.inf)
+
+    def deviation(self, fit: Floats, read: Floats, classes: Int64s) -> Floats:
+        """Return by how many standard deviations each text fits a class worse than is usual."""
+        spread = np.sqrt(self.between[classes] + self.within[classes] / read)
+        return (self.mean[classes] - fit / read) / spread
 
     @classmethod
     def fit(

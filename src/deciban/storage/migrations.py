@@ -137,6 +137,8 @@ def _model_with_none(fields: Fields) -> Part:
         "debris_prior": -1200.0,
         "length": 1e9,
         "atypicality": 1.0,
+        "sureness": 0.0,
+        "prominence": 0.0,
         "outsider_leads": np.full(n_classes, float(fields.pop("outsider_lead"))),
         "outsider_slope": 1e12,
         "thresholds": np.array([[0.15865525393145707, -599], [0.5, -600]]),  # a normal tail

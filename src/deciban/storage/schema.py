@@ -25,7 +25,7 @@ SCHEMA = {
     "typicality": _fields("mean between within"),
     "none": _fields(
         "missing missing_prior debris debris_prior length atypicality outsider_leads "
-        "outsider_slope thresholds"
+        "outsider_slope thresholds sureness prominence"
     ),
     "ngrams": _fields("tokenizer rows spellings repeats thinning thinning_seed"),
     "exact": _fields(

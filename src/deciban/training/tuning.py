@@ -52,7 +52,10 @@ class Tuning:
             before, after = (np.array(astuple(each)) for each in (old.typicality, new.typicality))
             typicality = Typicality(*((1 - steps) * before + steps * after))
         boundaries = old.boundaries + step * (new.boundaries - old.boundaries)
-        return new._replace(boundaries=boundaries, typicality=typicality)
+        none = new.none or old.none
+        if old.none and new.none:
+            none = old.none.moved_towards(new.none, step)
+        return new._replace(boundaries=boundaries, typicality=typicality, none=none)
 
     def suits(self, counts: CorpusCounts) -> bool:
         """Whether the weighed tokens still have their ids, which pruning a vocabulary changes."""

@@ -55,8 +55,9 @@ def running_odds(
 def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) -> Floats:
     """Return each of `ERROR_RATES` with the lowest boundary at which held-out streams keep to it.
 
-    The count of wrong stops is joined by one error's worth of imagined ones, which behave as the
-    last rate's boundary suggests. So rates too small to measure follow those that are not.
+    The count of wrong stops is raised by its standard error, since the lowest boundary that seems
+    safe is often a lucky one. It is joined by one error's worth of imagined stops, which behave as
+    the last rate's boundary suggests. So rates too small to measure follow those that are not.
 
     >>> fit_boundaries([], np.empty(0))[4].round(2).tolist()  # Wald's would be 4.6
     [0.01, 5.75]
@@ -66,7 +67,9 @@ def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) ->
     boundaries, margin, lowest = [], USUAL_MARGIN, 0.0
     for rate in ERROR_RATES:
         wald = StoppingRule(rate).boundary
-        rates = (wrong + expit(-grid / margin) / rate) / (stopped + 1 / rate)
+        rates = (wrong + np.sqrt(wrong.clip(0)) + expit(-grid / margin) / rate) / (
+            stopped + 1 / rate
+        )
         is_safe = (rates <= rate) & (grid >= max(wald, lowest))
         lowest = grid[is_safe.argmax()] if is_safe.any() else grid[-1] + wald
         margin = min(max(USUAL_MARGIN, (lowest - _STEP) / wald), 2 * USUAL_MARGIN)

@@ -20,6 +20,7 @@ from deciban.training.calibration.discounts import (
     fit_discounts,
     noise_prior,
 )
+from deciban.training.calibration.hidden_class import HiddenClassFit, fit_hidden_class
 from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Probes, draw_probes
 from deciban.training.calibration.scores import Fold, Scores
 from deciban.training.examples import Examples
@@ -37,6 +38,7 @@ class Calibration(NamedTuple):
     boundaries: Floats
     typicality: Typicality | None
     label_noise: float = 0.0
+    none: HiddenClassFit | None = None
 
     @classmethod
     def cautious(cls, n_tables: int) -> "Calibration":
@@ -45,12 +47,13 @@ class Calibration(NamedTuple):
         return cls((discount,) * n_tables, fit_boundaries([], np.empty(0)), None)
 
     def onto(self, model: Model) -> Model:
-        """Return the model with this calibration."""
-        return replace(model, **self._asdict())
+        """Return the model with this calibration. A model of languages keeps its own "none"."""
+        none = model.none if model.of_languages or not self.none else self.none.onto(model.none)
+        return replace(model, **self._asdict() | {"none": none})
 
 
 class Calibrator:
-    """Fits discounts, stopping boundaries and typicality to texts that their tables have not seen.
+    """Fits all of a `Calibration` to texts that their tables have not seen.
 
     Parameters
     ----------
@@ -92,7 +95,8 @@ class Calibrator:
             cases = self.scores.cases(self.log_prior)
             discount, _, _, noise = self._best(discount, cases, earlier, self._noise(earlier))
         typicality = self.fit_typicality(discount, growth)
-        return Calibration(tuple(discount), self.fit_boundaries(discount), typicality, noise)
+        none = typicality and self.fit_none(discount, typicality, growth)
+        return Calibration(tuple(discount), self.fit_boundaries(discount), typicality, noise, none)
 
     def fit_discounts(
         self, kind: str = "best", earlier: Earlier | None = None, mislabelled: float = 0.0
@@ -139,10 +143,22 @@ class Calibrator:
             paths += running_odds(tables, discounts, self.log_prior, passages, labels)
         probes = self.scores.probes
         importance = probes.importance[probes.cuts == PASSAGE] / IMPORTANCE[PASSAGE]
+        # The streams of one group err together, so they count as fewer.
+        importance *= np.sqrt(self._n_groups / max(len(importance), self._n_groups))
         boundaries = fit_boundaries(paths, importance)
         if self._is_optimistic:
             return np.maximum(boundaries, fit_boundaries([], importance[:0]))
         return boundaries
+
+    def fit_none(
+        self, discounts: Sequence[Discount], typicality: Typicality, growth: float = 1.0
+    ) -> HiddenClassFit | None:
+        """Learn the odds that a text is of no class, from uncut texts with their own hidden."""
+        scores = self.scores[(self.scores.probes.cuts != EXCERPT) & (self.scores.read > 0)]
+        if not len(scores.read):
+            return None
+        evidence = scores.evidence(discounts).astype(np.float64)
+        return fit_hidden_class(scores, evidence, self.log_prior, typicality, growth)
 
     def fit_typicality(
         self, discounts: Sequence[Discount], growth: float = 1.0
@@ -173,7 +189,7 @@ class Calibrator:
 
 
 def calibrate(model: Model, texts: Any, labels: Any, groups: Any = None) -> Model:
-    """Return a model with its discounts, stopping boundaries and typicality fitted afresh.
+    """Return a model with its discounts, label noise, boundaries and "none" fitted afresh.
 
     The tables and the prior stay as they are.
 

@@ -20,7 +20,7 @@ EXCERPT, PASSAGE, JOINED = range(3)
 #: What each cut counts for. A passage counts as much as its three excerpts together, or more.
 IMPORTANCE = np.array([1 / 6, 1 / 2, 1])
 _MOST_JOINED = 30
-_PARAGRAPH, _LEAST_PART = 400, 0.25
+_PARAGRAPH, _LEAST_PART = 240, 0.25
 # Bounds on the passages that are scored, and on passages times classes.
 _MAX_PASSAGES, _CELLS = 3000, 1 << 20
 
