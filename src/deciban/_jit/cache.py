@@ -20,10 +20,11 @@ _PACKAGE = Path(__file__).parent.parent
 _CHECKSUM_BYTES = 16
 
 
-def entry_name(function: Callable[..., Any], target: object) -> str:
-    """Name a kernel's machine code. Any change to what the kernel uses changes the name."""
-    parts = [_compiler_digest(), sys.version, target, *_ingredients(function, set())]
-    return f"{function.__name__}-{_digest(repr(parts).encode()).hex()}.kernel"
+def entry_names(function: Callable[..., Any], *targets: object) -> list[str]:
+    """Name a kernel's code for each target. Any change to what it uses changes the names."""
+    source = repr([_compiler_digest(), sys.version, *_ingredients(function, set())])
+    digests = (_digest(f"{source}{target!r}".encode()) for target in targets)
+    return [f"{function.__name__}-{digest.hex()}.kernel" for digest in digests]
 
 
 def read_entry(name: str) -> bytes | None:
@@ -36,9 +37,9 @@ def read_entry(name: str) -> bytes | None:
     return None
 
 
-def write_entry(name: str, content: bytes) -> bool:
+def write_entry(name: str, content: bytes, *, is_shared: bool = False) -> bool:
     """Keep an entry in the first folder that takes it, and say whether one did."""
-    for folder in _folders():
+    for folder in shared_folders()[:1] if is_shared else _folders():
         draft = folder / f"{name}.{os.urandom(4).hex()}.tmp"
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -51,10 +52,14 @@ def write_entry(name: str, content: bytes) -> bool:
     return False
 
 
+def shared_folders() -> list[Path]:
+    """List the folders that are the same for every user. What they hold is trusted as code is."""
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    return [*([Path(chosen, "deciban")] if chosen else []), _PACKAGE / "__pycache__"]
+
+
 def _folders() -> Iterator[Path]:
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        yield Path(chosen, "deciban")
-    yield _PACKAGE / "__pycache__"
+    yield from shared_folders()
     import platformdirs
 
     yield platformdirs.user_cache_path("deciban", appauthor=False)

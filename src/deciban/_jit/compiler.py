@@ -14,6 +14,7 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 
 from deciban._jit import cache
+from deciban._jit.targets import Target, portable_targets
 
 # Sums may be reordered, which lets loops be vectorised.
 _FAST_MATH = {"reassoc", "nsz", "nnan"}
@@ -61,20 +62,45 @@ HOOKS = {
 def compile_kernel(function: Any, signature: Any, holds_gil: bool) -> Callable[..., Any]:
     """Load a kernel from the cache, or else compile it and put it there."""
     if not HOOKS["own_cache"]:
-        function.__qualname__ = cache.entry_name(function, None)
+        (function.__qualname__,) = cache.entry_names(function, None)
         return _compile(function, signature, nogil=not holds_gil, numbas_cache=True).entry_point
-    target = numba.__version__, llvmlite.__version__, _context().codegen().magic_tuple()
-    name = cache.entry_name(function, target)
-    if stored := cache.read_entry(name):
+    host = host_target()
+    names = _entry_names(function, host, *(t for t in portable_targets(host) if t.runs_on(host)))
+    if stored := next(filter(None, map(cache.read_entry, names)), None):
         _owners.append(
             numba.core.compiler.CompileResult._rebuild(_context(), *pickle.loads(stored))
         )
         return _owners[-1].entry_point
     _say("deciban is compiling its inner loops for this machine, which takes a few seconds.")
     result = _compile(function, signature, nogil=not holds_gil)
-    if not cache.write_entry(name, numba.core.serialize.dumps(result._reduce())):
+    if not cache.write_entry(names[0], _serialized(result)):
         _say("deciban cannot keep the result. Set NUMBA_CACHE_DIR to a writable folder with room.")
     return result.entry_point
+
+
+@global_compiler_lock
+def share_kernel(function: Any, signature: Any, holds_gil: bool) -> None:
+    """Put a kernel's code for this process's very target where every user finds it."""
+    (name,) = _entry_names(function, host_target())
+    code = cache.read_entry(name) or _serialized(_compile(function, signature, nogil=not holds_gil))
+    if not cache.write_entry(name, code, is_shared=True):
+        raise OSError(f"cannot write to {cache.shared_folders()[0]}")
+
+
+def host_target() -> Target:
+    """Return what this process compiles for."""
+    if not HOOKS["own_cache"]:
+        raise ImportError(f"Numba {numba.__version__} cannot compile for other processors")
+    return Target(*_context().codegen().magic_tuple())
+
+
+def _entry_names(function: Any, *targets: Target) -> list[str]:
+    versions = numba.__version__, llvmlite.__version__
+    return cache.entry_names(function, *((*versions, *target) for target in targets))
+
+
+def _serialized(result: Any) -> bytes:
+    return numba.core.serialize.dumps(result._reduce())
 
 
 def compile_routine(

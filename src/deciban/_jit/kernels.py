@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from numba import extending, types
 from numba.core.typing import templates
 
-from deciban._jit.compiler import compile_kernel, compile_routine
+from deciban._jit.compiler import compile_kernel, compile_routine, share_kernel
 from deciban._jit.structs import check_array, element_of, numba_type
 from deciban.arrays import Int64s
 
@@ -16,6 +16,8 @@ from deciban.arrays import Int64s
 Layout = Annotated[Int64s, str]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_declared: list[tuple[Callable[..., Any], Any, bool]] = []
 
 
 def kernel(function: _Function, *, holds_gil: bool = False) -> _Function:
@@ -25,6 +27,7 @@ def kernel(function: _Function, *, holds_gil: bool = False) -> _Function:
     is address 0. One declared `Layout` may be a str.
     """
     signature = _declare(function, holds_gil)
+    _declared.append((function, signature, holds_gil))
     arrays = [
         (place, element_of(hint), tuple(filter(_stands_in, typing.get_args(hint))))
         for place, (name, hint) in enumerate(function.__annotations__.items())
@@ -41,6 +44,13 @@ def kernel(function: _Function, *, holds_gil: bool = False) -> _Function:
 
     vars(call)["compiled"] = compiled
     return typing.cast(_Function, call)
+
+
+def share_kernels() -> int:
+    """Compile all the kernels of the modules imported so far, for every user, and count them."""
+    for declaration in _declared:
+        share_kernel(*declaration)
+    return len(_declared)
 
 
 def unchecked(declared: _Function) -> _Function:

@@ -28,6 +28,7 @@ COMMANDS = {
     "verify": "weigh whether two sets of texts have the same author",
     "serve": "answer over HTTP, with a live page to try a model on",
     "info": "describe a model",
+    "compile": "compile every kernel ahead of time, for an image that runs elsewhere",
 }
 
 # Shells report 128 + the signal's number.

@@ -42,6 +42,14 @@ def load(source: str | os.PathLike[str] = "languages") -> Model:
     return _read(source)[0]
 
 
+def bundled_path(name: str) -> Path:
+    """Return the file of a bundled model."""
+    package = Path(__file__).parent.parent
+    # A wheel has the folder inside the package, and a checkout has it at its root.
+    root = package if (package / "models").is_dir() else package.parent.parent
+    return root / "models" / f"{name}.deciban"
+
+
 def _reduce(model: Model) -> tuple[Any, ...]:
     """Pickle a model. Bundled tables go by name and checksum, and others by value."""
     fields = fields_of(model) | {"about": dict(model.about)}
@@ -79,8 +87,5 @@ def _load_bundled(name: str) -> tuple[Model, str]:
     if name not in _bundled:
         with _loading.setdefault(os.getpid(), threading.Lock()):
             if name not in _bundled:
-                package = Path(__file__).parent.parent
-                # A wheel has the folder inside the package, and a checkout has it at its root.
-                root = package if (package / "models").is_dir() else package.parent.parent
-                _bundled[name] = _read(root / "models" / f"{name}.deciban")
+                _bundled[name] = _read(bundled_path(name))
     return _bundled[name]

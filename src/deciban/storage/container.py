@@ -93,10 +93,11 @@ def write_container(
             file.write(block.data)
 
 
-def read_container(path: str | os.PathLike[str], kind: str) -> Contents:
+def read_container(path: str | os.PathLike[str], kind: str, *, share: bool = False) -> Contents:
     """Return what a file holds, or raise `ModelFileError`.
 
     The file itself is never mapped, so it can be overwritten or deleted while in use.
+    With `share`, its snapshot is made anew, for every user.
     """
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ModelFileError(f"{path} is a folder, a pipe or a device, not a model file")
@@ -122,7 +123,7 @@ def read_container(path: str | os.PathLike[str], kind: str) -> Contents:
                 )
             if expected < size - 8 - header_size:
                 raise ValueError(f"it goes on past its end, at byte {8 + header_size + expected:,}")
-            blocks = _read_blocks(file, metadata, entries)
+            blocks = _read_blocks(file, metadata, entries, share)
             arrays = {
                 name: _view(blocks[name], entry)
                 for name, entry in entries.items()
@@ -133,7 +134,7 @@ def read_container(path: str | os.PathLike[str], kind: str) -> Contents:
 
 
 def _read_blocks(
-    file: BinaryIO, metadata: dict[str, str], entries: dict[str, Any]
+    file: BinaryIO, metadata: dict[str, str], entries: dict[str, Any], share: bool
 ) -> dict[str, Bytes]:
     """Return each array's bytes, checked. Large shareable ones are mapped from a snapshot."""
     spans = dict(sorted(((k, v["data_offsets"]) for k, v in entries.items()), key=lambda e: e[1]))
@@ -153,22 +154,24 @@ def _read_blocks(
     blocks = {name: read(name) for name in spans if name not in large}
 
     def find_snapshot() -> bool:
-        mapped = snapshots.find(snapshot, list(large.values()))
+        mapped = snapshots.find(content, state, list(large.values()))
         blocks.update(zip(large, mapped or (), strict=False))
         return mapped is not None
 
     if large:
         # A snapshot vouches for one state of one file. After any change, it is checked again.
-        state = status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+        state = f"{status.st_ino:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
         small = _checksum("", {}, list(blocks.values()))
-        snapshot = hashlib.sha256(_to_json([metadata, entries, state, small]).encode()).hexdigest()
-        if find_snapshot():
+        content = hashlib.sha256(_to_json([metadata, entries, small]).encode()).hexdigest()
+        if not share and find_snapshot():
             return blocks
     blocks |= {name: read(name) for name in large}
     if metadata["checksum"] != _checksum(metadata["settings"], entries, [blocks[n] for n in spans]):
         raise ValueError("its checksum does not match")
-    if large:
-        snapshots.keep(snapshot, [blocks[name] for name in large])
+    if large and share:
+        snapshots.share(content, [blocks[name] for name in large])
+    elif large:
+        snapshots.keep(content, state, [blocks[name] for name in large])
         find_snapshot()
     return blocks
 

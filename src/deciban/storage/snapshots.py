@@ -3,6 +3,9 @@
 A process that maps a file dies if the file is cut short, and a user's file may be. So what gets
 mapped is a read-only snapshot in the user's cache folder, which nothing writes to once it has its
 name. Deleting it is harmless. Wherever a snapshot cannot be had, the caller keeps a private copy.
+
+`deciban compile` shares one among all users, beside the kernels. Its name goes by content alone,
+since a file has another inode and other times in each container that is made from an image.
 """
 
 import contextlib
@@ -17,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deciban._jit.cache import shared_folders
 from deciban.arrays import Bytes
 
 if sys.platform != "win32":
@@ -30,14 +34,41 @@ _HUGE_PAGE = 1 << 21
 # A snapshot's time of modification, which any write would change.
 _SEAL = 1_000_000_000
 _MAX_KEPT = 4
+_SHARED = "shared-snapshot"
 
 
-def find(name: str, sizes: Sequence[int]) -> list[Bytes] | None:
-    """Map the arrays of a snapshot, if it is there and is as it was written."""
+def find(content: str, state: str, sizes: Sequence[int]) -> list[Bytes] | None:
+    """Map the arrays of a snapshot, if it is there and is as it was written.
+
+    `content` names what a file says that it holds, and `state` the file as it is now.
+    """
+    for folder in shared_folders():
+        if arrays := _mapped(folder / _SHARED / content, sizes, owner=None):
+            return arrays
+    return _mapped(_folder() / f"{content}-{state}", sizes, os.geteuid())
+
+
+def keep(content: str, state: str, arrays: Sequence[Bytes]) -> None:
+    """Write a snapshot of arrays that have been checked, if there is a place and room for it."""
+    with contextlib.suppress(OSError):
+        (folder := _folder()).mkdir(0o700, parents=True, exist_ok=True)
+        _prune(folder)
+        _write(folder / f"{content}-{state}", arrays, 0o400)
+
+
+def share(content: str, arrays: Sequence[Bytes]) -> None:
+    """Write the one snapshot that every user finds, of arrays that have been checked."""
+    (folder := shared_folders()[0] / _SHARED).mkdir(parents=True, exist_ok=True)
+    for earlier in folder.iterdir():
+        earlier.unlink()
+    _write(folder / content, arrays, 0o444)
+
+
+def _mapped(path: Path, sizes: Sequence[int], owner: int | None) -> list[Bytes] | None:
     *starts, end = _starts(sizes)
-    with contextlib.suppress(OSError), open(path := _folder() / name, "rb") as file:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
         status = os.fstat(file.fileno())
-        if (status.st_size, status.st_mtime, status.st_uid) != (end, _SEAL, os.geteuid()):
+        if (status.st_size, status.st_mtime) != (end, _SEAL) or owner not in (None, status.st_uid):
             path.unlink()
             return None
         # The lock lasts as long as the map, and tells `_prune` that the snapshot is in use.
@@ -53,22 +84,18 @@ def find(name: str, sizes: Sequence[int]) -> list[Bytes] | None:
     return None
 
 
-def keep(name: str, arrays: Sequence[Bytes]) -> None:
-    """Write a snapshot of arrays that have been checked, if there is a place and room for it."""
-    with contextlib.suppress(OSError):
-        (folder := _folder()).mkdir(0o700, parents=True, exist_ok=True)
-        _prune(folder)
-        with tempfile.NamedTemporaryFile(dir=folder, buffering=_HUGE_PAGE) as draft:
-            for array in arrays:  # whole huge pages at a time, so that they are cached as such
-                whole = len(array) // _HUGE_PAGE * _HUGE_PAGE
-                draft.write(array[:whole].data)
-                draft.write(np.pad(array[whole:], (0, -len(array) % _HUGE_PAGE)).data)
-            draft.flush()
-            os.chmod(draft.name, 0o400)
-            os.utime(draft.name, (time.time(), _SEAL))
-            os.fsync(draft.fileno())
-            # Unlike a rename, this lets the first of several processes win, so all map one file.
-            os.link(draft.name, folder / name)
+def _write(path: Path, arrays: Sequence[Bytes], mode: int) -> None:
+    with tempfile.NamedTemporaryFile(dir=path.parent, buffering=_HUGE_PAGE) as draft:
+        for array in arrays:  # whole huge pages at a time, so that they are cached as such
+            whole = len(array) // _HUGE_PAGE * _HUGE_PAGE
+            draft.write(array[:whole].data)
+            draft.write(np.pad(array[whole:], (0, -len(array) % _HUGE_PAGE)).data)
+        draft.flush()
+        os.chmod(draft.name, mode)
+        os.utime(draft.name, (time.time(), _SEAL))
+        os.fsync(draft.fileno())
+        # Unlike a rename, this lets the first of several processes win, so all map one file.
+        os.link(draft.name, path)
 
 
 def _folder() -> Path:
