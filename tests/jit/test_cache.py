@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import deciban
+from deciban._jit.compiler import host_target
+from deciban._jit.targets import portable_targets
 
 KERNEL = """
 from deciban._jit import kernel
@@ -93,3 +95,24 @@ def test_kernels_run_where_they_cannot_be_cached(install, obstacle):
 
 def test_kernels_are_compiled_even_if_numba_is_told_not_to(install):
     assert install.run(NUMBA_DISABLE_JIT="1")[0] == 42
+
+
+SHARE = """
+import caller
+from deciban._jit import kernels
+kernels._declared[:-1] = []
+kernels.share_kernels()
+"""
+
+
+def test_a_host_loads_portable_code_only_if_it_has_every_feature(install):
+    host = host_target()
+    *faster, plainest = portable_targets(host)
+    target = faster[0] if faster and faster[0].runs_on(host) else plainest
+    settings = {"PYTHONPATH": str(install.folder), **target.environment()}
+    subprocess.run([sys.executable, "-Bc", SHARE], env=settings, check=True)
+    assert len(install.entries) == 1
+    assert install.run(file_size=0) == (42, "")
+    if target != plainest:
+        _, messages = install.run(**plainest.environment())
+        assert "compiling" in messages

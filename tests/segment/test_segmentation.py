@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import regex
 from hypothesis import given
@@ -333,3 +334,12 @@ def test_what_is_not_one_text_is_refused(model, text):
 )
 def test_a_verdict_shows_that_a_text_is_mixed(languages, text, is_mixed):
     assert languages.classify(text).mixed == is_mixed
+
+
+@pytest.mark.parametrize("container", [list, iter, np.array, pa.array])
+def test_a_batch_is_segmented_as_each_of_its_texts(model, sentences, container):
+    texts = [sentences[0][1] + sentences[0][-1], "", sentences[0][3]]
+    found = model.segment(container(texts), switch=0.1)
+    assert [list(each) for each in found] == [list(model.segment(t, switch=0.1)) for t in texts]
+    assert [each.text for each in found] == texts
+    assert model.segment([]) == []

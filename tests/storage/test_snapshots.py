@@ -139,3 +139,15 @@ def test_loading_reads_none_of_the_mapped_arrays(path, cache):
     assert resident_kilobytes() == [0]
     assert_works(model)
     assert resident_kilobytes() > [0]
+
+
+def test_a_shared_snapshot_serves_any_user_and_any_copy(path, cache, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "shared_folders", lambda: [tmp_path / "image"])
+    container.read_container(path, "model", share=True)
+    (snapshot,) = (tmp_path / "image").glob("*/*")
+    assert snapshot.stat().st_mode & 0o777 == 0o444
+    monkeypatch.setattr(os, "geteuid", lambda: 54321)
+    copy = shutil.copy(path, tmp_path / "copy")
+    assert mapped_arrays(copy)
+    assert_works(deciban.load(copy))
+    assert not cache.exists()

@@ -73,7 +73,8 @@ def _ingredients(value: Any, seen: set[Any]) -> Iterator[object]:
             seen.add(value)
             yield repr(vars(value).get("compiled_as"))
             enclosed = (cell.cell_contents for cell in value.__closure__ or ())
-            names = value.__globals__ | dict(zip(value.__code__.co_freevars, enclosed, strict=True))
+            free = dict(zip(value.__code__.co_freevars, enclosed, strict=True))
+            names = value.__globals__ | free if free else value.__globals__
             yield from _code(value.__code__, names, seen)
     elif isinstance(value, np.ndarray):
         yield value.dtype.str, value.shape, _digest(value.tobytes())

@@ -9,7 +9,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 
@@ -100,7 +100,14 @@ def _entry_names(function: Any, *targets: Target) -> list[str]:
 
 
 def _serialized(result: Any) -> bytes:
-    return numba.core.serialize.dumps(result._reduce())
+    """Numba also keeps the bitcode, for other kernels to inline, and parses it at every load.
+
+    Nothing inlines a kernel, so a stub that only names its entry point stands in.
+    """
+    (name, kind, (machine_code, _)), *rest = result._reduce()
+    stub = f'define void @"{result.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}'
+    library = name, kind, (machine_code, llvmlite.binding.parse_assembly(stub).as_bitcode())
+    return numba.core.serialize.dumps((library, *rest))
 
 
 def compile_routine(

@@ -4,6 +4,7 @@ A `Struct` costs one pointer to pass however many arrays it holds. Kernels do no
 whoever fills a struct answers for them.
 """
 
+import functools
 import operator
 import typing
 import zlib
@@ -110,6 +111,7 @@ def element_of(hint: Any) -> Any:
     return (typing.get_args(arguments[-1]) or arguments)[0]
 
 
+@functools.cache
 def numba_type(hint: Any) -> Any:
     """Return what a kernel sees of a value with this annotation."""
     if typing.get_origin(hint) is tuple:

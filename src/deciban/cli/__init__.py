@@ -96,6 +96,8 @@ def _run(argv: list[str], *, owns_process: bool) -> None:
     if owns_process:
         _leave_no_drafts()
     command.run(args)
+    if getattr(args, "skip_damaged", False):
+        note(f"skipped {args.damage.count:,} damaged record(s)")
 
 
 def _leave_no_drafts() -> None:

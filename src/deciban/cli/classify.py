@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from deciban.answers import Answers
-from deciban.cli import options
+from deciban.cli import options, selection
 from deciban.cli.console import Progress, note
 from deciban.files.batch import Batch, Block
 from deciban.files.formats import WRITERS, format_named, format_of, read
-from deciban.files.output import check_output, open_output
+from deciban.files.output import check_output
 from deciban.files.paths import STDIN, name_of, typed
 from deciban.files.reading.decoding import Reading
-from deciban.files.writing.answers import Writing
+from deciban.files.split import is_template
 from deciban.model import Model
 from deciban.scoring.columns import columns_of
 from deciban.text import Texts
@@ -30,8 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser, *, model_required: bool = Tru
     options.add_text_options(parser, many=True)
     options.add_jobs_option(parser)
     options.add_reject_option(parser)
+    selection.add_arguments(parser)
     add = parser.add_argument_group("writing").add_argument
-    add("-o", "--output", metavar="FILE", help="default: standard output")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="{label} in it makes a file for each label (default: standard output)",
+    )
     add("--to", choices=list(WRITERS), help="default: by the output's name, or as the input")
     add("--json", action="store_true", help="JSON Lines, or an array in a file named .json")
     add("--top", type=options.positive, metavar="K", help="add the K most probable classes")
@@ -42,17 +48,22 @@ def run(args: argparse.Namespace) -> None:
     texts, files = options.inputs_from(args)
     reading = options.reading_from(args)
     kind = _format_asked(args) or _format_like(files, reading)
-    check_output(args.output, kind, [*files, Path(args.model)])
+    inputs = [*files, Path(args.model)]
+    if not is_template(args.output):
+        check_output(args.output, kind, inputs)
     model = options.load_model(args)
     if args.reject is not None:
         model = model.with_rejection(args.reject)
     # A bar would run through answers on the terminal, or through what is being typed there.
     is_typed = STDIN in files and sys.stdin.isatty()
     shown = not (texts or is_typed or (sys.stdout.isatty() and not args.output))
-    with open_output(args.output) as stream, Progress("labelling", shown=shown) as bar:
+    with (
+        selection.output(args, model, kind, inputs) as write,
+        Progress("labelling", shown=shown) as bar,
+    ):
         batches = _counted(_batches(texts, files, reading), bar)
         rows = _in_order(partial(_answer, model, args.top), batches, args.jobs)
-        WRITERS[kind](rows, Writing(stream, args.prefix))
+        write(rows)
 
 
 def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:

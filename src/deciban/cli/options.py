@@ -19,8 +19,8 @@ from deciban.choices import chosen
 from deciban.cli.console import note
 from deciban.files.formats import INPUT_SUFFIXES, READERS, format_of
 from deciban.files.labelled import Example, Labelling, read_examples
-from deciban.files.paths import STDIN, files_in, name_of, typed
-from deciban.files.reading.decoding import Reading
+from deciban.files.paths import STDIN, files_in, matching, name_of, typed
+from deciban.files.reading.decoding import Damage, Reading
 
 if TYPE_CHECKING:
     from deciban.model import Model
@@ -131,6 +131,13 @@ def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) 
     )
     add("--encoding", type=_encoding, help="such as cp1252 (default: utf-8, or as marked)")
     add("--replace-errors", action="store_true", help="read undecodable bytes as U+FFFD")
+    if lines:
+        add(
+            "--skip-damaged",
+            action="store_true",
+            help="leave out unreadable records, and count them",
+        )
+        parser.set_defaults(damage=Damage())
     add("--max-mb", type=positive, metavar="MB", help=f"longest text (default: {Reading.max_mb})")
 
 
@@ -144,12 +151,20 @@ def _gathered(settings: type[_Settings], args: argparse.Namespace) -> _Settings:
     return settings(**{name: value for name, value in given.items() if value is not None})
 
 
+class Paths(argparse.Action):
+    """Store paths, with wildcards expanded."""
+
+    def __call__(self, _: Any, args: Any, values: Any, option_string: Any = None) -> None:
+        paths = [Path(name) for value in values for name in matching(value)]
+        setattr(args, self.dest, [*(getattr(args, self.dest, None) or []), *paths])
+
+
 def add_data_argument(parser: argparse.ArgumentParser) -> None:
     """Add the paths of labelled texts, as ``data``."""
     parser.add_argument(
         "data",
         nargs="+",
-        type=Path,
+        action=Paths,
         metavar="DATA",
         help="a folder per class, or files such as CSV, JSON or Parquet; - is standard input",
     )
@@ -214,6 +229,12 @@ def texts_or_files(
         if sys.stdin.isatty():
             note("reading standard input; end it with Ctrl-D")
         return [], [STDIN]
+    if not are_texts:
+        inputs = [
+            name
+            for given in inputs
+            for name in (matching(given) if are_files or _may_be_pattern(given) else [given])
+        ]
     paths = [] if are_texts else [name for name in inputs if are_files or _is_path(name)]
     if not paths:
         return [typed(text) for text in inputs], []
@@ -228,6 +249,12 @@ def texts_or_files(
             remedy = "" if are_files else "; pass --text if it is the text itself"
             raise ValueError(f"{name}: no such file or folder{remedy}")
     return [], files_in(*map(Path, paths))
+
+
+def _may_be_pattern(argument: str) -> bool:
+    """A question, or a word with an asterisk, is a text whatever files it would match."""
+    is_in_folder = os.path.isdir(os.path.dirname(argument)) and argument.endswith("*")
+    return _is_path(argument) or is_in_folder or (sys.platform == "win32" and argument == "*")
 
 
 def _is_path(argument: str) -> bool:

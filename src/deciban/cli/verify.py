@@ -29,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     basis(
         "--background",
         nargs="+",
-        action="extend",
-        type=Path,
+        action=options.Paths,
         metavar="PATH",
         help="texts by other authors: a folder per author, or a table with a label column",
     )

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from deciban.arrays import Int64s
+
 
 class ArrowColumns(dict[str, Any]):
     """Arrow arrays by name, with the schema that tells pandas their index and types."""
@@ -22,6 +24,22 @@ def import_arrow() -> Any:
             "Parquet and Feather need PyArrow: install deciban's 'frames' extra"
         ) from None
     return pyarrow
+
+
+def rows_of(columns: Any, rows: Int64s) -> Any:
+    """Take some rows of an array or a table."""
+    arrow = import_arrow()
+    try:
+        return columns.take(rows)
+    except arrow.ArrowNotImplementedError:  # for the views in which Polars keeps strings
+        if isinstance(columns, arrow.Table):
+            arrays = [rows_of(own.combine_chunks(), rows) for own in columns.columns]
+            return arrow.table(arrays, schema=columns.schema)
+        # Joined slices would go on holding all the strings, so they are copied out.
+        picked = arrow.concat_arrays([columns[:0], *(columns[at : at + 1] for at in rows.tolist())])
+        if picked.type == arrow.string_view():
+            return picked.cast(arrow.large_string()).cast(picked.type)
+        return picked
 
 
 def values_of(column: Any) -> list[Any]:

@@ -1,10 +1,13 @@
 """The rows that every reader yields and every writer takes."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from deciban.files.arrow import values_of
+import numpy as np
+
+from deciban.arrays import Int64s
+from deciban.files.arrow import ArrowColumns, rows_of, values_of
 
 
 class Block(NamedTuple):
@@ -29,7 +32,7 @@ class Batch:
     numbers: Sequence[int]
     columns: Mapping[str, Any]
     # The columns that the command asked for, under the names that it used.
-    found: dict[str, Any]
+    found: Mapping[str, Any]
     unit: str = "line"
     # JSON records as they were written, so that output repeats them exactly.
     records: list[str] = field(default_factory=list)
@@ -45,10 +48,56 @@ class Batch:
         """List the texts, with a missing one as empty."""
         return [text or "" for text in cells(self.found["text"])]
 
+    def text_bytes(self) -> Int64s:
+        """Measure each text in UTF-8."""
+        if isinstance(block := self.found["text"], Block):
+            ends = np.flatnonzero(np.frombuffer(block.data + b"\n", np.uint8) == ord("\n"))
+            return np.diff(ends[: len(self)], prepend=-1) - 1
+        sizes = (
+            len(t if t.isascii() else t.encode("utf-8", "surrogatepass")) for t in self.texts()
+        )
+        return np.fromiter(sizes, np.int64, len(self))
+
+    def take(self, rows: Int64s) -> "Batch":
+        """Return a batch of some of the rows."""
+        columns: Mapping[str, Any] = _Taken(self.columns, rows)
+        if isinstance(self.columns, ArrowColumns):
+            columns = ArrowColumns(self.columns.schema, list(columns.values()))
+        return replace(
+            self,
+            numbers=taken(list(self.numbers), rows),
+            columns=columns,
+            found=_Taken(self.found, rows),
+            records=self.records and taken(self.records, rows),
+        )
+
     @property
     def whereabouts(self) -> str:
         """Say where all the rows came from."""
         return f"{self.place(0)} to {self.numbers[-1]}" if self.unit and self else self.source
+
+
+class _Taken(Mapping[str, Any]):
+    """Some rows of each column, taken only if the column is used."""
+
+    def __init__(self, columns: Mapping[str, Any], rows: Int64s) -> None:
+        self._columns, self._rows = columns, rows
+
+    def __getitem__(self, name: str) -> Any:
+        return taken(self._columns[name], self._rows)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
+def taken(column: Any, rows: Int64s) -> Any:
+    """Take some rows of any kind of column, or of an Arrow table."""
+    if isinstance(column, Block | list):
+        return list(map(cells(column).__getitem__, rows.tolist()))
+    return rows_of(column, rows)
 
 
 def cells(column: Any) -> list[Any]:

@@ -7,11 +7,23 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError)
+GZIP_START = b"\x1f\x8b\x08"
+
+# What a member does not use of its last step is copied, so steps are small.
+_MEMBER_STEP = 1 << 13
+_MEMBER_HELD = 1 << 25
+
+
+class Gap(NamedTuple):
+    """Stands in a stream for a stretch that could not be read."""
+
+    cause: str
 
 
 class Compression(NamedTuple):
@@ -40,6 +52,63 @@ def _every_stream(new_decompressor: Callable[[], Any], file: Any, size: int) -> 
 
 def _gzip(file: Any, size: int) -> Iterator[bytes]:
     return iter(partial(gzip.open(file).read, size), b"")
+
+
+def gzip_members(file: Any) -> Iterator[bytes | Gap]:
+    """Yield each member once its checksum has passed, and go on after a damaged one.
+
+    A member that is too long to hold is passed on unchecked, so damage in it is an error.
+    """
+    inflater, data = _fastest_zlib(), bytearray()
+
+    def read_more() -> bool:
+        data.extend(more := file.read1(_MEMBER_STEP << 5))
+        return bool(more)
+
+    is_lost = False
+    while data or read_more():
+        if not data[0]:  # padding
+            data[:] = data.lstrip(b"\0")
+            continue
+        member, used, is_held = inflater.decompressobj(zlib.MAX_WBITS | 16), 0, True
+        content, cause = bytearray(), ""
+        try:
+            while not member.eof and (used < len(data) or read_more()):
+                step = data[used : used + _MEMBER_STEP]
+                content += member.decompress(step)
+                used += len(step)
+                if max(len(content), used) > _MEMBER_HELD:
+                    yield bytes(content)
+                    del data[: used - len(member.unused_data)], content[:]
+                    used, is_held = len(member.unused_data), False
+        except inflater.error as error:
+            if not is_held:
+                raise OSError(error) from None
+            cause = str(error)
+        if member.eof and not cause:
+            yield bytes(content)
+            del data[: used - len(member.unused_data)]
+            is_lost = False
+            continue
+        del data[: 1 if is_held else used]
+        while (start := data.find(GZIP_START)) < 0:
+            del data[: -len(GZIP_START)]
+            if not read_more():
+                break
+        del data[: len(data) if start < 0 else start]
+        if not cause and start < 0:  # The file was only cut, so what came before is sound.
+            yield bytes(content)
+        if not is_lost:
+            yield Gap(cause or "a gzip member never ends")
+        is_lost = True
+
+
+def _fastest_zlib() -> Any:
+    try:
+        from isal import isal_zlib
+    except ImportError:  # It is built for x86-64 and ARM64.
+        return zlib
+    return isal_zlib
 
 
 def _zstd(file: Any, size: int) -> Iterator[bytes]:
@@ -83,8 +152,10 @@ def decompressed(stream: Any, start: bytes, size: int) -> Iterator[bytes]:
     return iter(partial(stream.read1, size), b"")
 
 
-def compressing(stream: Any, suffix: str) -> Any:
-    """Wrap a stream so that what is written to it is compressed as a suffix says."""
+def compressing(stream: Any, name: Path) -> Any:
+    """Wrap a stream so that what is written to it is compressed, if a name's suffix says so."""
+    if (suffix := name.suffix.lower()) not in COMPRESSIONS:
+        return nullcontext(stream)
     from xopen import xopen
 
     method: Any = suffix.removeprefix(".")

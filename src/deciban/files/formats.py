@@ -16,7 +16,8 @@ from deciban.files.reading import columnar
 from deciban.files.reading.decoding import Reading, opening
 from deciban.files.reading.delimited import read_delimited, starts_with_header
 from deciban.files.reading.json_records import read_json
-from deciban.files.reading.plain import FASTTEXT_START, read_fasttext, read_text
+from deciban.files.reading.plain import FASTTEXT_START, WARC_START, read_fasttext, read_text
+from deciban.files.reading.web_archive import read_archive
 from deciban.files.reading.workbook import read_workbook
 from deciban.files.writing.answers import Rows, Writing
 from deciban.files.writing.columnar import write_columnar
@@ -52,6 +53,7 @@ FORMATS = {
     ),
     "jsonl": Format("JSON Lines", (".jsonl", ".ndjson"), read_json, write_json_lines),
     "json": Format("a JSON array", (".json",), read_json, write_json_array),
+    "warc": Format("a web archive", (".warc", ".wet"), read_archive),
     "excel": Format("a workbook", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
     "parquet": Format(
         "Parquet",
@@ -126,6 +128,8 @@ def format_of(path: Path, reading: Reading) -> str:
         return "tsv"
     # fastText's files and Excel's "Unicode text" are both named ".txt".
     start = opening(path, reading)
+    if WARC_START.match(start):
+        return "warc"
     if FASTTEXT_START.match(start):
         return "fasttext"
     return "tsv" if not reading.lines and starts_with_header(start, reading) else "text"

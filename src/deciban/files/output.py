@@ -6,11 +6,11 @@ import re
 import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from deciban.files.compression import COMPRESSIONS, compressing
+from deciban.files.compression import compressing
 from deciban.files.formats import FORMATS, TELLING_SUFFIXES, WRITERS, format_named, suffix_of
 from deciban.files.paths import STDIN, name_of
 from deciban.files.reading.decoding import Reading, byte_chunks
@@ -41,10 +41,9 @@ def open_output(name: str | None) -> Iterator[Any]:
         yield sys.stdout.buffer
         return
     path = Path(str(name))
-    suffix = path.suffix.lower()
     with (
         open(path, "wb") if _is_device(path) else atomic_write(path) as file,
-        compressing(file, suffix) if suffix in COMPRESSIONS else nullcontext(file) as stream,
+        compressing(file, path) as stream,
     ):
         yield stream
 
@@ -52,12 +51,7 @@ def open_output(name: str | None) -> Iterator[Any]:
 def check_output(name: str | None, kind: str, inputs: Sequence[Path]) -> None:
     """Fail before long work, not after it, if output in this format cannot or must not go there."""
     path = STDIN if name in STANDARD_OUTPUT else Path(str(name))
-    target = _identity(path, sys.stdout)
-    for file in inputs if target else []:
-        if _identity(file, sys.stdin) == target:
-            raise ValueError(
-                f"{name_of(file)} is both an input and the output; write to another file"
-            )
+    _check_not_read(path, inputs)
     if name in STANDARD_OUTPUT:
         if name and kind in _SAVED:
             raise ValueError(f"a {kind} is written to a file, not to standard output; name one")
@@ -73,9 +67,25 @@ def check_output(name: str | None, kind: str, inputs: Sequence[Path]) -> None:
     needed = [path] * path.exists() + [folder] * (not _is_device(path))
     if not all(os.access(place, os.W_OK) for place in needed):
         raise ValueError(f"{name}: no permission to write there")
-    _check_name(path, kind)
-    if path.is_file() and (start := _start(path)):
-        _check_replaceable(path, kind, start)
+    check_name(path, kind)
+    _check_content(path, kind)
+
+
+def check_replaceable(path: Path, kind: str, inputs: Sequence[Path]) -> None:
+    """Fail if a file that exists must be kept."""
+    _check_not_read(path, inputs)
+    if not os.access(path, os.W_OK):
+        raise ValueError(f"{path}: no permission to write there")
+    _check_content(path, kind)
+
+
+def _check_not_read(path: Path, inputs: Sequence[Path]) -> None:
+    target = _identity(path, sys.stdout)
+    for file in inputs if target else []:
+        if _identity(file, sys.stdin) == target:
+            raise ValueError(
+                f"{name_of(file)} is both an input and the output; write to another file"
+            )
 
 
 def _is_device(path: Path) -> bool:
@@ -90,7 +100,8 @@ def _identity(path: Path, standard: Any) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-def _check_name(path: Path, kind: str) -> None:
+def check_name(path: Path, kind: str) -> None:
+    """Fail if a name says another format."""
     own = FORMATS[kind]
     suffix = path.suffix.lower() if kind in _SAVED else suffix_of(path)
     fitting = own.suffixes + FORMATS["text"].suffixes * (kind in _TEXTUAL)
@@ -101,7 +112,9 @@ def _check_name(path: Path, kind: str) -> None:
         )
 
 
-def _check_replaceable(path: Path, kind: str, start: bytes) -> None:
+def _check_content(path: Path, kind: str) -> None:
+    if not (path.is_file() and (start := _start(path))):
+        return
     held, remedy = _held_in(start[:4096]), "choose another name, or delete the file first"
     # Text has no signature, so it is of whatever kind its name says.
     is_named_alike = format_named(path) and suffix_of(path.resolve()) == suffix_of(path)

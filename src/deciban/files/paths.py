@@ -1,5 +1,6 @@
 """The files that a user names: finding them, opening them, and naming them in messages."""
 
+import glob
 import os
 import re
 import sys
@@ -29,6 +30,19 @@ def name_of(path: Path) -> str:
 def opened(path: Path) -> AbstractContextManager[Any]:
     """Open a file as bytes. Standard input is left open afterwards."""
     return nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb")
+
+
+def matching(name: str) -> list[str]:
+    """Expand ``*``, ``?`` and ``**``, which Windows' shells leave to the program.
+
+    A name that exists, or matches nothing, stays as it is. Brackets are only brackets.
+    """
+    if os.path.lexists(name) or not ("*" in name or "?" in name):
+        return [name]
+    found = sorted(glob.glob(name.replace("[", "[[]"), recursive=True))
+    # What a folder holds is matched too by a final "**", and must not be read twice.
+    folders = {Path(each) for each in found if os.path.isdir(each)}
+    return [each for each in found if folders.isdisjoint(Path(each).parents)] or [name]
 
 
 def files_in(*paths: Path) -> list[Path]:

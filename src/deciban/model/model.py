@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -199,15 +199,21 @@ class Model:
 
         return compare(self.explain(text), discounts, level)
 
-    def segment(self, text: str, switch: float | None = None) -> "Segmentation":
-        """Cut a text into spans of one class each.
+    @overload
+    def segment(self, text: str, switch: float | None = None) -> "Segmentation": ...  # type: ignore[overload-overlap]
+    @overload
+    def segment(self, text: Iterable[Any], switch: float | None = None) -> "list[Segmentation]": ...
+    def segment(self, text: Any, switch: float | None = None) -> Any:
+        """Cut a text into spans of one class each, or do so for each of many texts.
 
+        Many texts may be anything that `classify_many` takes, and give a list.
         How often the class changes is inferred from the text, unless `switch` fixes the
         probability of a change between any two words.
         """
-        if switch is None:
-            return self._segmenter.segment(text, self)
-        return self._segmenter.with_switch(switch).segment(text, self)
+        segmenter = self._segmenter if switch is None else self._segmenter.with_switch(switch)
+        if type(text) is str or (batch := self.tables[0].tokenizer.as_batch(text)) is None:
+            return segmenter.segment(text, self)
+        return [segmenter.segment(each, self) for each in batch]
 
     @cached_property
     def _segmenter(self) -> "Segmenter":

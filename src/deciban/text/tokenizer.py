@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
@@ -24,7 +24,7 @@ from deciban.text.scanning.scanner import (
     scan_texts,
     thread_scanner,
 )
-from deciban.text.texts import TOKEN_BREAK, Texts
+from deciban.text.texts import TOKEN_BREAK, Texts, plain_text
 from deciban.text.tokens import NO_UNITS, Tokens, Units
 from deciban.text.visible import MarkupFilter
 
@@ -182,6 +182,17 @@ class Tokenizer:
         for piece in texts.pieces(row):
             yield from stream.feed(piece)
         yield stream.pending()
+
+    def as_batch(self, given: Any) -> Iterable[Any] | None:
+        """Return the texts of a collection, or None for what is one text or one list of tokens."""
+        is_scalar = not getattr(given, "ndim", 1) or not isinstance(given, Iterable)
+        if is_scalar or isinstance(given, str | bytes):
+            return None
+        if not self.pretokenized:
+            return Texts.of(given)
+        items = plain_text(given)
+        is_one = isinstance(items, Sequence) and all(isinstance(item, str) for item in items)
+        return None if is_one else items
 
     def accept(self, texts: Texts) -> Texts:
         """Check that texts are token lists if, and only if, this tokeniser expects those."""

@@ -21,6 +21,7 @@ BLOCK_BYTES = 1 << 18
 # Results take memory by the row, and a block could hold a quarter of a million empty lines.
 BLOCK_LINES = 1 << 14
 START_BYTES = 1 << 14
+_SKIPS_SHOWN = 5
 
 # Without its byte-order mark, UTF-16 in an alphabet is often valid UTF-8, and would be misread.
 _UTF_16 = re.compile(rb"(?:[^\0][\0-\6]){4}|(?:[\0-\6][^\0]){4}")
@@ -30,6 +31,13 @@ _MARKED = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
     (codecs.BOM_UTF8,): "utf-8-sig",
 }
+
+
+@dataclass
+class Damage:
+    """How many records were skipped, in all files."""
+
+    count: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,11 +53,39 @@ class Reading:
     quotes: bool | None = None
     sheet: str | None = None
     max_mb: int = 32
+    skip_damaged: bool = False
     #: Not an option: what to call with a remark for the user, such as that rows were skipped.
     note: Callable[[str], None] = warnings.warn
+    #: Not an option: counts the records that were skipped, if the command offers to skip them.
+    damage: Damage | None = None
+
+    @property
+    def max_bytes(self) -> int:
+        return self.max_mb * 1_000_000
+
+    def skip_or_raise(self, error: ValueError) -> None:
+        """Deal with a record that cannot be read, in a file whose other records can."""
+        if not self.damage:
+            raise error from None
+        if not self.skip_damaged:
+            raise ValueError(f"{error}; --skip-damaged leaves such records out") from None
+        self.damage.count += 1
+        if self.damage.count <= _SKIPS_SHOWN:
+            self.note(f"skipped {error}")
+
+    def decode(self, text: bytes, place: str) -> str:
+        """Decode the text of one record."""
+        try:
+            return text.decode(self.encoding, self.errors)
+        except UnicodeError as error:
+            raise ValueError(_undecodable(place, self.encoding, error)) from None
+
+    @property
+    def errors(self) -> str:
+        return "replace" if self.replace_errors else "surrogatepass"
 
     def refuse_if_long(self, size: int, place: str, remedy: str = "") -> None:
-        if size > self.max_mb * 1_000_000:
+        if size > self.max_bytes:
             raise ValueError(
                 f"{place}: one text is over the limit of {self.max_mb} MB; {remedy}"
                 "raise the limit with --max-mb if there is memory for it"
@@ -105,15 +141,17 @@ def whole(path: Path, reading: Reading) -> str:
     return data.decode("utf-8", "surrogatepass").replace("\r\n", "\n")
 
 
-def utf8_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
-    """Yield a file's text as UTF-8. A byte-order mark outranks ``reading.encoding``."""
+def utf8_chunks(path: Path, reading: Reading, *, is_checked: bool = True) -> Iterator[bytes]:
+    """Yield a file's text as UTF-8. A byte-order mark outranks ``reading.encoding``.
+
+    Unless `is_checked`, bytes that should be UTF-8 already are passed on as they are.
+    """
     chunks = byte_chunks(path)
     start = next(chunks, b"")
     encoding = next(
         (e for marks, e in _MARKED.items() if start.startswith(marks)), reading.encoding
     )
-    errors = "replace" if reading.replace_errors else "surrogatepass"
-    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    decoder = codecs.getincrementaldecoder(encoding)(reading.errors)
     # Encoding sound UTF-8 again would add a tenth to the time of `deciban detect`.
     is_verbatim = encoding == Reading.encoding and not reading.replace_errors
     if is_verbatim and _UTF_16.match(start):
@@ -124,16 +162,21 @@ def utf8_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
     line = 1
     for number, chunk in enumerate(chain([start], chunks, [b""])):
         try:
-            text = decoder.decode(chunk, not chunk)
+            text = decoder.decode(chunk, not chunk) if is_checked or not is_verbatim else ""
         except UnicodeError as error:
-            raise ValueError(_undecodable(path, line, encoding, error)) from None
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
+            place = f"{name_of(path)}, line {line}"
+            raise ValueError(_undecodable(place, encoding, error)) from None
         data = chunk if is_verbatim else text.encode("utf-8", "surrogatepass")
         line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
         if data := data if number else data.removeprefix(codecs.BOM_UTF8):
             yield data
 
 
-def byte_chunks(path: Path) -> Iterator[bytes]:
+def byte_chunks(
+    path: Path, unpack: Callable[..., Iterator[bytes]] = decompressed
+) -> Iterator[bytes]:
     """Yield a file's bytes, decompressed."""
     with opened(path) as stream:
         if sys.platform == "linux":
@@ -145,7 +188,7 @@ def byte_chunks(path: Path) -> Iterator[bytes]:
         if not start and stream.isatty():
             return  # a terminal reports its end only once, and peek() has had it
         try:
-            yield from decompressed(stream, start, BLOCK_BYTES)
+            yield from unpack(stream, start, BLOCK_BYTES)
         except DAMAGE as error:
             raise ValueError(f"{name_of(path)}: damaged or cut short ({error})") from None
 
@@ -161,13 +204,12 @@ def _numbered(data: bytes, line: int) -> Iterator[Block]:
         yield Block(data[start:stop], range(line + first, line + min(count, first + BLOCK_LINES)))
 
 
-def _undecodable(path: Path, line: int, encoding: str, error: UnicodeError) -> str:
+def _undecodable(place: str, encoding: str, error: UnicodeError) -> str:
     cause = str(error)
     if isinstance(error, UnicodeDecodeError):
-        line += error.object.count(b"\n", 0, error.start)
         cause = f"byte 0x{error.object[error.start]:02x}"
     return (
-        f"{name_of(path)}, line {line}: not {encoding.removesuffix('-sig').upper()} text "
+        f"{place}: not {encoding.removesuffix('-sig').upper()} text "
         f"({cause}); name its encoding, such as --encoding cp1252 for Windows in Western Europe, "
         "or pass --replace-errors if it is only damaged"
     )

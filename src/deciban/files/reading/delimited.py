@@ -19,7 +19,7 @@ def read_delimited(
 ) -> Iterator[Batch]:
     """Read a table, split at the first of `separators` that fits. Cells stay as typed."""
     source = name_of(path)
-    csv.field_size_limit(min(reading.max_mb * 1_000_000, 2**31 - 1))
+    csv.field_size_limit(min(reading.max_bytes, 2**31 - 1))
     available = 0
 
     def all_lines() -> Iterator[str]:

@@ -4,11 +4,12 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from deciban.files.batch import Batch, column_key, find_column, missing_column
+from deciban.files.batch import Batch, Block, column_key, find_column, missing_column
 from deciban.files.paths import name_of
 from deciban.files.reading.decoding import Reading, in_blocks, utf8_chunks
 
@@ -23,7 +24,7 @@ _Records = tuple[Sequence[int], list[str], list[dict[str, Any]]]
 
 def read_json(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[Batch]:
     """Read JSON objects, whose keys are the columns."""
-    source, chunks = name_of(path), utf8_chunks(path, reading)
+    source, chunks = name_of(path), utf8_chunks(path, reading, is_checked=not reading.skip_damaged)
     start = next(chunks, b"")
     chunks = chain([start] if start else [], chunks)
     if _SPANS_LINES.match(start):
@@ -51,11 +52,31 @@ def read_json(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[
 
 def _by_line(chunks: Iterator[bytes], source: str, reading: Reading) -> Iterator[_Records]:
     for block in in_blocks(chunks, source, reading):
-        lines = zip(block.lines, block.decode().split("\n"), strict=False)
-        # Each of the files that were joined may have its own byte-order mark.
-        written = {n: record for n, line in lines if (record := line.lstrip("\ufeff").strip())}
-        records = [_parsed(record, source, number) for number, record in written.items()]
-        yield list(written), list(written.values()), records
+        numbers, written, records = [], [], []
+        for number, line in zip(block.lines, _lines(block, source, reading), strict=False):
+            # Each of the files that were joined may have its own byte-order mark.
+            if record := line.lstrip("\ufeff").strip():
+                try:
+                    records.append(_parsed(record, source, number))
+                except ValueError as error:
+                    reading.skip_or_raise(error)
+                    continue
+                numbers.append(number)
+                written.append(record)
+        yield numbers, written, records
+
+
+def _lines(block: Block, source: str, reading: Reading) -> list[str]:
+    """Decode lines. One that is skipped comes as empty."""
+    with suppress(UnicodeError):
+        return block.decode().split("\n")
+    lines = [""] * len(block.lines)
+    for at, line in enumerate(block.data.split(b"\n")[: len(lines)]):
+        try:
+            lines[at] = reading.decode(line, f"{source}, line {block.lines[at]}")
+        except ValueError as error:
+            reading.skip_or_raise(error)
+    return lines
 
 
 def _streamed(chunks: Iterator[bytes], source: str, reading: Reading) -> Iterator[_Records]:
@@ -63,7 +84,10 @@ def _streamed(chunks: Iterator[bytes], source: str, reading: Reading) -> Iterato
     decoder = codecs.getincrementaldecoder("utf-8")("surrogatepass")
     text, first, depth, retry_at = "", 1, 0, 0
     for chunk in chain(chunks, [b""]):
-        text += decoder.decode(chunk)
+        try:
+            text += decoder.decode(chunk)
+        except UnicodeError as error:
+            raise ValueError(f"{source}: not UTF-8 ({error}); see --encoding") from None
         if chunk and len(text) < retry_at:
             continue
         written: list[str] = []

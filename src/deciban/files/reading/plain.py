@@ -9,6 +9,8 @@ from deciban.files.paths import STDIN, name_of
 from deciban.files.reading.decoding import START_BYTES, Reading, blocks, whole
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+# A whole text has lost its carriage returns.
+WARC_START = re.compile(r"WARC/\d\.\d+\r?\n[\w-]+:")
 FASTTEXT_START = re.compile(r"\s*+(__label__\S|.*[ \t]__label__\S+[ \t\r]*$)", re.MULTILINE)
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
@@ -34,6 +36,7 @@ def _refuse_records(start: str, source: str, reading: Reading) -> None:
     """Stop records that no name announces, as from a pipe, from being scored keys and all."""
     for kind, name, sign in (
         ("jsonl", "JSON", _JSON_START),
+        ("warc", "WARC", WARC_START),
         ("fasttext", "fastText", FASTTEXT_START),
     ):
         if not reading.format and sign.match(start, 0, START_BYTES):

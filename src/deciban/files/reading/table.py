@@ -87,6 +87,7 @@ class Table:
         if "text" not in self._positions:
             raise ValueError(missing_column("text", wanted["text"], header, source))
         self._text_at = self._positions["text"]
+        self._reading = reading
         self._has_header = not reading.columns
         self._others = set(self._keys) - {self._keys[self._text_at], ""}
         self._known = {*self._keys, *_USUAL_NAMES} - {""}
@@ -103,7 +104,11 @@ class Table:
         if len(self._header) > 1 and not any(map(str.strip, row)):
             return
         if len(row) != len(self._header):
-            row = self._fitted(number, row)
+            try:
+                row = self._fitted(number, row)
+            except ValueError as error:
+                self._reading.skip_or_raise(error)
+                return
         is_short = len(row[self._text_at]) <= 2 * self._longest_name
         if (
             is_short

@@ -1,6 +1,9 @@
 """What every writer takes: batches with their answers, and where and how to write them."""
 
+import io
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,24 +13,51 @@ from numpy.typing import NDArray
 from deciban.answers import Answers, Coded, Fields
 from deciban.escaping import defused
 from deciban.files.batch import Batch, column_key
+from deciban.files.writing.destinations import Envelope, LabelFiles, Put, by_label, to_stream
 
 Rows = Iterable[tuple[Batch, Answers]]
 
 
 class Writing(NamedTuple):
-    """The stream, and what precedes added columns' names."""
+    """Where rows go, and how they are written."""
 
+    #: A binary stream, or else `files`.
     stream: Any
+    #: What precedes the names of the added columns.
     prefix: str = ""
+    files: LabelFiles | None = None
+    #: Whether rows may be missing, so that answers alone could not be matched with their texts.
+    is_selection: bool = False
 
-    def send(self, piece: str | bytes) -> None:
-        """Write at once, so that whatever reads a pipe is not kept waiting."""
-        if isinstance(piece, str):
-            # A lone surrogate comes out as \udXXX, which in JSON means exactly that.
-            shown = defused(piece) if self.stream.isatty() else piece
-            piece = shown.encode("utf-8", "backslashreplace")
-        self.stream.write(piece)
-        self.stream.flush()
+    @property
+    def is_terminal(self) -> bool:
+        return not self.files and self.stream.isatty()
+
+    def opened(self, envelope: Envelope) -> AbstractContextManager[Callable[[Any, Coded], object]]:
+        """Give a function that takes rows and their labels."""
+        return by_label(self.files, envelope) if self.files else to_stream(self.stream, envelope)
+
+
+def send(stream: Any, piece: str | bytes) -> None:
+    """Write at once, so that whatever reads a pipe is not kept waiting."""
+    if isinstance(piece, str):
+        # A lone surrogate comes out as \udXXX, which in JSON means exactly that.
+        shown = defused(piece) if stream.isatty() else piece
+        piece = shown.encode("utf-8", "backslashreplace")
+    stream.write(piece)
+    if stream is sys.stdout.buffer or isinstance(stream, io.BufferedWriter):  # no compressor
+        stream.flush()
+
+
+def lines_under(header: list[str]) -> Envelope:
+    """Return the envelope of a format of lines. The header is read when a file is begun."""
+
+    @contextmanager
+    def envelope(stream: Any) -> Iterator[Put]:
+        send(stream, "".join(header))
+        yield lambda lines: send(stream, "".join(lines))
+
+    return envelope
 
 
 class Spellings:

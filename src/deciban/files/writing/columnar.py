@@ -1,7 +1,7 @@
 """Batches of rows, as a Parquet or Feather file."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,27 @@ from deciban.answers import Coded
 from deciban.files.arrow import ArrowColumns, import_arrow
 from deciban.files.batch import Batch, cells
 from deciban.files.writing.answers import Rows, Spellings, Writing, tabular
+from deciban.files.writing.destinations import Put
 
 _ROW_GROUP_BYTES = 16 << 20
+
+_Table = tuple[Batch, dict[str, Any], Coded]
 
 
 def write_columnar(kind: str, rows: Rows, writing: Writing) -> None:
     """Write each batch's columns, in the types that the first one has."""
     arrow = import_arrow()
-    if writing.stream.isatty():
+    if writing.is_terminal:
         raise ValueError(f"{kind.title()} is not for a terminal; name a file with --output")
     try:
-        _write(arrow, _tables(rows, writing), kind, writing.stream)
+        _write(arrow, _tables(rows, writing), kind, writing)
     except arrow.ArrowNotImplementedError as error:
         raise ValueError(
             f"a column cannot be written as {kind.title()} ({error}); write JSON Lines (--json)"
         ) from None
 
 
-def _tables(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, dict[str, Any]]]:
+def _tables(rows: Rows, writing: Writing) -> Iterator[_Table]:
     arrow = import_arrow()
     spellings = Spellings(
         lambda values: arrow.array([v if v is None else str(v) for v in values], arrow.string())
@@ -38,29 +41,44 @@ def _tables(rows: Rows, writing: Writing) -> Iterator[tuple[Batch, dict[str, Any
             if isinstance(column, Coded):
                 column = spellings.of(name, column).take(column.codes % len(column.values))
             columns[added[name]] = column
-        yield batch, columns
+        yield batch, columns, answers.labels
 
 
-def _write(
-    arrow: Any, tables: Iterable[tuple[Batch, dict[str, Any]]], kind: str, stream: Any
-) -> None:
-    writer, schema, waiting = None, arrow.schema([]), []
-    with ExitStack() as stack:
-        for batch, columns in tables:
+def _write(arrow: Any, tables: Iterable[_Table], kind: str, writing: Writing) -> None:
+    schema = arrow.schema([])
+    # Each open file holds a row group in memory.
+    group_bytes = _ROW_GROUP_BYTES // 4 if writing.files else _ROW_GROUP_BYTES
+
+    @contextmanager
+    def envelope(stream: Any) -> Iterator[Put]:
+        waiting: list[Any] = []
+        size = 0
+
+        def put(table: Any) -> None:
+            nonlocal size
+            waiting.append(table)
+            size += table.nbytes
+            if size > group_bytes:
+                flush()
+
+        def flush() -> None:
+            nonlocal size
+            if waiting:
+                writer.write_table(arrow.concat_tables(waiting))
+            del waiting[:]
+            size = 0
+
+        with _writer(arrow, kind, stream, schema) as writer:
+            yield put
+            flush()
+
+    with writing.opened(envelope) as deliver:
+        for batch, columns, labels in tables:
             table = arrow.table(
                 {name: _array(arrow, column, name, batch) for name, column in columns.items()}
             )
-            if writer is None:
-                schema = _schema(arrow, table, batch, kind)
-                writer = stack.enter_context(_writer(arrow, kind, stream, schema))
-            waiting.append(_conformed(arrow, table, schema, batch))
-            if sum(table.nbytes for table in waiting) > _ROW_GROUP_BYTES:
-                writer.write_table(arrow.concat_tables(waiting))
-                waiting.clear()
-        if writer is None:
-            _writer(arrow, kind, stream, schema).close()
-        elif waiting:
-            writer.write_table(arrow.concat_tables(waiting))
+            schema = schema or _schema(arrow, table, batch, kind)
+            deliver(_conformed(arrow, table, schema, batch), labels)
 
 
 def _writer(arrow: Any, kind: str, stream: Any, schema: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from deciban.files.batch import cells
 from deciban.files.json_text import as_string, to_json
-from deciban.files.writing.answers import Rows, Writing, as_strings, tabular
+from deciban.files.writing.answers import Rows, Writing, as_strings, lines_under, tabular
 
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
@@ -18,20 +18,22 @@ _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)
 def write_delimited(separator: str, rows: Rows, writing: Writing) -> None:
     """Write a header, and then the rows."""
     spelled = as_strings(spreadsheet_safe)
+    header: list[str] = []
+    with writing.opened(lines_under(header)) as deliver:
+        for batch, answers, added in tabular(rows, writing):
+            names = [*batch.columns, *(added[name] for name in answers.flat())]
+            header[:] = _lines([map(spreadsheet_safe, names)], separator)
+            kept = batch.columns.values()
+            columns: list[Iterable[str]] = [map(spreadsheet_safe, cells(column)) for column in kept]
+            columns += spelled(answers.flat())
+            deliver(_lines(zip(*columns, strict=True), separator), answers.labels)
+
+
+def _lines(rows: Iterable[Iterable[str]], separator: str) -> list[str]:
     lines: list[str] = []
     # Ending rows with both characters makes the module quote cells that hold either.
-    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator)
-    for number, (batch, answers, added) in enumerate(tabular(rows, writing)):
-        if not number:
-            writer.writerow(
-                map(spreadsheet_safe, [*batch.columns, *(added[name] for name in answers.flat())])
-            )
-        kept = batch.columns.values()
-        columns: list[Iterable[str]] = [map(spreadsheet_safe, cells(column)) for column in kept]
-        columns += spelled(answers.flat())
-        writer.writerows(zip(*columns, strict=True))
-        writing.send("".join(line[:-2] + "\n" for line in lines))
-        lines.clear()
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
+    return [line[:-2] + "\n" for line in lines]
 
 
 def spreadsheet_safe(value: Any) -> str:

@@ -2,30 +2,42 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, repeat
 from typing import Any
 
-from deciban.files.batch import Block, cells
+from deciban.answers import Coded
+from deciban.files.batch import cells
 from deciban.files.json_text import standard, to_json
-from deciban.files.writing.answers import Rows, Writing, as_strings, named
+from deciban.files.writing.answers import Rows, Writing, as_strings, lines_under, named, send
+from deciban.files.writing.destinations import Envelope, Put
 
 
 def write_json_lines(rows: Rows, writing: Writing) -> None:
     """Write an object on each line."""
-    for objects in _objects(rows, writing, "\n"):
-        writing.send(objects)
+    _write(rows, writing, lines_under([]), "\n")
 
 
 def write_json_array(rows: Rows, writing: Writing) -> None:
     """Write one array, with an object on each line."""
-    writing.send("[")
-    separator = "\n"
-    for objects in filter(None, _objects(rows, writing, ",\n")):
-        writing.send(separator + objects.removesuffix(",\n"))
-        separator = ",\n"
-    writing.send("\n]\n")
+    _write(rows, writing, _array, "")
 
 
-def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[str]:
+@contextmanager
+def _array(stream: Any) -> Iterator[Put]:
+    separators = chain(["\n"], repeat(",\n"))
+    send(stream, "[")
+    yield lambda objects: objects and send(stream, next(separators) + ",\n".join(objects))
+    send(stream, "\n]\n")
+
+
+def _write(rows: Rows, writing: Writing, envelope: Envelope, end: str) -> None:
+    with writing.opened(envelope) as deliver:
+        for objects, labels in _objects(rows, writing, end):
+            deliver(objects, labels)
+
+
+def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[tuple[list[str], Coded]]:
     spelled = as_strings(to_json)
 
     def members(names: Iterable[str]) -> str:
@@ -45,10 +57,9 @@ def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[str]:
             template += ", " + members([added["top"]])[:-2] + f"[{top}]"
         template += "".join(", " + members([added[name]]) for name in answers.details)
         columns += spelled(answers.flat())
-        yield "".join(map((template + "}" + end).__mod__, zip(*columns, strict=True)))
+        yield list(map((template + "}" + end).__mod__, zip(*columns, strict=True))), answers.labels
 
 
 def _json_cells(column: Any) -> list[str]:
-    if isinstance(column, Block):
-        return list(map(json.encoder.encode_basestring, cells(column)))
-    return list(map(to_json, cells(column)))
+    quoted = json.encoder.encode_basestring
+    return [quoted(cell) if type(cell) is str else to_json(cell) for cell in cells(column)]

@@ -1,4 +1,4 @@
-"""Answers alone, separated by tabs, a line for each text."""
+"""A line for each text: its answers, separated by tabs, or in the file of its label the text."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,14 +11,25 @@ from numpy.typing import NDArray
 from deciban.answers import Coded, Fields
 from deciban.escaping import printable
 from deciban.files.batch import Batch
-from deciban.files.writing.answers import Rows, Spellings, Writing
+from deciban.files.writing.answers import Rows, Spellings, Writing, lines_under, send
 from deciban.files.writing.delimited import spreadsheet_safe
 
 _STEPS = 10_000
+_LINE_BREAK = re.compile(r"\r?\n")
 
 
 def write_text(rows: Rows, writing: Writing) -> None:
-    """Write the answers, rounded to four places."""
+    """Write the answers, rounded to four places, or sort the texts themselves into files."""
+    if not writing.files:
+        for table in _tables(rows, writing):
+            send(writing.stream, table)
+        return
+    with writing.opened(lines_under([])) as deliver:
+        for batch, answers in rows:
+            deliver([_LINE_BREAK.sub(" ", text) + "\n" for text in batch.texts()], answers.labels)
+
+
+def _tables(rows: Rows, writing: Writing) -> Iterator[str | bytes]:
     from deciban.files.writing.lines import Cells, tab_separated  # which imports the compiler
 
     spellings = Spellings(lambda own: Cells.of([printable(spreadsheet_safe(v)) for v in own]))
@@ -35,10 +46,17 @@ def write_text(rows: Rows, writing: Writing) -> None:
         )
         if not batch.unit:
             data = _captioned(data.decode(), list(fields), _names(fields), batch).encode()
-        elif not number and writing.stream.isatty():
+        elif not number and writing.is_terminal:
             header = "\t".join(fields).replace("_probability", "").replace("probability", "p")
-            writing.send(header + "\n")
-        writing.send(data)
+            yield header + "\ttext" * writing.is_selection + "\n"
+        is_named = not batch.unit and "file" in batch.columns
+        yield _with_texts(data, batch) if writing.is_selection and not is_named else data
+
+
+def _with_texts(table: bytes, batch: Batch) -> str:
+    """Once rows are dropped, an answer's line number no longer says whose it is."""
+    lines = zip(table.decode().split("\n"), batch.texts(), strict=False)
+    return "".join(f"{line}\t{printable(spreadsheet_safe(text))}\n" for line, text in lines)
 
 
 def _names(fields: Fields) -> dict[Any, str]:

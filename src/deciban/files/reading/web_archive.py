@@ -1,0 +1,110 @@
+"""WARC and WET files: a row for each page, with its address."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from deciban.files.batch import Batch, find_column, missing_column
+from deciban.files.compression import Gap
+from deciban.files.paths import name_of
+from deciban.files.reading.archive_records import Record, archive_chunks, records
+from deciban.files.reading.decoding import BLOCK_BYTES, Reading, byte_chunks
+
+_COLUMNS = "url", "date", "record_id", "text"
+_TEXTUAL = "text/plain", "text/html", "application/xhtml+xml"
+# Pages are long, and a batch costs the same however few it has.
+_BATCH_BYTES = 8 * BLOCK_BYTES
+
+_Row = tuple[str | None, str | None, str | None, str]
+
+
+def read_archive(path: Path, reading: Reading, wanted: dict[str, str]) -> Iterator[Batch]:
+    """Read the texts of a WET file, or the pages of a WARC file with their markup."""
+    source, pages = name_of(path), _Pages(reading)
+    places = {role: find_column(name, _COLUMNS, source) for role, name in wanted.items()}
+    if places["text"] is None:
+        raise ValueError(missing_column("text", wanted["text"], _COLUMNS, source))
+
+    def batch() -> Batch:
+        columns = [[row[at] for row in rows.values()] for at in range(len(_COLUMNS))]
+        found = {role: columns[at] for role, at in places.items() if at is not None}
+        return Batch(source, list(rows), dict(zip(_COLUMNS, columns, strict=True)), found, "record")
+
+    rows: dict[int, _Row] = {}
+    held = 0
+    chunks = byte_chunks(path, archive_chunks)
+    for number, record in enumerate(records(chunks, reading.max_bytes), 1):
+        try:
+            row = pages.row_of(record, f"{source}, record {number}")
+        except ValueError as error:
+            reading.skip_or_raise(error)
+            continue
+        if row:
+            rows[number] = row
+            held += len(row[-1]) + 100
+        if held > _BATCH_BYTES:
+            yield batch()
+            rows, held = {}, 0
+    yield batch()
+    for remark, count in pages.remarks.items():
+        reading.note(f"{source}: {count:,} {remark}")
+
+
+class _Pages:
+    """Turns records into rows, and counts what the user should hear of."""
+
+    def __init__(self, reading: Reading) -> None:
+        try:
+            from fastwarc.warc import WarcRecord, WarcRecordType
+        except ImportError:
+            raise ImportError(
+                "WARC and WET need FastWARC: install deciban's 'crawl' extra"
+            ) from None
+        self._parse, self._kinds, self._reading = WarcRecord.from_bytes, WarcRecordType, reading
+        self.remarks: Counter[str] = Counter()
+
+    def row_of(self, found: Record | Gap, place: str) -> _Row | None:
+        """Return a record's row, or None if it is not a page. Raise ValueError if it is damaged."""
+        if isinstance(found, Gap):
+            raise ValueError(f"{place}: damaged or cut short ({found.cause})")
+        try:
+            record = self._parse(found.data)
+            text = self._text(record, found.size, place)
+        except OSError as error:
+            raise ValueError(f"{place}: damaged or cut short ({error})") from None
+        if text is None:
+            return None
+        field = record.headers.get
+        # WARC 1.0's grammar put addresses in angle brackets, which wget still writes.
+        url = (url := field("WARC-Target-URI")) and url.removeprefix("<").removesuffix(">")
+        return url, field("WARC-Date"), field("WARC-Record-ID"), text
+
+    def _text(self, record: Any, size: int, place: str) -> str | None:
+        kind, kinds = record.record_type, self._kinds
+        if kind not in (kinds.conversion, kinds.response, kinds.resource):
+            return None
+        declared, is_success = record.headers.get("Content-Type", ""), True
+        if record.is_http:
+            record.parse_http(auto_decode="all", quirks_mode=True)
+            declared = record.http_headers.get("Content-Type", "")
+            is_success = 200 <= (record.http_headers.status_code or 0) < 300
+        media = declared or record.headers.get("WARC-Identified-Payload-Type", "text/plain")
+        # wget files its own logs as resources.
+        if kind == kinds.resource and "metadata://" in record.headers.get("WARC-Target-URI", ""):
+            return None
+        if not (is_success and media.lstrip().lower().startswith(_TEXTUAL)):
+            self.remarks["record(s) hold no page, but an image, a redirect or the like"] += 1
+            return None
+        self._reading.refuse_if_long(size, place)
+        # A server's compression may hide any size.
+        content = record.reader.read(self._reading.max_bytes + 1 if record.is_http else size)
+        self._reading.refuse_if_long(len(content), place)
+        if kind == kinds.conversion:
+            return self._reading.decode(content, place)
+        from w3lib.encoding import html_to_unicode
+
+        text = html_to_unicode(declared, content)[1]
+        if "\ufffd" in text:
+            self.remarks["page(s) have bytes that are not text, which are read as U+FFFD"] += 1
+        return text

@@ -1,0 +1,94 @@
+"""Where a writer's rows go: all to one stream, or each to the file of its label."""
+
+import os
+import pickle
+import tempfile
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from deciban.answers import Coded, rows_by_value
+from deciban.files.batch import taken
+
+#: Takes some rows: a list of their strings, or an Arrow table.
+Put = Callable[[Any], object]
+#: Begins a file of some format on a stream, takes its rows, and ends it.
+Envelope = Callable[[Any], AbstractContextManager[Put]]
+
+_MAX_OPEN = 32
+# A label gets one of the open files once it has set this many bytes aside.
+_BUSY_BYTES = 1 << 18
+
+
+class LabelFiles(Protocol):
+    """A file for each label."""
+
+    #: Where there is room for as much as the files will hold.
+    folder: Path
+
+    def open(self, label: Any) -> AbstractContextManager[Any]:
+        """Open a label's file, which can be done once."""
+
+
+@contextmanager
+def to_stream(stream: Any, envelope: Envelope) -> Iterator[Callable[[Any, Coded], object]]:
+    """Send all rows to one stream. It is begun with the first, when the columns are known."""
+    with ExitStack() as stack:
+        put = None
+
+        def deliver(rows: Any, _: Coded) -> None:
+            nonlocal put
+            put = put or stack.enter_context(envelope(stream))
+            put(rows)
+
+        yield deliver
+        if not put:
+            stack.enter_context(envelope(stream))
+
+
+@contextmanager
+def by_label(files: LabelFiles, envelope: Envelope) -> Iterator[Callable[[Any, Coded], object]]:
+    """Send each row to its label's file, keeping their order.
+
+    There may be more labels than file handles, or than memory for compressors. So only the busiest
+    are written as they come. The others' rows wait in one temporary file, and are written at the
+    end, a label at a time. No file is reopened, so each is one stream that any program can read.
+    """
+    open_files: dict[Any, Put] = {}
+    waiting: dict[Any, array[int]] = defaultdict(lambda: array("q"))
+    sizes: dict[Any, int] = defaultdict(int)
+    max_open = min(_MAX_OPEN, _handle_limit() // 4)
+
+    def begin(label: Any, stack: ExitStack) -> Put:
+        put = stack.enter_context(envelope(stack.enter_context(files.open(label))))
+        for offset in waiting.pop(label):
+            aside.seek(offset)
+            put(pickle.load(aside))
+        return put
+
+    def deliver(rows: Any, labels: Coded) -> None:
+        for label, places in rows_by_value(labels):
+            own = taken(rows, places)
+            if label in open_files:
+                open_files[label](own)
+                continue
+            waiting[label].append(offset := aside.seek(0, os.SEEK_END))
+            pickle.dump(own, aside, pickle.HIGHEST_PROTOCOL)
+            sizes[label] += aside.tell() - offset
+            if sizes[label] > _BUSY_BYTES and len(open_files) < max_open:
+                open_files[label] = begin(label, busy)
+
+    with tempfile.TemporaryFile(dir=files.folder) as aside:
+        with ExitStack() as busy:
+            yield deliver
+        for label in list(waiting):
+            with ExitStack() as stack:
+                begin(label, stack)
+
+
+def _handle_limit() -> int:
+    limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 0
+    return limit if limit > 0 else 512
