@@ -200,7 +200,7 @@ class Model:
         return compare(self.explain(text), discounts, level)
 
     @overload
-    def segment(self, text: str, switch: float | None = None) -> "Segmentation": ...  # type: ignore[overload-overlap]
+    def segment(self, text: str, switch: float | None = None) -> "Segmentation": ...
     @overload
     def segment(self, text: Iterable[Any], switch: float | None = None) -> "list[Segmentation]": ...
     def segment(self, text: Any, switch: float | None = None) -> Any:

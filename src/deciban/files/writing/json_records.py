@@ -26,8 +26,13 @@ def write_json_array(rows: Rows, writing: Writing) -> None:
 @contextmanager
 def _array(stream: Any) -> Iterator[Put]:
     separators = chain(["\n"], repeat(",\n"))
+
+    def put(objects: list[str]) -> None:
+        if objects:
+            send(stream, next(separators) + ",\n".join(objects))
+
     send(stream, "[")
-    yield lambda objects: objects and send(stream, next(separators) + ",\n".join(objects))
+    yield put
     send(stream, "\n]\n")
 
 
