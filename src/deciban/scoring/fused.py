@@ -37,6 +37,7 @@ from deciban.scoring.posterior import (
 )
 from deciban.tables.lexicon.argmax import MAX_ROWS, cell_of, top_of
 from deciban.tables.lexicon.blocks import debris_of, sums_of, weigh_blocks
+from deciban.tables.lexicon.quotes import allow_quotes, list_quoters
 from deciban.tables.lexicon.stretches import count_foreign, read_lanes
 from deciban.tables.lexicon.tallies import Totals, Workspace, add_block, fit_of
 from deciban.tables.lexicon.words import BLOCK, Panels
@@ -44,7 +45,7 @@ from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
 from deciban.tables.table import DEBRIS, NOISE, READ, N
 from deciban.text.scanning.alphabet import Alphabet
-from deciban.text.scanning.scanner import Scanner, read_texts, split_words
+from deciban.text.scanning.scanner import Scanner, mark_names, read_texts, split_words
 
 #: A text of more words takes the step-by-step path.
 MAX_WORDS = 16_384
@@ -214,6 +215,18 @@ def _read_leaders(lexicon: Panels, work: Workspace, n_blocks: int) -> None:
 
 
 @inline
+def _allow_quotes(detector: Detector, text: int, n_blocks: int) -> None:
+    """Mark names only in the texts that may quote. The first block is of `text`."""
+    blocks, quotes, bounds = detector.work.blocks, detector.work.quotes, detector.scanner.bounds
+    count = list_quoters(detector.lexicon, blocks, quotes, n_blocks)
+    for k in range(count):
+        while bounds[text + 1] <= blocks.edges[quotes.listed[k]]:
+            text += 1
+        mark_names(detector.alphabet, detector.scanner, text, text + 1)
+    allow_quotes(detector.lexicon, blocks, detector.work.stretches, quotes, count)
+
+
+@inline
 def _finish_blocks(detector: Detector, first_row: int, text: int, n_blocks: int) -> int:
     """Take in weighed blocks, of which the first is of `text`. Return the first text left open."""
     blocks, bounds, detail = detector.work.blocks, detector.scanner.bounds, detector.output.detail
@@ -262,6 +275,7 @@ def _detect_group(detector: Detector, first_row: int, n_texts: int) -> int:
         if not n_blocks:
             return judged
         weigh_blocks(detector.lexicon, detector.work.blocks, n_blocks)
+        _allow_quotes(detector, judged, n_blocks)
         judged = _finish_blocks(detector, first_row, judged, n_blocks)
 
 

@@ -109,7 +109,7 @@ def _read_gap(
 @routine
 def _add_factors(cutter: Cutter, word: int, slot: int) -> None:
     """Add a weighed word's factors, measured from its best candidate's, to a row of the lattice."""
-    lexicon, lattice, rows = cutter.lexicon, cutter.lattice, cutter.work.each_word
+    lexicon, lattice, rows = cutter.lexicon, cutter.lattice, cutter.work.quotes.each_word
     factor, is_word = tail(rows.sheets, word % BLOCK * LANES), rows.n_weighed[word % BLOCK]
     top = top_of(factor, lexicon.candidates.mask, cutter.reach)
     row, n_classes = tail(lattice.factors, slot * lattice.width), lattice.n_classes

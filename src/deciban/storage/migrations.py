@@ -171,7 +171,8 @@ def _lexicon_in_panels(fields: Fields) -> Part:
         own = {name: _entries_of(part.fields, first, end) for name, part in added.items()}
         panels.append(panel(first, end, own))
     return Part(
-        "lexicon", fields | {"panels": tuple(panels), "n_deferred": 0, "deferred_margin": 0}
+        "lexicon",
+        fields | {"panels": tuple(panels), "n_deferred": 0, "deferred_margin": 0, "quoting": None},
     )
 
 

@@ -32,7 +32,10 @@ SCHEMA = {
         "keys bounds classes values base common weights offsets corrected corrections"
     ),
     "quantized": _fields("packed base offsets weight_step weighted_step naive_step"),
-    "lexicon": _fields("tokenizer panels order margin known_share cap n_deferred deferred_margin"),
+    "lexicon": _fields(
+        "tokenizer panels order margin known_share cap n_deferred deferred_margin quoting"
+    ),
+    "quoting": _fields("classes opening word first_word name margin least_gain"),
     "panel": _fields("classes words spelling word_bias letter_bias noise_bias noise_rate"),
     "packed": _fields("buckets regions sparse dense region_shift"),
     "entries": _fields("keys bounds classes values"),

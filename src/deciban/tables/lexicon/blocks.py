@@ -81,7 +81,7 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
     for block in range(n_blocks):
         chosen[count], tops[block], leaders[block] = block, lexicon.candidates.top_prior, -1
         count += n_weighed[block] > 0
-    _find_leaders(lexicon, blocks, chosen, count, lexicon.n_first)
+    find_block_leaders(lexicon, blocks, chosen, count, lexicon.n_first)
     n_narrow, first_wide, known, leads = 0, n_blocks, blocks.known, lexicon.candidates.proxy_leads
     for block in range(n_blocks):
         # Most of a rare language's words are unknown even to the proxy.
@@ -94,7 +94,7 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
             chosen[n_narrow] = block
             n_narrow += 1
     n_doubtful = _settle_doubt(lexicon, blocks, chosen, n_narrow, lexicon.n_first)
-    _find_leaders(lexicon, blocks, blocks.doubtful, n_doubtful, lexicon.n_first)
+    find_block_leaders(lexicon, blocks, blocks.doubtful, n_doubtful, lexicon.n_first)
     for k in range(n_doubtful * lexicon.candidates.has_deferred):
         block = blocks.doubtful[k] + 0
         if blocks.spelled.n_noise[block] > n_weighed[block]:  # It may be in a rare script.
@@ -105,7 +105,7 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
         for k in range(n_wide):
             _sum_known(lexicon, blocks, wide[k], wide[k] + 1, lexicon.count)
         _settle_doubt(lexicon, blocks, wide, n_wide, lexicon.count)
-        _find_leaders(lexicon, blocks, wide, n_wide, lexicon.count)
+        find_block_leaders(lexicon, blocks, wide, n_wide, lexicon.count)
 
 
 @inline
@@ -153,7 +153,10 @@ def _sum_known(
 
 
 @compact
-def _find_leaders(lexicon: Panels, blocks: Blocks, listed: Int32s, count: int, reach: int) -> None:
+def find_block_leaders(
+    lexicon: Panels, blocks: Blocks, listed: Int32s, count: int, reach: int
+) -> None:
+    """Write the `leaders` and `tops` of the listed blocks."""
     argmax, priors, width = blocks.argmax, lexicon.candidates.rough_priors, lexicon.count * LANES
     n_weighed, leaders, tops = blocks.spelled.n_weighed, blocks.leaders, blocks.tops
     for k in range(count):

@@ -13,6 +13,7 @@ from deciban._jit import aligned
 from deciban.arrays import Flags, Float32s, Floats, Int16s, Int32s, Int64s, check_range
 from deciban.evidence import Discount, NoDiscount
 from deciban.tables.lexicon.panel import Panel
+from deciban.tables.lexicon.quoting import Quoting, steps_of
 from deciban.tables.lexicon.spelling import MAX_SPELLING_ORDER
 from deciban.tables.lexicon.tallies import itemize_words, spell_words, tally_words
 from deciban.tables.lexicon.words import BLOCK, EXCLUDED, PROXY, Candidates, Panels
@@ -55,6 +56,8 @@ class Lexicon:
         The last so many panels have no evidence in a block unless they might win it. Lane `PROXY`
         of the first panel stands for them all. They are weighed if a class with its entries and
         their summed prior would trail by less than this, or if most of the block is noise.
+    quoting : Quoting, optional
+        What it costs a class to take some of a block's words for a title or a name.
     """
 
     tokenizer: Tokenizer
@@ -66,6 +69,7 @@ class Lexicon:
     cap: float
     n_deferred: int = 0
     deferred_margin: float = 0.0
+    quoting: Quoting | None = None
 
     def __post_init__(self) -> None:
         tokenizer = self.tokenizer
@@ -80,6 +84,8 @@ class Lexicon:
         check_range("the classes of columns", self.classes, 0, len(self.classes) - 1)
         if not np.bincount(self.classes).all():
             raise ValueError("every class of a lexicon needs a column")
+        if self.quoting and not set(self.quoting.classes) <= set(self.classes[~self.is_deferred]):
+            raise ValueError("a quotable class needs a column that is not deferred")
         limits = ("margin", 0, 1000), ("known_share", 0, 1), ("cap", STEP, 16)
         for name, low, high in (*limits, ("deferred_margin", -1000, 1000)):
             check_range(name, np.array(float(getattr(self, name))), low, high)
@@ -191,6 +197,7 @@ class Lexicon:
                 top_prior=rough_priors[0, self.classes[~self.is_deferred]].max(),
                 proxy_leads=np.clip(-trail / scales, -(2**30), 2**30).astype(np.int32),
             ),
+            quoting=steps_of(self.quoting, self.lanes[self.first_columns], len(self.panels)),
             order=self.order,
             known_share=self.known_share,
             **{name: round(getattr(self, name) / STEP) for name in ("margin", "cap")},

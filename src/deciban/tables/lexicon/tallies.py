@@ -11,13 +11,14 @@ from deciban.arrays import Float32s, Floats, Int32s, Int64s
 from deciban.tables.lexicon.argmax import SHEET, cell_of
 from deciban.tables.lexicon.blocks import (
     Blocks,
-    Rows,
     debris_of,
     list_unknown,
     spell_unknown,
     sums_of,
     weigh_blocks,
 )
+from deciban.tables.lexicon.quotes import Quotes, allow_quotes, list_quoters
+from deciban.tables.lexicon.runs import raise_runs
 from deciban.tables.lexicon.spelling import MAX_UNKNOWN, score_spelling
 from deciban.tables.lexicon.stretches import Stretches, add_foreign
 from deciban.tables.lexicon.words import BLOCK, Panels, clear, look_up, unknown_among
@@ -54,7 +55,15 @@ class Workspace(Struct):
     blocks: Blocks
     stretches: Stretches
     totals: Totals
-    each_word: Rows  # of one block
+    quotes: Quotes
+
+
+@compact
+def _weigh_block(lexicon: Panels, work: Workspace, first: int, end: int) -> None:
+    blocks, quotes = work.blocks, work.quotes
+    blocks.edges[0], blocks.edges[1] = first, end
+    weigh_blocks(lexicon, blocks, 1)
+    allow_quotes(lexicon, blocks, work.stretches, quotes, list_quoters(lexicon, blocks, quotes, 1))
 
 
 @compact
@@ -106,8 +115,7 @@ def tally_words(
         sums = tail(tally_sums, N_SUMS * width * text)
         for start in range(first, max(end, first + 1), BLOCK):
             stop = min(start + BLOCK, end)
-            blocks.edges[0], blocks.edges[1] = start, stop
-            weigh_blocks(lexicon, blocks, 1)
+            _weigh_block(lexicon, work, start, stop)
             add_block(blocks, 0, totals, start == first, stop == end)
             foreign, explained = tail(sums, FOREIGN * width), tail(sums, EXPLAINED * width)
             add_foreign(
@@ -135,14 +143,14 @@ def tally_words(
 def weigh_each(lexicon: Panels, work: Workspace, first: int, end: int, reach: int) -> int:
     """Give each word of a block its row in `each_word`, and return how many panels were weighed.
 
-    Given a `reach`, every unknown word is spelled out in so many. With 0, the block decides.
+    Given a `reach`, every unknown word is spelled out in so many, and nothing is quoted. With 0,
+    the block decides.
     """
-    blocks, rows, own_rows = work.blocks, work.each_word, work.blocks.spelling.own_rows
-    spells = reach > 0
+    blocks, rows, own_rows = work.blocks, work.quotes.each_word, work.blocks.spelling.own_rows
+    spells, runs = reach > 0, 0
     if not spells:
-        blocks.edges[0], blocks.edges[1] = first, end
-        weigh_blocks(lexicon, blocks, 1)
-        reach, spells = blocks.reach[0] + 0, blocks.in_doubt[0] != 0
+        _weigh_block(lexicon, work, first, end)
+        reach, spells, runs = blocks.reach[0] + 0, blocks.in_doubt[0] != 0, work.quotes.runs[0]
     clear(rows.sheets, 0, end - first, reach)
     look_up(lexicon, blocks.words, first, end, reach, own_rows, rows.sheets)
     unknown = unknown_among(blocks.words, first, end)
@@ -150,6 +158,7 @@ def weigh_each(lexicon: Panels, work: Workspace, first: int, end: int, reach: in
         rows.n_weighed[word], rows.n_noise[word] = ~unknown >> word & 1, 0
     count = list_unknown(blocks, 0, first, end) if spells else 0
     spell_unknown(lexicon, blocks, count, reach, tail(own_rows, -first), rows)
+    raise_runs(work.quotes.prices, rows.sheets, runs, reach)
     return reach
 
 
@@ -165,7 +174,7 @@ def itemize_words(
     weighed: Floats,
 ) -> None:
     """Write each word's factors in some lanes, in nats, and whether it was weighed."""
-    rows = work.each_word
+    rows = work.quotes.each_word
     for first in range(0, n_words, BLOCK):
         end = min(first + BLOCK, n_words)
         reach = weigh_each(lexicon, work, first, end, lexicon.count * every)

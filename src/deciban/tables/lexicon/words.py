@@ -56,6 +56,21 @@ class Candidates(Struct):
     proxy_leads: Int32s  # by the same number: the lead at which `PROXY` calls in the other panels
 
 
+class QuotingSteps(Struct):
+    """A `Quoting` as kernels take it."""
+
+    lanes: Int32s  # the quotable ones
+    n_lanes: int
+    flags: Bytes  # the same, by lane
+    is_allowed: int
+    opening: int
+    word: int
+    first_word: int
+    name: int
+    margin: int
+    least_gain: int
+
+
 class Panels(Struct):
     """A `Lexicon` as kernels take it."""
 
@@ -63,6 +78,7 @@ class Panels(Struct):
     count: int
     n_first: int  # those that are not deferred
     candidates: Candidates
+    quoting: QuotingSteps
     order: int
     margin: int
     cap: int

@@ -8,6 +8,8 @@ import numpy as np
 from deciban._jit import scratch
 from deciban.tables.lexicon.argmax import MAX_ROWS, SHEET, Argmax
 from deciban.tables.lexicon.blocks import Blocks, Rows
+from deciban.tables.lexicon.quotes import Quotes
+from deciban.tables.lexicon.runs import Prices
 from deciban.tables.lexicon.spelling import MAX_SPELLING_ORDER, PLACES, Grams, Spelling
 from deciban.tables.lexicon.stretches import STRETCH, Stretches
 from deciban.tables.lexicon.tallies import Totals, Workspace
@@ -33,9 +35,11 @@ def scanner_workspace(n_panels: int) -> Workspace:
 
 def workspace_on(units: Units, n_panels: int) -> Workspace:
     """Return this thread's other scratch space, made ready for some words."""
-    keys = np.append(units.keys, np.zeros(_OVERRUN, np.uint64))
-    debris = np.append(units.debris, np.zeros(_OVERRUN, np.int8))
-    return _workspace("units", n_panels, replace(units, keys=keys, debris=debris))
+    padded = {
+        name: np.append(own := getattr(units, name), np.zeros(_OVERRUN, own.dtype))
+        for name in ("keys", "debris", "is_name")
+    }
+    return _workspace("units", n_panels, replace(units, **padded))
 
 
 def _workspace(use: str, n_panels: int, source: Units | Scanner) -> Workspace:
@@ -93,5 +97,9 @@ def _new_workspace(n_panels: int) -> Workspace:
             **scratch(n_panels * SHEET, sums="i2"),
         ),
         totals=Totals(**scratch(n_panels * LANES, sums="i4", fits="i4"), counts=np.zeros(N_COUNTS)),
-        each_word=rows(),
+        quotes=Quotes(
+            each_word=rows(),
+            **scratch(MAX_ROWS, sources="i4", runs="i8", listed="i4"),
+            prices=Prices(**scratch(BLOCK, costs="i4")),
+        ),
     )

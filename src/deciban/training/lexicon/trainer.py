@@ -12,6 +12,7 @@ from deciban.evidence import PowerLaw
 from deciban.model import Lexicon, Model
 from deciban.scoring.tags import language_facts
 from deciban.tables.lexicon.panel import Panel
+from deciban.tables.lexicon.quoting import Quoting
 from deciban.tables.lexicon.words import PROXY
 from deciban.tables.packed.rows import MAX_COLUMNS, PackedRows
 from deciban.text.index import KeyIndex
@@ -68,6 +69,7 @@ def compile_lexicon(
     budget: Budget = UNLIMITED,
     deferred: Sequence[tuple[WordLists, Budget]] = (),
     classes: Sequence[int] | None = None,
+    quoting: Quoting | None = None,
 ) -> Lexicon:
     """Return the table of some word lists, with a column for each.
 
@@ -77,6 +79,8 @@ def compile_lexicon(
         Further panels, of classes that are seldom the answer. See `Lexicon`.
     classes : sequence of int, optional
         The class that each column counts toward, those of `deferred` included. Its own by default.
+    quoting : Quoting, optional
+        Lets a class take a run of words for a title or a name.
     """
     lexicon = compile_spelling(lists, settings, budget)
     budget = budget.divided(len(lexicon.panels))
@@ -100,6 +104,7 @@ def compile_lexicon(
         ),
         n_deferred=len(deferred),
         deferred_margin=settings.deferred_margin,
+        quoting=quoting,
     )
 
 
