@@ -69,6 +69,7 @@ def test_the_frame_wins(plain, model, text, outvoted_by, frame):
         "The Last Train to the Northern Shore",
         "Małgorzata with the last train",
         "meeting with the last песню",
+        "The last train это пожалуйста to the shore",
         "the last train with Łukasz Wiśniewski",
         "spiel bitte jest się nie łukasz",
         "Bitte Jest Się Nie",

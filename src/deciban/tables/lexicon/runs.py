@@ -79,7 +79,11 @@ def set_prices(
         prices.costs[word] = select(cheap >> word & 1 != 0, quoting.name, usual)
     prices.costs[0] += quoting.first_word * (~cheap & 1)
     # One word is too little to frame plain ones, unless it opens the block in another script.
-    prices.fewest_gains = 1 + (is_quotable and n_words - count_bits(cheap) > 2 and latin & 1 != 0)
+    is_plain = is_quotable and n_words - count_bits(cheap) > 2 and latin & 1 != 0
+    prices.fewest_gains = 1 + is_plain
+    # A little of another script between plain Latin words is itself the quotation.
+    if is_plain and latin >> n_words - 1 != 0 and 2 * n_latin > n_words:
+        names |= ~latin
     prices.source, prices.n_words, prices.names = source, n_words, names
     prices.opening = quoting.opening * (n_latin in (0, n_words))
     prices.margin = quoting.margin * is_quotable * -lexicon.candidates.flags[source]
