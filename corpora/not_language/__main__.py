@@ -35,8 +35,10 @@ N_DEBRIS, N_PROSE = 4000, 16_000
 ODD_ASCII = "=_{}[]|\\*$>\t"
 #: Another char is odd if it is in so many times more samples of some kind than of prose,
 ODD_RATIO = 60
-#: and in this share of them. A small letter must be in a lesser share of prose.
+#: and in this share of them.
 ODD_SHARE = 0.002
+#: A char in more of all prose is never odd, since each text that has one takes the slow path.
+USUAL_SHARE = 0.0004
 PENALTY, ROUNDS, LENGTH = 1.0, 100, 200
 
 
@@ -47,7 +49,7 @@ def odd_codes(debris: dict[str, list[str]], sentences: list[str]) -> np.ndarray:
     for texts in debris.values():
         for char, count in Counter(char for text in texts for char in set(text)).items():
             share, usual = count / len(texts), (in_prose[char] + 1) / len(sentences)
-            is_everyday = char.isascii() or char.isspace() or (char.islower() and usual > ODD_SHARE)
+            is_everyday = char.isascii() or char.isspace() or usual > USUAL_SHARE
             if not is_everyday and share > max(ODD_SHARE, ODD_RATIO * usual):
                 odd.add(char)
     codes = np.array(sorted(map(ord, odd)), np.int32)

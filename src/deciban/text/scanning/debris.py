@@ -16,6 +16,7 @@ from deciban._jit.vectors import X32, X64, bits, convert, count_bits, load, ramp
 from deciban.arrays import Bytes, Int8s, Int32s, Int64s, Keys
 from deciban.text.scanning.alphabet import (
     BLANK,
+    COMPOSES,
     DEBRIS_BITS,
     DEBRIS_TABLES,
     DIGIT,
@@ -23,6 +24,7 @@ from deciban.text.scanning.alphabet import (
     MARKUP,
     SHIFT,
     SPACE,
+    WANTS_WORD,
     Alphabet,
 )
 from deciban.text.scanning.normalize import MANY_DIGITS, is_spaced_out, suspects
@@ -71,10 +73,11 @@ def note_oddities(passage: Passage, oddities: Bytes) -> bool:
         here, before, places = load(chars, i, X32), load(chars, i - 1, X32), ramp(X32) + i
         code = here >> SHIFT
         is_odd = suspects(before, here) & (code >> 1 != _GRAVE >> 1)
+        is_odd = is_odd & (here & (COMPOSES | WANTS_WORD) != COMPOSES | WANTS_WORD)  # a capital
         is_odd = is_odd | (here == BLANK) & (before != BLANK)
         is_code = (code == _EQUALS) | (code == _UNDERSCORE) | (code == _BACKSLASH)
         is_code = is_code | (code == _BRACE) | (code == _CLOSING_BRACE)
-        is_spaced = is_spaced_out(chars, i) & (places > 3)  # or it may see the text before
+        is_spaced = is_spaced_out(chars, i) & (places > 5)  # or it may see the text before
         marks = where(is_odd, here * 0 + _ODD, 0) | where(here & DIGIT != 0, here * 0 + _NUMERAL, 0)
         marks = marks | where(is_code | is_spaced & (before != SPACE), here * 0 + _VERY_ODD, 0)
         marks = where(places < count, marks | where(is_spaced, here * 0 + _ODD, 0), 0)
@@ -168,6 +171,8 @@ def _list_slots(
 def _read_gap(passage: Passage, first: int, step: int) -> tuple[int, int]:
     """Return a hash of the nearest symbols of a gap, and the very nearest. A run counts twice."""
     chars, i = passage.chars, first
+    if chars[i] == SPACE and not chars[i + step] & GAP:
+        return SPACE >> SHIFT, SPACE >> SHIFT
     digest = nearest = last = n_symbols = n_repeats = 0
     while n_symbols < _MAX_SYMBOLS and abs(i - first) < _MAX_GAP:
         is_inside = 0 <= i < passage.count

@@ -42,6 +42,7 @@ MANY_DIGITS = 27
 _MAX_ENTITY = 34
 _AMPERSAND, _HASH, _SEMICOLON = b"&#;"
 _ZERO, _NINE, _LOWER_A, _LOWER_I, _LOWER_X, _LOWER_Z = b"09aixz"
+_NUMERALS = tuple(b"ivx")
 _DOT_ABOVE, _REPLACEMENT, _PAST_UNICODE = 0x307, 0xFFFD, 0x110000
 # HTML reads the numbers from 128 to 159 as Windows-1252, where that has a character for them.
 _WINDOWS_1252 = tuple(
@@ -65,8 +66,9 @@ def suspects(before: Any, here: Any) -> Any:
 
 @generic
 def is_spaced_out(chars: Any, i: Any) -> Any:
-    """Mark the spaces in a vector that follow another, or follow two words of one char."""
+    """Mark the spaces in a vector that follow another, or follow three words of one char."""
     are_letters = (load(chars, i - 2, X32) == SPACE) & (load(chars, i - 4, X32) == SPACE)
+    are_letters = are_letters & (load(chars, i - 6, X32) == SPACE)
     return (load(chars, i, X32) == SPACE) & (are_letters | (load(chars, i - 1, X32) == SPACE))
 
 
@@ -74,6 +76,20 @@ def is_spaced_out(chars: Any, i: Any) -> Any:
 def _signs_of_debris(chars: Int32s, i: int) -> int:
     digits = bits(load(chars, i, X32) & DIGIT != 0)
     return bits(is_spaced_out(chars, i)) | digits * (count_bits(digits) >= MANY_DIGITS // 3)
+
+
+@inline
+def _is_in_acronym(chars: Int32s, i: int) -> bool:
+    """Say whether a capital that follows a letter is too ordinary to end a numeral or an xD."""
+    before, here = chars[i - 1] >> SHIFT | 32, chars[i] >> SHIFT | 32
+    if (
+        chars[i] & SLOW != COMPOSES
+        or before == here
+        or not _LOWER_A <= min(before, here) <= max(before, here) <= _LOWER_Z
+    ):
+        return False
+    may_end = before == _LOWER_X or (before in _NUMERALS and here in _NUMERALS)
+    return chars[i + 1] & WANTS_WORD != 0 or not may_end
 
 
 @compact
@@ -93,7 +109,7 @@ def look_up(alphabet: Alphabet, codes: Int32s, chars: Int32s, length: int) -> in
     """Write each code point's entry, and return the first place where that may not be enough.
 
     That is wherever a later step could change anything, and else `length` or more.
-    The four chars before the first are read too.
+    The six chars before the first are read too.
     """
     table, heeded = alphabet.chars, -alphabet.weighs_debris
     for i in range(-2 * X32, length, X32):
@@ -109,8 +125,10 @@ def look_up(alphabet: Alphabet, codes: Int32s, chars: Int32s, length: int) -> in
                 (alarms & here & (WANTS_WORD | SLOW) != 0) | changes_script(before, here)
             )
             irregular |= _signs_of_debris(chars, i) & heeded
-            if irregular:
-                return i + lowest_bit(irregular)
+            while irregular:
+                if not _is_in_acronym(chars, i + lowest_bit(irregular)):
+                    return i + lowest_bit(irregular)
+                irregular &= irregular - 1
     return length
 
 
