@@ -49,7 +49,8 @@ class Calibration(NamedTuple):
     def onto(self, model: Model) -> Model:
         """Return the model with this calibration. A model of languages keeps its own "none"."""
         none = model.none if model.of_languages or not self.none else self.none.onto(model.none)
-        return replace(model, **self._asdict() | {"none": none})
+        fields: dict[str, Any] = self._asdict() | {"none": none}
+        return replace(model, **fields)
 
 
 class Calibrator:
@@ -95,7 +96,7 @@ class Calibrator:
             cases = self.scores.cases(self.log_prior)
             discount, _, _, noise = self._best(discount, cases, earlier, self._noise(earlier))
         typicality = self.fit_typicality(discount, growth)
-        none = typicality and self.fit_none(discount, typicality, growth)
+        none = self.fit_none(discount, typicality, growth) if typicality else None
         return Calibration(tuple(discount), self.fit_boundaries(discount), typicality, noise, none)
 
     def fit_discounts(

@@ -7,7 +7,7 @@ log odds of none = prior + atypicality * deviation
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -47,7 +47,8 @@ class HiddenClassFit(NamedTuple):
 
     def moved_towards(self, new: "HiddenClassFit", step: float) -> "HiddenClassFit":
         """Return a weighted mean of two fits."""
-        return self._make(old + step * (own - old) for old, own in zip(self, new, strict=True))
+        pairs: list[Any] = [*zip(self, new, strict=True)]
+        return HiddenClassFit(*(old + step * (own - old) for old, own in pairs))
 
 
 def fit_hidden_class(
