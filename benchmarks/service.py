@@ -25,7 +25,7 @@ from starlette.routing import Route
 import deciban
 from deciban.serve import Limits, create_app, server
 
-ROUNDS, REQUESTS, MOST_SECONDS = 9, 4000, 10
+ROUNDS, REQUESTS, MOST_SECONDS = 15, 4000, 5
 SAMPLES = Path(__file__).parents[1] / "corpora" / "samples"
 
 

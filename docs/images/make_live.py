@@ -23,5 +23,5 @@ with sync_playwright() as driver:
     page.click("h1")
     height = page.locator(".broad").bounding_box()["y"] - 1
     shot = page.screenshot(clip={"x": 0, "y": 0, "width": 1120, "height": height})
-picture = Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+picture = Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, kmeans=3)
 picture.save(Path(__file__).with_name("live.png"), optimize=True)

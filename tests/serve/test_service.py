@@ -1,5 +1,6 @@
 import json
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -184,6 +185,15 @@ def test_a_body_is_refused_before_it_is_all_read(small):
 def test_only_its_own_names_are_served(small, headers, status):
     assert small.send("/classify", {"texts": ["a"]}, **headers)[0] == status
     assert small.send("/health", **headers)[0] == status
+
+
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_a_reply_without_a_body_is_sent(small, connection):
+    request = f"HEAD /health HTTP/1.1\r\nHost: localhost\r\nConnection: {connection}\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", small.port), timeout=60) as client:
+        for _ in range(2 if connection == "keep-alive" else 1):
+            client.sendall(request.encode())
+            assert client.recv(1000).startswith(b"HTTP/1.1 200")
 
 
 def test_other_hosts_can_be_let_in(serve, models):

@@ -1,6 +1,6 @@
 """The application: which path leads to which answer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any
 
 from starlette.applications import Starlette
@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 import deciban
 from deciban.model import Model
@@ -77,7 +77,14 @@ def create_app(
         _fixed("/openapi.json", Reply(described(operations, service))),
         _fixed("/", HTMLResponse(page.html(), headers=_PAGE_HEADERS)),
     ]
-    app = Starlette(routes=routes, exception_handlers={404: misdirected, 405: misdirected})
+    routed = Starlette(routes=routes, exception_handlers={404: misdirected, 405: misdirected})
+    classify = routes[0]
+
+    def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        # Starlette's layers take longer than classifying a text, and an endpoint needs none.
+        is_direct = scope.get("path") == classify.path and scope.get("method") == "POST"
+        return (classify.app if is_direct else routed)(scope, receive, send)
+
     return Guard(app, hosts, any_address)
 
 

@@ -16,7 +16,7 @@ from deciban.serve.requests import Request, parsed
 # A body up to this size is read on the event loop: handing it to a thread would take longer.
 _SMALL_BODY = 4096
 _LONGEST_CAUSE = 500
-_JSON = [(b"content-type", b"application/json"), (b"x-content-type-options", b"nosniff")]
+_JSON = b"content-type", b"application/json"
 # msgspec takes no subclass of a plain type, such as NumPy's numbers or marked-up HTML.
 _encode = msgspec.json.Encoder(
     enc_hook=lambda value: value.item() if isinstance(value, np.generic) else str(value)
@@ -34,7 +34,7 @@ class Reply(Response):
     def __init__(self, value: Any, status_code: int = 200) -> None:
         # Response would work its headers out afresh, which takes as long as classifying a text.
         self.body, self.status_code, self.background = _encode(value), status_code, None
-        self.raw_headers = [(b"content-length", b"%d" % len(self.body)), *_JSON]
+        self.raw_headers = [(b"content-length", b"%d" % len(self.body)), _JSON]
 
 
 def refusal(status: int, cause: str) -> Reply:

@@ -103,8 +103,11 @@ _Kind = TypeVar("_Kind", bound=Request)
 def parsed(body: bytes, kind: type[_Kind]) -> _Kind:
     """Read a body, or raise a ValueError that says what is wrong with it."""
     try:
-        # Unlike msgspec's parser, this takes the byte-order marks and UTF-16 of Windows tools.
-        return msgspec.convert(json.loads(body), kind)
+        try:
+            return msgspec.json.decode(body, type=kind)
+        except (msgspec.DecodeError, UnicodeError):
+            # This is slower, but takes byte-order marks, UTF-16 and halves of surrogate pairs.
+            return msgspec.convert(json.loads(body), kind)
     except msgspec.ValidationError as error:
         fields = ", ".join(reversed(kind.__struct_fields__))
         hint = "" if " - at `$" in str(error) else f"; send an object with the fields {fields}"

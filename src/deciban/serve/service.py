@@ -5,6 +5,8 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
+import msgspec
+
 from deciban.choices import chosen, label_named
 from deciban.evidence.parsing import parse_discount
 from deciban.explain.comparison import compare
@@ -39,6 +41,7 @@ class Service:
         #: The keys of each verdict, besides "top".
         self.columns = [*layout.answer, *layout.details]
         self._cells = attrgetter(*(_ATTRIBUTES.get(name, name) for name in self.columns))
+        self._new_record = msgspec.defstruct("Record", [*self.columns, "top"], gc=False)
         self._chosen = lru_cache(_CHOICES)(self._choose)
 
     def model_for(self, request: Request) -> Model:
@@ -70,11 +73,9 @@ class Service:
             return {"verdicts": [self._record(model.classify(text or "", top)) for text in texts]}
         return {"verdicts": list(map(self._record, model.classify_many(texts, top)))}
 
-    def _record(self, verdict: Verdict) -> dict[str, Any]:
-        record = dict(zip(self.columns, self._cells(verdict), strict=True))
-        if verdict.top:
-            record["top"] = [candidate._asdict() for candidate in verdict.top]
-        return record
+    def _record(self, verdict: Verdict) -> msgspec.Struct:
+        top = [each._asdict() for each in verdict.top] if verdict.top else msgspec.UNSET
+        return self._new_record(*self._cells(verdict), top)
 
     def explain(self, request: ExplainRequest) -> dict[str, Any]:
         """Take a text apart into each token's evidence between two classes."""
