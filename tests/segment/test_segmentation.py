@@ -16,9 +16,15 @@ from hypothesis import strategies as st
 import deciban
 from deciban import Tokenizer
 from deciban.evidence import PowerLaw
+from deciban.model import Model
+from deciban.scoring.none_odds import FEATURES
 from deciban.segment import styles
 from deciban.segment.segmentation import Span
-from deciban.training import Counts, compile_model
+from deciban.training import LANGUAGE_TOKENIZER, Counts, compile_model, train_lexicon
+from deciban.training.lexicon.budget import UNLIMITED
+from deciban.training.lexicon.settings import LexiconSettings
+from deciban.training.lexicon.trainer import compile_lexicon
+from deciban.training.lexicon.word_lists import WordLists
 
 ENGLISH = "The train leaves every morning at seven and nobody knows when it will arrive."
 SPANISH = "Mi hermana vive en una casa pequeña cerca del mercado desde hace años."
@@ -343,3 +349,43 @@ def test_a_batch_is_segmented_as_each_of_its_texts(model, sentences, container):
     assert [list(each) for each in found] == [list(model.segment(t, switch=0.1)) for t in texts]
     assert [each.text for each in found] == texts
     assert model.segment([]) == []
+
+
+@pytest.fixture(scope="module")
+def deferring(pages):
+    """English and 70 made-up languages, with Spanish in a deferred panel."""
+    random = np.random.default_rng(0)
+    others = ["".join(random.choice(list("αβγδεζηθικλ  "), 300)) for _ in range(70)]
+    tags = ["en", *(f"x{number:02}" for number in range(70))]
+    first, later = (
+        WordLists.of(Counts(LANGUAGE_TOKENIZER).update(*own), 1000)
+        for own in (([pages["en"], *others], tags), ([pages["es"]], ["es"]))
+    )
+    lexicon = compile_lexicon(first, LexiconSettings(), deferred=[(later, UNLIMITED)])
+    prior = [1] * len(tags) + [0.01]
+    return Model([*tags, "es"], [lexicon], PowerLaw(0.9, 0.4), prior, of_languages=True)
+
+
+@pytest.mark.parametrize("prior", [None, "uniform"])
+def test_a_deferred_language_gets_the_sentences_that_it_wins(deferring, sentences, prior):
+    model = deferring.with_prior(prior) if prior else deferring
+    english, spanish = (
+        " ".join(f"{text}." for text, tag in zip(*sentences, strict=True) if tag == own) + " "
+        for own in ("en", "es")
+    )
+    parts = [(english * 3, "en"), (spanish, "es"), (english, "en")]
+    assert pieces(model.segment("".join(text for text, _ in parts))) == parts
+    assert pieces(model.segment(english)) == [(english, "en")]
+
+
+def test_a_missing_language_is_undetermined_as_its_verdict_is(sentences, pages):
+    model = train_lexicon(
+        Counts(LANGUAGE_TOKENIZER).update([pages["en"], pages["es"]], ["en", "es"])
+    )
+    missing = np.zeros_like(model.none.missing)
+    missing[:, [FEATURES.index("read"), FEATURES.index("fit")]] = 3, -1
+    model = replace(model, none=replace(model.none, missing=missing, missing_prior=-3.0))
+    assert model.classify(GERMAN).reason == "missing"
+    known = f"{sentences[0][1]}. "
+    parts = [(known, "en"), (f"{GERMAN} ", "und"), (known, "en")]
+    assert pieces(model.segment("".join(text for text, _ in parts))) == parts

@@ -4,11 +4,13 @@ features = read, weighed, noise, debris, fit[best], naive[best], explained[best]
 log_odds = prior + weights @ features / sqrt(read * (1 + read / length))
 """
 
-import math
+from typing import Any
 
-from deciban._jit import Struct, inline, tail
-from deciban.arrays import Floats
-from deciban.tables.table import DEBRIS, NOISE, READ, N
+import numpy as np
+
+from deciban._jit import Struct, generic, inline, tail
+from deciban.arrays import Floats, Int64s
+from deciban.tables.table import DEBRIS, EXPLAINED, FIT, NAIVE, NOISE, READ, N, Tally
 
 #: What is summed over a text's tokens. See `Tally` for each.
 FEATURES = "read", "weighed", "noise", "debris", "fit", "naive", "explained"
@@ -27,6 +29,18 @@ class NoneWeights(Struct):
     atypicality: float
 
 
+@generic
+def length_scale(read: Any, length: float) -> Any:
+    """Return what the summed features of so many tokens are multiplied by."""
+    return 1 / np.sqrt(read * (1 + read / length))
+
+
+def features_of(tally: Tally, leaders: Int64s) -> Floats:
+    """Return the `FEATURES` of each text, given the class that leads it."""
+    own = tally.sums[np.arange(len(leaders)), :, leaders]
+    return np.hstack([tally.counts[:, [READ, N, NOISE, DEBRIS]], own[:, [FIT, NAIVE, EXPLAINED]]])
+
+
 @inline
 def _weigh(weights: Floats, counts: Floats, fit: float, naive: float, explained: float) -> float:
     of_counts = weights[0] * counts[READ] + weights[1] * counts[N] + weights[2] * counts[NOISE]
@@ -35,12 +49,19 @@ def _weigh(weights: Floats, counts: Floats, fit: float, naive: float, explained:
 
 
 @inline
+def none_sums(
+    none: NoneWeights, best: int, counts: Floats, fit: float, naive: float, explained: float
+) -> tuple[float, float]:
+    """Return the weighted sums of the features, for a missing class and for debris."""
+    missing = _weigh(tail(none.missing, best * _N_FEATURES), counts, fit, naive, explained)
+    return missing, _weigh(none.debris, counts, fit, naive, explained)
+
+
+@inline
 def none_odds(
     none: NoneWeights, best: int, counts: Floats, fit: float, naive: float, explained: float
 ) -> tuple[float, float]:
     """Return the log odds of a missing class, but for its atypicality, and those of debris."""
-    read = max(counts[READ], 1.0)
-    scale = 1 / math.sqrt(read * (1 + read / none.length))
-    missing = _weigh(tail(none.missing, best * _N_FEATURES), counts, fit, naive, explained)
-    debris = _weigh(none.debris, counts, fit, naive, explained)
+    scale = length_scale(max(counts[READ], 1.0), none.length)
+    missing, debris = none_sums(none, best, counts, fit, naive, explained)
     return none.missing_prior + scale * missing, none.debris_prior + scale * debris

@@ -111,7 +111,7 @@ def _add_prior(shortlist: Shortlist, values: Floats, scores: Floats) -> float:
 
 
 @exact
-def _exponentiate(scores: Floats, count: int, highest: float, reach: float) -> float:
+def exponentiate(scores: Floats, count: int, highest: float, reach: float) -> float:
     """Replace scores by ``exp(score - highest)``, within 1e-11, and return their sum.
 
     Those that trail by more than `reach` become 0, which spares most of the work.
@@ -171,7 +171,7 @@ def _log_add(left: float, right: float) -> float:
 @routine
 def _normalizer(shortlist: Shortlist, scores: Floats, highest: float, reach: float) -> float:
     """Exponentiate scores in place, and return the log of the sum over all the candidates."""
-    mass = _exponentiate(scores, shortlist.count, highest, reach)
+    mass = exponentiate(scores, shortlist.count, highest, reach)
     if shortlist.rest > 0 and highest < reach:
         mass += shortlist.rest * math.exp(-highest)
     return highest + math.log(mass)

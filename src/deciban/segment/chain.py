@@ -11,8 +11,9 @@ import math
 import numpy as np
 
 from deciban._jit import Struct, inline, tail
-from deciban._jit.vectors import load, store
-from deciban.arrays import Bytes, Float32s, Int32s
+from deciban._jit.vectors import X8, load, store
+from deciban.arrays import Bytes, Float32s, Floats, Int32s
+from deciban.scoring.posterior import IMPOSSIBLE, exponentiate
 
 #: The mixture's components are worked out side by side, as one vector.
 COMPONENTS = 4
@@ -22,6 +23,7 @@ BORROWING, WEIGHT = 5, 6
 # At each word, any state is reached with this chance. So a long text may change its component
 # and, with a floor under the likelihoods too, no product underflows.
 _DRIFT, _LEAST_LOG_LIKELIHOOD = np.float32(1e-9), np.float32(-40)
+_LEAST_LIKELIHOOD = math.exp(_LEAST_LOG_LIKELIHOOD)
 _ONE = np.float32(1)
 
 
@@ -34,6 +36,7 @@ class Chain(Struct):
     forward: Float32s  # by word, member and component
     backward: Float32s  # by member and component
     by_component: Float32s
+    scores: Floats  # by member
     certainty: Float32s  # by word
 
 
@@ -48,6 +51,22 @@ def softmax(row: Float32s, columns: Int32s, count: int, weight: float, out: Floa
         mass += out[place]
     for place in range(count):
         out[place] /= mass
+
+
+@inline
+def wide_softmax(
+    chain: Chain, row: Float32s, columns: Int32s, count: int, weight: float, out: Float32s
+) -> None:
+    """Do as `softmax`, in vectors, for many members."""
+    scores = chain.scores
+    top = IMPOSSIBLE
+    for place in range(count):
+        scores[place] = weight * row[columns[place]]
+        top = scores[place] if scores[place] > top else top
+    store(scores, count, load(scores, 0, X8) * 0 + IMPOSSIBLE)
+    scale = 1 / exponentiate(scores, count, top, -_LEAST_LOG_LIKELIHOOD)
+    for place in range(count):
+        out[place] = scores[place] * scale + _LEAST_LIKELIHOOD
 
 
 @inline

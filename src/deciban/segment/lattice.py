@@ -6,13 +6,13 @@ probability is the mean posterior of its words, times that of its class among th
 """
 
 from deciban._jit import Struct, inline, routine, tail
+from deciban._jit.vectors import X8
 from deciban.arrays import Bytes, Float32s, Floats, Int32s
-from deciban.segment.chain import Chain, forward_backward, softmax
+from deciban.segment.chain import Chain, forward_backward, softmax, wide_softmax
 from deciban.segment.members import (
     Members,
     enrol_all,
     find_members,
-    has_strays,
     pool,
     rename_members,
 )
@@ -24,8 +24,7 @@ NOTHING, SPACE, CLAUSE, SENTENCE, LINE = range(5)
 class Lattice(Struct):
     """The words of one text, the two passes over them, and the spans that result."""
 
-    n_classes: int
-    width: int  # the classes, and perhaps one more column for "none of them"
+    width: int  # the classes, each with a column
     room: int
     discounts: Floats  # by number of words
     factors: Float32s  # by word and column
@@ -47,7 +46,11 @@ def _choose_members(lattice: Lattice, n_words: int, n_members: int) -> None:
     softmax(lattice.members.log_prior, columns, n_members, 1.0, chain.prior)
     for word in range(n_words):
         row, likelihoods = tail(lattice.factors, word * lattice.width), chain.likelihoods
-        softmax(row, columns, n_members, lattice.weight[word], tail(likelihoods, word * n_members))
+        weight, out = lattice.weight[word], tail(likelihoods, word * n_members)
+        if n_members > X8:
+            wide_softmax(chain, row, columns, n_members, weight, out)
+        else:
+            softmax(row, columns, n_members, weight, out)
     forward_backward(chain, lattice.breaks, lattice.chosen, n_words, n_members)
 
 
@@ -57,10 +60,12 @@ def label_words(lattice: Lattice, n_words: int, length: int) -> int:
     if not n_words:
         return 0
     members, factors, chosen = lattice.members, lattice.factors, lattice.chosen
-    if members.keeps_all and not has_strays(members, factors, n_words):
-        n_members = enrol_all(members)
+    width = lattice.width + 0
+    if members.keeps_all:
+        n_members = enrol_all(members, width)
     else:
-        n_members = find_members(members, factors, lattice.weight, lattice.breaks, chosen, n_words)
+        weight, breaks = lattice.weight, lattice.breaks
+        n_members = find_members(members, factors, weight, breaks, chosen, n_words, width)
     for member in range(n_members):
         members.sureness[member] = 1.0
     if n_members == 2:  # The usual case is compiled on its own, without loops over members.
@@ -71,8 +76,8 @@ def label_words(lattice: Lattice, n_words: int, length: int) -> int:
         for word in range(n_words):
             chosen[word], lattice.chain.certainty[word] = 0, 1.0
     if not members.keeps_all:
-        pool(members, factors, lattice.size, chosen, n_words, n_members)
-        rename_members(members, lattice.discounts, n_members)
+        pool(members, factors, lattice.size, chosen, n_words, n_members, width)
+        rename_members(members, lattice.discounts, n_members, width)
 
     n_spans = first = 0
     certainty = 0.0
@@ -84,8 +89,6 @@ def label_words(lattice: Lattice, n_words: int, length: int) -> int:
             mean = members.sureness[member] * certainty / (word + 1 - first)
             lattice.span_end[n_spans] = length if is_last else lattice.cuts[word + 1]
             lattice.span_column[n_spans] = column
-            lattice.span_probability[n_spans] = (
-                min(mean, 1.0) if column < lattice.n_classes else 0.0
-            )
+            lattice.span_probability[n_spans] = min(mean, 1.0)
             n_spans, first, certainty = n_spans + 1, word + 1, 0.0
     return n_spans

@@ -2,7 +2,7 @@
 
 They are the classes on the best path, by Viterbi's recursion over the words t and classes c:
 
-    enter = score[t - 1].max() - break_cost[breaks[t]] - entry_cost[c] - length_cost * log(n / 12)
+    enter = score[t - 1].max() - break_cost[breaks[t]] + log_prior[c] - length_cost * log(n / 12)
     score[t, c] = max(score[t - 1, c], enter) + weights[t] * factors[t, c]
 """
 
@@ -13,20 +13,18 @@ import numpy as np
 from deciban._jit import Struct, inline, routine, tail
 from deciban.arrays import Bytes, Float32s, Floats, Int32s
 
-_NEVER = np.float32(-1e30)
+#: The log prior of a column that cannot be chosen.
+NEVER = np.float32(-1e30)
 _SHORT_TEXT = 12
 
 
 class Members(Struct):
     """What it costs to bring a class into a text, and the classes that were brought in."""
 
-    n_classes: int
-    width: int  # the classes, and perhaps one more column for "none of them"
     keeps_all: int  # every class is a member
     length_cost: float
     break_cost: Float32s  # by kind of break
     log_prior: Float32s  # by column
-    entry_cost: Float32s
     scores: Float32s
     since: Int32s
     place: Int32s  # among the members, or -1
@@ -38,21 +36,17 @@ class Members(Struct):
 
 
 @inline
-def enrol_all(members: Members) -> int:
+def enrol_all(members: Members, width: int) -> int:
     """Make every class a member, and return their number."""
-    for column in range(members.n_classes):
+    for column in range(width):
         members.columns[column] = members.place[column] = column
-    return members.n_classes
+    return width
 
 
 @inline
-def has_strays(members: Members, factors: Float32s, n_words: int) -> bool:
-    """Say whether any word is likelier in none of the classes than in the best of them."""
-    count = 0
-    if members.width > members.n_classes:
-        for word in range(n_words):
-            count += factors[word * members.width + members.n_classes] > 0
-    return count > 0
+def cost_of_length(cost: float, n_words: int) -> float:
+    """A longer text has more stretches that look like another class by chance."""
+    return cost * math.log(n_words / _SHORT_TEXT) if n_words > _SHORT_TEXT else 0.0
 
 
 @routine
@@ -63,21 +57,21 @@ def find_members(
     breaks: Bytes,
     chosen: Int32s,
     n_words: int,
+    width: int,
 ) -> int:
     """Write the member `chosen` for each word by the best path, and return how many there are."""
-    width, scores, since = members.width, members.scores, members.since
-    entry_cost, run_start = members.entry_cost, members.run_start
+    scores, since = members.scores, members.since
+    log_prior, run_start = members.log_prior, members.run_start
     for column in range(width):
         scores[column], since[column], members.place[column] = members.log_prior[column], 0, -1
-    # A longer text has more stretches that look like another class by chance.
-    length_cost = np.float32(members.length_cost * math.log(max(n_words / _SHORT_TEXT, 1.0)))
+    length_cost = np.float32(cost_of_length(members.length_cost, n_words))
     top = np.float32(0)
     for word in range(n_words):
         row, weight = tail(factors, word * width), weights[word]
-        offer = -length_cost - members.break_cost[breaks[word]] if word else _NEVER
-        highest = _NEVER
+        offer = -length_cost - members.break_cost[breaks[word]] if word else NEVER
+        highest = NEVER
         for column in range(width):
-            stay, enter = scores[column] - top, offer - entry_cost[column]
+            stay, enter = scores[column] - top, offer + log_prior[column]
             since[column] = np.int32(word) if enter > stay else since[column]
             score = (enter if enter > stay else stay) + weight * row[column]
             scores[column] = score
@@ -87,7 +81,7 @@ def find_members(
             argmax = min(argmax, np.int32(column) if scores[column] == top else np.int32(width))
         chosen[word], run_start[word] = argmax, since[argmax]
 
-    n_members, end = enrol_all(members) if members.keeps_all else 0, n_words
+    n_members, end = 0, n_words
     while end:
         column, start = chosen[end - 1], run_start[end - 1]
         if members.place[column] < 0:
@@ -95,19 +89,21 @@ def find_members(
             n_members += 1
         for word in range(start, end):
             chosen[word] = members.place[column]
-            if width > members.n_classes:  # "None of them" is too vague to compete word by word.
-                is_stray = column == members.n_classes
-                factors[word * width + members.n_classes] = 1e3 if is_stray else -1e3
         end = start
     return n_members
 
 
 @routine
 def pool(
-    members: Members, factors: Float32s, sizes: Int32s, chosen: Int32s, n_words: int, n_members: int
+    members: Members,
+    factors: Float32s,
+    sizes: Int32s,
+    chosen: Int32s,
+    n_words: int,
+    n_members: int,
+    width: int,
 ) -> None:
     """Add up the factors and the sizes of each member's words."""
-    width = members.width
     for cell in range(n_members * width):
         members.totals[cell] = 0
     for member in range(n_members):
@@ -121,7 +117,7 @@ def pool(
 
 
 @routine
-def rename_members(members: Members, discounts: Floats, n_members: int) -> None:
+def rename_members(members: Members, discounts: Floats, n_members: int, width: int) -> None:
     """Give each member the likeliest class for its pooled words that no other member has.
 
     The lattice takes words as independent, which suits finding where a class changes. Choosing
@@ -130,18 +126,18 @@ def rename_members(members: Members, discounts: Floats, n_members: int) -> None:
     place, scores = members.place, members.scores
     for member in range(n_members):
         best = members.columns[member]
-        if best == members.n_classes or not members.counts[member]:
+        if not members.counts[member]:
             continue
-        sums = tail(members.totals, member * members.width)
+        sums = tail(members.totals, member * width)
         discount = np.float32(discounts[members.counts[member]])
         place[best] = -1
-        for column in range(members.n_classes):
+        for column in range(width):
             score = members.log_prior[column] + discount * sums[column]
-            scores[column] = score if place[column] < 0 else _NEVER
-        for column in range(members.n_classes):
+            scores[column] = score if place[column] < 0 else NEVER
+        for column in range(width):
             best = column if scores[column] > scores[best] else best
         mass = 0.0
-        for column in range(members.n_classes):
+        for column in range(width):
             if scores[column] > scores[best] - 20:
                 mass += math.exp(scores[column] - scores[best])
         members.columns[member], place[best], members.sureness[member] = best, member, 1 / mass

@@ -1,9 +1,9 @@
 """Finds the spans of a text. `lattice` has the method; this module feeds it."""
 
 import functools
-import math
 import numbers
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,34 +12,25 @@ import numpy as np
 from deciban._jit import unchecked
 from deciban.arrays import Floats, Int32s, Keys
 from deciban.scoring.scorer import Scorer
-from deciban.scoring.verdict import UNDETERMINED
+from deciban.scoring.verdict import UNDETERMINED, Verdict
 from deciban.segment import words as kernels
 from deciban.segment.breaks import code_point_roles, words_of
+from deciban.segment.cutter import new_cutter
 from deciban.segment.lattice import Lattice
 from deciban.segment.segmentation import Segmentation, Span
-from deciban.segment.styles import LANGUAGES, TRAINED, new_lattice
-from deciban.segment.windows import WINDOW, extend, in_windows
-from deciban.tables.lexicon.argmax import cell_of
+from deciban.segment.styles import TRAINED, new_lattice
+from deciban.segment.windows import WINDOW, clipped, extend, in_windows
 from deciban.tables.lexicon.table import Lexicon
-from deciban.tables.lexicon.workspace import scanner_workspace
 from deciban.tables.ngrams.table import Repeats, discount_repeats
-from deciban.tables.packed.kernels import LANES
-from deciban.tables.packed.rows import STEP
 from deciban.tables.table import Table
 from deciban.text import Texts
-from deciban.text.scanning.scanner import thread_scanner
 from deciban.text.texts import TOKEN_BREAK, to_code_points
 from deciban.text.visible import offsets_in, visible_text
 
-# The fewer languages a caller leaves, the likelier each is meant. Costs are full from this many.
-_MANY_LANGUAGES = 50
-# A capital in mid-sentence often starts a name, which says little of the language around it.
-# Its weight runs from the first of these to the second as the candidates become many.
-_NAME_WEIGHTS = 0.6, 0.35
-# A word counts for "und" by as much as a class that was ruled out leads by over this many nats.
-_OUTSIDER_MARGIN = 5.0
 # A trained model's factors are discounted as they would be in a text of this many words.
 _TYPICAL_SPAN = 30
+# A span keeps its label inside an "und" stretch if its own verdict is this sure of it.
+_STANDS_ALONE = 0.8
 # Factors are fetched so many at a time that tokens times classes stays under this.
 _CELLS = 1 << 18
 
@@ -54,10 +45,14 @@ class Segmenter:
         # A class with a prior of 0 cannot be answered, but it was not ruled out either.
         decision = replace(decision, candidates=decision.candidates & (decision.prior_weights > 0))
         self._scorer, self._decision = Scorer(scorer.tables, scorer.discounts, decision), decision
-        self._switch, self._rejects = switch, bool(decision.rejection)
-        self._labels = [*decision.classes.tolist(), UNDETERMINED]
+        self._switch = switch
         self._tokenizer = scorer.tables[0].tokenizer
         self._is_fused = scorer.is_fused and isinstance(scorer.tables[0], Lexicon)
+        self._labels = (decision.labels if self._is_fused else decision.classes).tolist()
+        # A lexicon's kernel points out what to doubt. Without it, every span is doubted.
+        self._doubts_all = bool(decision.rejection) or (
+            decision.of_languages and not self._is_fused
+        )
         self._hides_markup = all(table.tokenizer.strip_noise for table in scorer.tables)
         self._local = threading.local()
         self._variant: Segmenter | None = None
@@ -92,7 +87,7 @@ class Segmenter:
         if not spans and text:
             verdict = self._scorer.classify(self._as_given(text))
             return [Span(0, len(text), verdict.label, verdict.probability)]
-        if noise := self._scorer.decision.label_noise:
+        if noise := self._decision.label_noise:
             floor = float(self._scorer.decision.floor.max())
             spans = [
                 span._replace(probability=(1 - noise) * span.probability + floor)
@@ -100,13 +95,16 @@ class Segmenter:
                 else span
                 for span in spans
             ]
-        return self._without_atypical(text, spans) if self._rejects else spans
+        if self._doubts_all:
+            lowers = self._decision.of_languages and not self._is_fused
+            return self._judged(text, spans, [span[:2] for span in spans], lowers)
+        return spans
 
     def _window(self, text: str) -> list[Span]:
         """Return the spans of a text that fits a window, or none if it has no words."""
         if self._is_fused:
             try:
-                run, cutter, ends, columns, probabilities = self._local.state
+                run, cutter, edges, ends, columns, probabilities = self._local.state
             except AttributeError:
                 self._make_room(128)
                 return self._window(text)
@@ -115,13 +113,16 @@ class Segmenter:
                 self._make_room(-count * 5 // 4)
                 return self._window(text)
         else:
-            count, lattice = self._label_tokens(text)
+            (count, lattice), edges = self._label_tokens(text), [0]
             ends, columns, probabilities = _results(lattice)
         labels, spans, start = self._labels, [], 0
         for row in range(count):
             end = ends[row]
             spans.append(_new_span((start, end, labels[columns[row]], probabilities[row])))
             start = end
+        if edges[0]:
+            found = edges[1 : edges[0] + 1]
+            return self._judged(text, spans, list(zip(found[::2], found[1::2], strict=True)), True)
         return spans
 
     def _label_tokens(self, text: str) -> tuple[int, Lattice]:
@@ -163,13 +164,38 @@ class Segmenter:
             weight += weights.sum()
         return sums[:, candidates], count, weight
 
-    def _without_atypical(self, text: str, spans: list[Span]) -> list[Span]:
-        pieces = [self._as_given(text[span.start : span.end]) for span in spans]
-        rejections = self._scorer.classify_many(pieces).is_rejected
+    def _judged(
+        self, text: str, spans: list[Span], stretches: Sequence[tuple[int, int]], lowers: bool
+    ) -> list[Span]:
+        """Make "und" of each stretch whose own verdict is that.
+
+        With `lowers`, the spans' probabilities in the other stretches allow for "none of these".
+        """
         kept: list[Span] = []
-        for span, is_rejected in zip(spans, rejections, strict=True):
-            extend(kept, span.end, *((UNDETERMINED, 0.0) if is_rejected else span[2:]))
+        done = 0
+        for start, end in stretches:
+            for span in clipped(spans, done, start):
+                extend(kept, *span[1:])
+            verdict, inside = self._verdict(text[start:end]), clipped(spans, start, end)
+            for span in inside:
+                own = verdict
+                if verdict.reason and len(inside) > 1:
+                    # Several languages side by side can pass for one that is missing.
+                    alone = self._verdict(text[span.start : span.end])
+                    if alone.label == span.label and alone.probability >= _STANDS_ALONE:
+                        own = alone
+                if own.reason:
+                    extend(kept, span.end, UNDETERMINED, 0.0)
+                else:
+                    probability = span.probability * (1 - own.none_probability * lowers)
+                    extend(kept, span.end, span.label, probability)
+            done = end
+        for span in clipped(spans, done, len(text)):
+            extend(kept, *span[1:])
         return kept
+
+    def _verdict(self, text: str) -> Verdict:
+        return self._given.classify(self._as_given(text))
 
     def _shown(self, text: str) -> str:
         return text.replace(TOKEN_BREAK, " ") if self._tokenizer.pretokenized else text
@@ -179,42 +205,9 @@ class Segmenter:
 
     def _make_room(self, n_words: int) -> None:
         """Give this thread the scratch space to read so many words with a lexicon."""
-        decision, lexicon = self._decision, self._scorer.tables[0]
-        assert isinstance(lexicon, Lexicon)
-        openness = min(1, math.log(max(len(decision.classes) - 1, 1), _MANY_LANGUAGES))
-        lattice = new_lattice(
-            n_words,
-            decision.log_prior,
-            self._switch,
-            LANGUAGES,
-            openness,
-            abstains=decision.of_languages,
-        )
-        lattice.discounts[:] = self._scorer.discounts[0](np.arange(n_words + 1.0))
-        reach = (
-            lexicon.lanes[decision.candidates[lexicon.classes] | ~lexicon.is_deferred].max()
-            // LANES
-            + 1
-        )
-        cells = cell_of(lexicon.lanes[lexicon.first_columns[decision.candidates]])
-        cutter = kernels.Cutter(
-            alphabet=lexicon.tokenizer.alphabet,
-            lexicon=lexicon.struct,
-            scanner=thread_scanner(),
-            work=scanner_workspace(len(lexicon.panels)),
-            lattice=lattice,
-            roles=code_point_roles(),
-            reach=reach,
-            cells=cells,
-            is_in_order=np.array_equal(cells, np.arange(len(cells))),
-            twins=cell_of(lexicon.twins),
-            n_twins=np.searchsorted(lexicon.twins[:, 1], reach * LANES),
-            outsiders=lexicon.mask_of(~self._given.decision.candidates),
-            name_weight=np.interp(openness, (0, 1), _NAME_WEIGHTS),
-            outsider_margin=_OUTSIDER_MARGIN / STEP,
-        )
+        cutter = new_cutter(self._scorer, ~self._given.decision.candidates, self._switch, n_words)
         run = unchecked(kernels.segment_text)
-        self._local.state = run, cutter, *_results(lattice)
+        self._local.state = run, cutter, cutter.suspects.edges.data, *_results(cutter.lattice)
 
 
 def _results(lattice: Lattice) -> tuple[Any, Any, Any]:

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from deciban._jit import aligned, empty
+from deciban._jit.vectors import X8
 from deciban.arrays import Floats
 from deciban.segment.chain import BORROWING, COMPONENTS, Chain
 from deciban.segment.lattice import Lattice
 from deciban.segment.members import Members
-
-# "und" as a class: its log prior, and its cost of entry.
-_STRAY_PRIOR, _STRAY_COST = -7.0, 16.0
 
 
 @dataclass(frozen=True)
@@ -59,27 +57,23 @@ def new_lattice(
     switch: float | None,
     style: Style,
     openness: float = 1.0,
-    *,
-    abstains: bool = False,
+    spare: int = 0,
 ) -> Lattice:
-    """Reserve a lattice for `room` words.
+    """Reserve a lattice for `room` words, with `spare` columns besides those of `log_prior`.
 
     `openness` scales the cost of adding a class. A fixed chance of a `switch` replaces the style.
     """
-    n_classes, width = len(log_prior), len(log_prior) + abstains
+    n_classes, width = len(log_prior), len(log_prior) + spare
     break_cost, mixture = np.multiply(style.break_cost, openness), style.mixture
     if switch is not None:
         openness, mixture = 0, ((switch,) * BORROWING + (0, 1),)
         break_cost[:] = math.log1p(-switch) - math.log(switch)
     most = min(width, room + 2)  # members
     members = Members(
-        n_classes=n_classes,
-        width=width,
-        keeps_all=n_classes <= 2 and not openness,
+        keeps_all=width <= 2 and not openness,
         length_cost=style.length_cost * openness,
         break_cost=break_cost.astype(np.float32),
-        log_prior=np.append(log_prior, _STRAY_PRIOR).astype(np.float32),
-        entry_cost=np.append(-log_prior, _STRAY_COST).astype(np.float32),
+        log_prior=np.pad(log_prior, (0, spare)).astype(np.float32),
         run_start=empty((room,), "i4"),
         totals=empty((most, width), "f4"),
         **_rows(
@@ -92,12 +86,12 @@ def new_lattice(
         likelihoods=empty((room, most), "f4"),
         forward=empty((room, most, COMPONENTS), "f4"),
         backward=empty((most, COMPONENTS), "f4"),
+        scores=aligned((most + 2 * X8,), "f8"),
         by_component=empty((COMPONENTS,), "f4"),
         certainty=empty((room,), "f4"),
     )
     return Lattice(
-        n_classes=n_classes,
-        width=width,
+        width=n_classes,
         room=room,
         discounts=aligned((room + 1,), "f8"),
         factors=aligned((room, width), "f4"),

@@ -1,7 +1,9 @@
 """Segmenting a text of any length in bounded memory."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import regex
@@ -36,6 +38,13 @@ def extend(spans: list[Span], end: int, label: Any, probability: float) -> None:
         probability += (last.probability - probability) * (start - last.start) / (end - last.start)
         start = last.start
     spans.append(Span(start, end, label, probability))
+
+
+def clipped(spans: list[Span], start: int, end: int) -> list[Span]:
+    """Return the parts of some spans that lie between two offsets."""
+    first = bisect_right(spans, start, key=attrgetter("end"))
+    last = bisect_left(spans, end, key=attrgetter("start")) if start < end else first
+    return [Span(max(s.start, start), min(s.end, end), *s[2:]) for s in spans[first:last]]
 
 
 def _seam_near(text: str, offset: int) -> int:

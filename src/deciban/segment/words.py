@@ -4,13 +4,17 @@ import numpy as np
 
 from deciban._jit import Layout, Struct, inline, kernel, routine, tail
 from deciban.arrays import Bytes, Int16s, Int32s, Int64s
+from deciban.segment.guests import Columns, find_guests
 from deciban.segment.lattice import LINE, NOTHING, SENTENCE, SPACE, Lattice, label_words
-from deciban.tables.lexicon.argmax import top_of
+from deciban.segment.suspects import KNOWN_TOP, OUTSIDER, ROW, TOP, Suspects, find_suspects
+from deciban.tables.lexicon.argmax import SHEET, top_of
 from deciban.tables.lexicon.tallies import Workspace, weigh_each
-from deciban.tables.lexicon.words import BLOCK, Panels
+from deciban.tables.lexicon.words import BLOCK, EXCLUDED, Panels
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
+from deciban.tables.table import DEBRIS, NOISE, READ, N
 from deciban.text.scanning.alphabet import CLOSING, FILLER, OPENING, Alphabet
+from deciban.text.scanning.debris import DEBRIS_STEP
 from deciban.text.scanning.scanner import Scanner, read_texts, split_words
 
 #: Roles of code points, besides the kinds of break. Those from `ROLES` up have none.
@@ -28,15 +32,15 @@ class Cutter(Struct):
     scanner: Scanner
     work: Workspace
     lattice: Lattice
+    columns: Columns
+    suspects: Suspects
+    is_open: int  # "none of these" may be the answer
     roles: Bytes
-    reach: int  # the panels that are weighed
-    cells: Int32s  # of each candidate's first column, in a row
-    is_in_order: int  # those are 0, 1, 2 ...
-    twins: Int32s  # pairs of such a cell and that of a later column
-    n_twins: int
-    outsiders: Int16s  # a mask that leaves only the classes that were ruled out
+    slots: Int32s  # each word's row of the lattice, which words joined by a hyphen share
+    twins: Int32s  # pairs of the cell of a class's first column and that of a later one
+    n_twins: Int32s  # by number of panels
+    outsiders: Int16s  # offsets that leave only the classes that were ruled out
     name_weight: float
-    outsider_margin: int
 
 
 @inline
@@ -107,49 +111,54 @@ def _read_gap(
 
 
 @routine
-def _add_factors(cutter: Cutter, word: int, slot: int) -> None:
-    """Add a weighed word's factors, measured from its best candidate's, to a row of the lattice."""
-    lexicon, lattice, rows = cutter.lexicon, cutter.lattice, cutter.work.quotes.each_word
+def _add_factors(cutter: Cutter, word: int, reach: int) -> None:
+    """Add a weighed word's factors, less its best candidate's, to its row of the lattice."""
+    lattice, columns, rows, slot = (
+        cutter.lattice,
+        cutter.columns,
+        cutter.work.quotes.each_word,
+        cutter.slots[word],
+    )
     factor, is_word = tail(rows.sheets, word % BLOCK * LANES), rows.n_weighed[word % BLOCK]
-    top = top_of(factor, lexicon.candidates.mask, cutter.reach)
-    row, n_classes = tail(lattice.factors, slot * lattice.width), lattice.n_classes
-    cells, twins, step = cutter.cells, cutter.twins, np.float32(STEP)
-    for k in range(0, 2 * cutter.n_twins, 2):
+    top, width = top_of(factor, cutter.lexicon.candidates.mask, reach), lattice.width + 0
+    row, cells, twins = tail(lattice.factors, slot * width), columns.cells, cutter.twins
+    step, notes = np.float32(STEP), tail(cutter.suspects.rows, slot * ROW)
+    if not word or slot != cutter.slots[word - 1]:
+        for column in range(width):
+            row[column] = 0
+        for column in range(ROW):
+            notes[column] = 0
+    for k in range(0, 2 * cutter.n_twins[reach], 2):
         factor[twins[k]] = max(factor[twins[k]], factor[twins[k + 1]])
-    if cutter.is_in_order:
-        for column in range(n_classes):
-            row[column] += np.float32(np.int16(factor[column] - top)) * step
-    else:
-        for column in range(n_classes):
-            row[column] += np.float32(factor[cells[column]] - top) * step
-    if lattice.width > n_classes:
-        lead = top_of(factor, cutter.outsiders, cutter.reach) - top - cutter.outsider_margin
-        row[n_classes] += (max(lead, -lexicon.cap) if is_word else lexicon.cap) * step
+    for column in range(columns.n_in_order):
+        row[column] += np.float32(np.int16(factor[column] - top)) * step
+    for column in range(columns.n_in_order, width):
+        own = factor[cells[column]] if cells[column] < reach * SHEET else 0
+        row[column] += np.float32(own - top) * step
     lattice.size[slot] += is_word
+    words = cutter.work.blocks.words
+    notes[READ] += 1
+    notes[N] += is_word
+    notes[NOISE] += rows.n_noise[word % BLOCK]
+    notes[DEBRIS] += words.debris[word] * DEBRIS_STEP
+    notes[TOP] += top * STEP
+    notes[KNOWN_TOP] += top * STEP * (words.is_known[word] != 0)
+    is_restricted = cutter.lexicon.candidates.is_restricted
+    notes[OUTSIDER] += (
+        top_of(factor, cutter.outsiders, reach) if is_restricted else EXCLUDED
+    ) * STEP
 
 
-@kernel
-def segment_text(cutter: Cutter, layout: Layout) -> int:
-    """Write the spans of one text, and return their number.
-
-    The str must fit one `PIECE`. If the lattice lacks room, return minus the number of words.
-    """
+@inline
+def _read_breaks(cutter: Cutter, n_words: int) -> int:
+    """Give each of the scanner's words its row of the lattice, and return the number of rows."""
     scanner, lattice, roles = cutter.scanner, cutter.lattice, cutter.roles
-    split_words(cutter.alphabet, scanner, read_texts(cutter.alphabet, scanner, layout, 1, 1, True))
-    n_words, codes, origin = scanner.n_units, scanner.codes, scanner.origin
-    if n_words > lattice.room:
-        return -n_words
-    slot, gap = -1, 0
+    codes, origin, slot, gap = scanner.codes, scanner.origin, -1, 0
     for word in range(n_words):
-        if word % BLOCK == 0:
-            weigh_each(cutter.lexicon, cutter.work, word, min(word + BLOCK, n_words), cutter.reach)
         first = origin[scanner.begin[word]]
         end = max(origin[scanner.stop[word]], first + 1)
         if not word or _read_break(lattice, slot + 1, roles, codes, gap, first):
             slot += 1
-            row = tail(lattice.factors, slot * lattice.width)
-            for column in range(lattice.width):
-                row[column] = 0
             is_name = (
                 word > 0
                 and lattice.breaks[slot] < SENTENCE
@@ -158,9 +167,33 @@ def segment_text(cutter: Cutter, layout: Layout) -> int:
             )
             lattice.weight[slot] = cutter.name_weight if is_name else 1.0
             lattice.size[slot] = 0
-        _add_factors(cutter, word, slot)
-        gap = end
-    return label_words(lattice, slot + 1, layout[1])
+        cutter.slots[word], gap = slot, end
+    return slot + 1
+
+
+@kernel
+def segment_text(cutter: Cutter, layout: Layout) -> int:
+    """Write the spans of one text, by class, and its suspects. Return the number of spans.
+
+    The str must fit one `PIECE`. If the lattice lacks room, return minus the number of words.
+    """
+    scanner, lattice, columns = cutter.scanner, cutter.lattice, cutter.columns
+    split_words(cutter.alphabet, scanner, read_texts(cutter.alphabet, scanner, layout, 1, 1, True))
+    n_words = scanner.n_units + 0
+    if n_words > lattice.room:
+        return -n_words
+    n_rows = _read_breaks(cutter, n_words)
+    find_guests(cutter.lexicon, cutter.work.blocks, columns, lattice, cutter.slots, n_words)
+    for first in range(0, n_words, BLOCK):
+        end, reach = min(first + BLOCK, n_words), columns.block_reach[first // BLOCK] + 0
+        weigh_each(cutter.lexicon, cutter.work, first, end, reach)
+        for word in range(first, end):
+            _add_factors(cutter, word, reach)
+    n_spans = label_words(lattice, n_rows, layout[1])
+    for span in range(n_spans):
+        lattice.span_column[span] = columns.classes[lattice.span_column[span]]
+    find_suspects(cutter.suspects, lattice, columns.classes, n_rows * cutter.is_open, layout[1])
+    return n_spans
 
 
 @kernel

@@ -1,0 +1,111 @@
+"""Setting up one thread's scratch space to segment with a lexicon."""
+
+import math
+
+import numpy as np
+
+from deciban._jit import empty
+from deciban.arrays import Flags, Floats
+from deciban.scoring.decision import Decision
+from deciban.scoring.none_odds import length_scale
+from deciban.scoring.scorer import Scorer
+from deciban.segment.breaks import code_point_roles
+from deciban.segment.guests import MAX_GUESTS, Columns
+from deciban.segment.members import NEVER
+from deciban.segment.styles import LANGUAGES, new_lattice
+from deciban.segment.suspects import ROW, WAYS, Suspects
+from deciban.segment.words import Cutter
+from deciban.tables.lexicon.argmax import cell_of
+from deciban.tables.lexicon.table import Lexicon
+from deciban.tables.lexicon.words import BLOCK, EXCLUDED
+from deciban.tables.lexicon.workspace import scanner_workspace
+from deciban.tables.packed.kernels import LANES
+from deciban.tables.packed.rows import STEP
+from deciban.text.scanning.scanner import thread_scanner
+
+# The fewer languages a caller leaves, the likelier each is meant. Costs are full from this many.
+_MANY_LANGUAGES = 50
+# A capital in mid-sentence often starts a name, which says little of the language around it.
+# Its weight runs from the first of these to the second as the candidates become many.
+_NAME_WEIGHTS = 0.6, 0.35
+# A deferred class with this much of the highest prior is weighed in every text.
+_FAVOURED = 0.05
+# The lattice takes words as independent, so a word's share in "none of these" is what it would be
+# alone. Only the lead that a class needs if it was ruled out is divided, among so many words.
+_OUTSIDER_STRETCH = 2
+
+
+def new_cutter(scorer: Scorer, ruled_out: Flags, switch: float | None, room: int) -> Cutter:
+    """Reserve what it takes to segment `room` words with the one table of a scorer."""
+    decision, lexicon, discount = scorer.decision, scorer.tables[0], scorer.discounts[0]
+    assert isinstance(lexicon, Lexicon)
+    openness = min(1, math.log(max(len(decision.classes) - 1, 1), _MANY_LANGUAGES))
+    columns, log_prior = _columns(lexicon, decision, room)
+    spare = len(columns.classes) - columns.n_fixed
+    lattice = new_lattice(room, log_prior, switch, LANGUAGES, openness, spare)
+    lattice.discounts[:] = discount(np.arange(room + 1.0))
+    scale = max(float(discount(_OUTSIDER_STRETCH)), 1e-9)
+    leads = decision.none.outsider_leads / (_OUTSIDER_STRETCH * scale * STEP)
+    offsets = np.where(ruled_out, np.maximum(-leads.round(), EXCLUDED), EXCLUDED)
+    suspects = Suspects(
+        none=decision.none.struct(),
+        scale=length_scale(1, decision.none.length),
+        outsider_scale=decision.none.outsider_slope * scale,
+        break_cost=np.array(LANGUAGES.break_cost, np.float32),
+        length_cost=LANGUAGES.length_cost,
+        rows=empty((room, ROW), "f8"),
+        costs=empty((room,), "f4"),
+        leads=empty((room, WAYS), "f4"),
+        is_suspect=empty((room,), "u1"),
+        edges=np.zeros(room + 2, np.int32),
+    )
+    return Cutter(
+        alphabet=lexicon.tokenizer.alphabet,
+        lexicon=lexicon.struct,
+        scanner=thread_scanner(),
+        work=scanner_workspace(len(lexicon.panels)),
+        lattice=lattice,
+        columns=columns,
+        suspects=suspects,
+        is_open=decision.of_languages,
+        roles=code_point_roles(),
+        slots=empty((room,), "i4"),
+        twins=cell_of(lexicon.twins),
+        n_twins=np.searchsorted(
+            lexicon.twins[:, 1], LANES * np.arange(len(lexicon.panels) + 1)
+        ).astype(np.int32),
+        outsiders=lexicon.by_lane(offsets, EXCLUDED, np.int16),
+        name_weight=np.interp(openness, (0, 1), _NAME_WEIGHTS),
+    )
+
+
+def _columns(lexicon: Lexicon, decision: Decision, room: int) -> tuple[Columns, Floats]:
+    """Choose the columns that every text has, and return them with their log priors."""
+    candidates, log_prior = decision.candidates, decision.rules.log_prior.clip(NEVER)
+    lanes, is_first = lexicon.lanes[lexicon.first_columns], ~lexicon.is_deferred
+    is_favoured = log_prior >= log_prior.max() + math.log(_FAVOURED)
+    is_wanted = candidates & (is_favoured | (candidates.sum() <= MAX_GUESTS))
+    is_fixed = is_wanted | (candidates & is_first[lexicon.first_columns])
+    last_lane = max(lexicon.lanes[is_first].max(), lanes[is_fixed].max())
+    reach = last_lane // LANES + 1
+    is_fixed = candidates & (lanes < reach * LANES)
+    class_of_lane = lexicon.by_lane(np.where(candidates, range(len(lanes)), -1), -1, np.int32)
+    used = np.sort(lanes[is_fixed])
+    if (used < LANES).sum() > LANES // 4:  # Copying a whole row beats picking from it.
+        used = np.union1d(used, np.arange(used[used < LANES].max()))
+    classes = class_of_lane[used]
+    priors = np.where((classes >= 0) & (lanes[classes] == used), log_prior[classes], NEVER)
+    spare = 0, min(MAX_GUESTS, (candidates & ~is_fixed).sum())
+    return Columns(
+        n_fixed=len(used),
+        n_in_order=(cell_of(used) == np.arange(len(used))).sum(),
+        reach=reach,
+        classes=np.pad(classes, spare),
+        cells=np.pad(cell_of(used), spare).astype(np.int32),
+        class_of_lane=class_of_lane,
+        cell_of_class=cell_of(lanes),
+        log_prior=log_prior.astype(np.float32),
+        is_present=is_fixed.astype(np.uint8),
+        unsettled=empty((room,), "i4"),
+        block_reach=empty((room // BLOCK + 1,), "i4"),
+    ), priors

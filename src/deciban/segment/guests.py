@@ -1,0 +1,116 @@
+"""Kernels that give a deferred class a column of the lattice only where it wins a stretch.
+
+Each sentence is weighed as `classify` would weigh it, so the proxy decides whether the deferred
+panels are looked at. Such a class and its close rivals are the text's *guests*.
+"""
+
+from deciban._jit import Struct, inline, routine, tail
+from deciban.arrays import Bytes, Float32s, Int32s
+from deciban.segment.lattice import SENTENCE, Lattice
+from deciban.tables.lexicon.argmax import MAX_ROWS, SHEET, top_of
+from deciban.tables.lexicon.blocks import Blocks, sums_of, weigh_blocks
+from deciban.tables.lexicon.words import BLOCK, Panels
+from deciban.tables.packed.kernels import LANES
+from deciban.tables.packed.rows import STEP
+
+#: The most guests in one window of text.
+MAX_GUESTS = 64
+
+_RIVALRY = 3.0  # nats
+# A sentence that leaves doubt, or has less than this share of known words, may hold two languages.
+# It is weighed again in phrases of up to so many words.
+_PLAINLY_KNOWN, _PHRASE = 0.75, 8
+
+
+class Columns(Struct):
+    """The lattice's columns: those that it always has, and then the guests."""
+
+    n_fixed: int
+    n_in_order: int  # so many lie in cells 0, 1, 2 ...
+    reach: int  # the panels that hold the fixed ones
+    classes: Int32s  # by column
+    cells: Int32s  # by column, in a row of the sheets
+    class_of_lane: Int32s  # -1 unless it is a candidate's
+    cell_of_class: Int32s  # of its first column
+    log_prior: Float32s  # by class
+    is_present: Bytes  # by class
+    block_reach: Int32s  # the panels to weigh, by block of words
+    unsettled: Int32s  # the first word and the end of each sentence to weigh again
+
+
+@routine
+def find_guests(
+    lexicon: Panels, blocks: Blocks, columns: Columns, lattice: Lattice, slots: Int32s, n_words: int
+) -> None:
+    """Set the lattice's columns, and each block's reach. `slots` has each word's row in it."""
+    for column in range(columns.n_fixed, lattice.width):
+        columns.is_present[columns.classes[column]] = False
+    lattice.width = columns.n_fixed
+    for block in range(n_words // BLOCK + 1):
+        columns.block_reach[block] = columns.reach
+    if columns.reach == lexicon.count or not lexicon.candidates.has_deferred:
+        return
+    edges, unsettled, count, n_unsettled = blocks.edges, columns.unsettled, 0, 0
+    edges[0] = 0
+    for word in range(1, n_words + 1):
+        is_last = word == n_words
+        if (
+            is_last
+            or word - edges[count] == BLOCK
+            or (slots[word] != slots[word - 1] and lattice.breaks[slots[word]] >= SENTENCE)
+        ):
+            count += 1
+            edges[count] = word
+        if is_last or count == MAX_ROWS:
+            _weigh(lexicon, blocks, count, columns, lattice, n_words)
+            for sentence in range(count):
+                first, end = edges[sentence] + 0, edges[sentence + 1] + 0
+                is_odd = blocks.reach[sentence] > columns.reach or blocks.in_doubt[sentence] != 0
+                if end - first > _PHRASE and (
+                    is_odd or blocks.spelled.n_weighed[sentence] < _PLAINLY_KNOWN * (end - first)
+                ):
+                    unsettled[n_unsettled], unsettled[n_unsettled + 1] = first, end
+                    n_unsettled += 2
+            edges[0], count = word, 0
+    for k in range(0, n_unsettled, 2):
+        first, size = unsettled[k] + 0, unsettled[k + 1] - unsettled[k]
+        count = -(-size // _PHRASE)
+        for phrase in range(count + 1):
+            edges[phrase] = first + size * phrase // count
+        _weigh(lexicon, blocks, count, columns, lattice, n_words)
+
+
+@routine
+def _weigh(
+    lexicon: Panels, blocks: Blocks, count: int, columns: Columns, lattice: Lattice, n_words: int
+) -> None:
+    weigh_blocks(lexicon, blocks, count)
+    for sentence in range(count):
+        if blocks.reach[sentence] > columns.reach:
+            _invite(lexicon, blocks, sentence, columns, lattice, n_words)
+
+
+@inline
+def _invite(
+    lexicon: Panels, blocks: Blocks, sentence: int, columns: Columns, lattice: Lattice, n_words: int
+) -> None:
+    n_weighed, top = blocks.spelled.n_weighed[sentence], blocks.tops[sentence]
+    priors = tail(lexicon.candidates.rough_priors, n_weighed * lexicon.count * LANES)
+    sums = sums_of(blocks, sentence)
+    if not n_weighed or top_of(sums, priors, columns.reach) >= top:
+        return
+    least = top - _RIVALRY / max(STEP * lattice.discounts[n_weighed], 1e-9)
+    for lane in range(columns.reach * LANES, lexicon.count * LANES):
+        own, score = columns.class_of_lane[lane], sums[lane // LANES * SHEET + lane % LANES]
+        # The last places are kept for winners.
+        room = MAX_GUESTS if score + priors[lane] == top else MAX_GUESTS // 2
+        is_new = own >= 0 and score + priors[lane] > least and not columns.is_present[own]
+        if is_new and lattice.width < columns.n_fixed + room:
+            column, columns.is_present[own] = lattice.width + 0, True
+            columns.classes[column], columns.cells[column] = own, columns.cell_of_class[own]
+            lattice.members.log_prior[column] = columns.log_prior[own]
+            lattice.width = column + 1
+    # The sentences on either side may be in the same language, and show it less.
+    first, end = blocks.edges[sentence] - BLOCK // 2, blocks.edges[sentence + 1] + BLOCK // 2
+    for block in range(max(first, 0) // BLOCK, min(end, n_words) // BLOCK + 1):
+        columns.block_reach[block] = lexicon.count
