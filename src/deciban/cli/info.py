@@ -12,7 +12,7 @@ from deciban.cli.console import print_json
 from deciban.escaping import printable
 from deciban.files.paths import typed
 from deciban.model import Model, load
-from deciban.scoring.columns import LANGUAGE_COLUMNS
+from deciban.scoring.verdict import LANGUAGE_COLUMNS
 
 _WIDTH = 100
 

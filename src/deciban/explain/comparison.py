@@ -16,6 +16,7 @@ from deciban.evidence import (
     Threshold,
     as_discount,
     dependence,
+    log_odds_to_probability,
 )
 from deciban.evidence.discounts import Product
 from deciban.explain.explanation import Correction, Explanation, json_ready
@@ -33,9 +34,9 @@ class Posterior:
     Attributes
     ----------
     winner : object
-        The likeliest class under this correction.
+        The likeliest class under this correction. Any but the naive one keeps a verdict of "und".
     probability : float
-        The posterior of the comparison's `label`, among all candidates.
+        The posterior of the comparison's `label`, among all candidates. See `Verdict`.
     interval : Interval
         Around the log odds of `label` against `against`.
     effective_tokens : float
@@ -99,6 +100,8 @@ class Comparison(Displayed):
             "against": self.against,
             "tokens": int(self.explanation.weighed.sum()),
             "independent_tokens": float(self["model"].interval.effective_count),
+            "none_probability": self.explanation.none_probability,
+            "reason": self.explanation.verdict.reason,
             "level": self.level,
             "corrections": [
                 {
@@ -129,6 +132,8 @@ class Comparison(Displayed):
                 f"{row.name:{width}}  {row.probability:11.6f}  {row.decibans:+8.1f}  {bounds:>20}"
                 f"  {row.effective_tokens:7.1f}{note}"
             )
+        if reason := self.explanation.verdict.reason:
+            lines.insert(0, f"'und' ({reason})")
         return "\n".join(lines)
 
 
@@ -211,8 +216,10 @@ def compare(explanation: Explanation, discounts: Any = None, level: float = 0.95
         rows.append(
             Posterior(
                 name=correction.name,
-                winner=under.classes.item(under.log_scores.argmax()),
-                probability=float(under.probabilities[column]),
+                winner=explanation.verdict.label
+                if explanation.verdict.reason and correction.weighted
+                else under.classes.item(under.log_scores.argmax()),
+                probability=float(log_odds_to_probability(under.log_odds_against_all[column])),
                 log_odds=under.log_odds,
                 decibans=under.decibans,
                 interval=under.interval(level),

@@ -16,9 +16,11 @@ from deciban.evidence import (
     Interval,
     NoDiscount,
     dependent_interval,
+    log_odds_against_rest,
     log_odds_to_decibans,
     normalize_log,
 )
+from deciban.explain.none_evidence import NoneEvidence
 from deciban.notebook import Displayed
 from deciban.scoring.labels import column_of
 from deciban.scoring.naming import column_named
@@ -110,6 +112,7 @@ class Explanation(Displayed):
     table: Int64s
     _by_table: tuple[_TableTokens, ...]
     _order: Int64s
+    _none: NoneEvidence
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -233,6 +236,46 @@ class Explanation(Displayed):
         """`log_odds` in decibans."""
         return float(log_odds_to_decibans(self.log_odds))
 
+    @property
+    def none_probability(self) -> float:
+        """The probability that the text is in none of the candidates, as in `verdict`."""
+        return self.verdict.none_probability
+
+    @property
+    def none_log_odds(self) -> float:
+        """The log odds of `none_probability`: ``none_prior_log_odds + none_share.sum()``."""
+        return self._none.log_odds
+
+    @property
+    def none_prior_log_odds(self) -> float:
+        """The part of `none_log_odds` that is no token's. It is infinite if none was weighed."""
+        return self._none.prior_log_odds
+
+    @cached_property
+    def none_share(self) -> Floats:
+        """Each token's part of `none_log_odds`, whichever classes and correction are shown."""
+        return self._merged(self._none.shares)
+
+    @property
+    def ruled_out(self) -> Any:
+        """The likeliest class that is not a candidate, or None if they all are."""
+        column = self._none.outsider
+        return None if column is None else self.scorer.decision.labels.item(column)
+
+    @property
+    def log_odds_against_all(self) -> Floats:
+        """The log odds of each of `classes` against the rest, as `Verdict.probability` has them.
+
+        For a model of languages the rest include "none of these", unless the correction is naive.
+        """
+        among = log_odds_against_rest(self.log_posterior)
+        if not (self.scorer.decision.of_languages and self.correction.weighted):
+            return among
+        none = self.none_log_odds
+        if np.isinf(none):
+            return np.full(len(among), -np.inf)
+        return -np.logaddexp(np.logaddexp(-among, none), none - among)
+
     def running_log_scores(self, classes: Sequence[Any] | None = None) -> Floats:
         """Return `log_scores` after each token, each time with the discount for that many tokens.
 
@@ -267,6 +310,7 @@ class Explanation(Displayed):
             **{name: getattr(self, name) for name in (*names, "share", "running_log_odds")},
             "probability_label": probabilities[:, 0],
             "probability_against": probabilities[:, 1],
+            "none_share": self.none_share,
         }
 
     def to_frame(self) -> Any:
@@ -281,9 +325,7 @@ class Explanation(Displayed):
         """Return values that can be written as JSON. None stands for NaN and infinity."""
         columns = {name: json_ready(values) for name, values in self.to_columns().items()}
         return {
-            "verdict": {
-                key: value for key, value in self.verdict._asdict().items() if key != "top"
-            },
+            "verdict": self.verdict.to_dict(),
             "correction": self.correction.name,
             "label": self.label,
             "against": self.against,
@@ -291,6 +333,8 @@ class Explanation(Displayed):
             "log_odds": json_ready(self.log_odds),
             "label_noise": self.label_noise,
             "noise_log_odds": json_ready(self.noise_log_odds),
+            "none_prior_log_odds": json_ready(self.none_prior_log_odds),
+            "none_log_odds": json_ready(self.none_log_odds),
             "discounts": self.discounts.tolist(),
             "tokens": [
                 dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
@@ -350,8 +394,10 @@ def explain(scorer: Scorer, text: Any, model: Any) -> Explanation:
         " ".join(text) if isinstance(text, list | tuple) else text if isinstance(text, str) else ""
     )
     places = start[order], end[order], owner[order]
+    none = NoneEvidence(scorer, [own.tokens for own in by_table], [own.tally for own in by_table])
+    own = Correction.of(scorer)
     return Explanation(
-        scorer, model, shown, verdict, Correction.of(scorer), None, None, *places, by_table, order
+        scorer, model, shown, verdict, own, None, None, *places, by_table, order, none
     )
 
 

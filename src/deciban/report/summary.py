@@ -22,7 +22,9 @@ TOP = 10
 NAMED_SHARES = 4
 # A text whose main language has less of it than this gets a warning.
 _ONE_LANGUAGE = 0.95
-_ATYPICAL = 0.01
+_ATYPICAL = _DOUBTED = 0.01
+#: What speaks for or against "none of these" is said to speak for one of these.
+NONE_SIDES = "none of the candidates", "one of the candidates"
 
 
 class Voice:
@@ -108,7 +110,7 @@ class Finding:
 
     @property
     def _is_mixed(self) -> bool:
-        return (
+        return not self._verdict.reason and (
             self._verdict.mixed
             or max(self._shares.values(), default=1) < MIXED_BELOW
             or self._is_outweighed
@@ -117,9 +119,8 @@ class Finding:
     def headline(self) -> str:
         """Return the verdict in a few words."""
         say, name = self._voice.say, self._voice.name(self._winner)
-        if self._verdict.label == UNDETERMINED and not self._verdict.probability:
-            kind = "languages" if self._own.model.of_languages else "classes"
-            return f"None of the model's {kind}" if self._own.weighed.any() else "No evidence"
+        if self._verdict.reason:
+            return self._rejection()
         if not self._own.weighed.any():
             return "No evidence: only the prior"
         if self._is_mixed and self._shares:
@@ -132,6 +133,40 @@ class Finding:
             return say("Undecided, with {} in the lead", name)
         return say("{} {}", wording.strength(self._log_odds).capitalize(), name)
 
+    def _rejection(self) -> str:
+        reason, of_languages = self._verdict.reason, self._own.model.of_languages
+        if reason == "ruled out":
+            rival = self._voice.name(self._own.ruled_out)
+            return self._voice.say(
+                "None of the candidates: more like {}, which was ruled out", rival
+            )
+        if reason == "missing":
+            return f"None of the model's {'languages' if of_languages else 'classes'}"
+        return "Not language" if reason == "not language" else "No evidence"
+
+    @property
+    def doubts(self) -> bool:
+        """Whether "none of these" matters enough to be shown word by word."""
+        verdict, model = self._verdict, self._own.model
+        is_likely = model.of_languages and verdict.none_probability >= _DOUBTED
+        return bool(verdict.reason or is_likely) and bool(np.isfinite(self._own.none_log_odds))
+
+    def none_of_these(self) -> str:
+        """Return a sentence on the odds of none of the candidates, if the model weighs them."""
+        own, reason = self._own, self._verdict.reason
+        why = f' The answer is "{UNDETERMINED}", for the reason "{reason}".' * bool(reason)
+        if reason and own.none_log_odds < 0 and own.model.rejection:
+            rate = wording.percent(own.model.rejection)
+            return f"It is less like the candidates than all but {rate} of their own texts.{why}"
+        if not (own.model.of_languages or reason) or np.isinf(own.none_log_odds):
+            return why.strip()
+        tokens = own.none_log_odds - own.none_prior_log_odds
+        return (
+            f"The probability that it is none of the candidates is "
+            f"{wording.chance(own.none_log_odds)}: {wording.decibans(own.none_prior_log_odds)} "
+            f"decibans beforehand, and {wording.decibans(tokens)} from its tokens.{why}"
+        )
+
     def standing(self) -> str:
         """Return a sentence on the leader's probability, and on what naive Bayes would claim."""
         own, say, name = self._own, self._voice.say, self._voice.name
@@ -139,13 +174,15 @@ class Finding:
             return "The text has no token that the model can weigh."
         if len(own.classes) == 1:
             return "There is no other candidate to weigh it against."
+        is_supposed = self._is_mixed or not self._verdict.probability
+        log_odds = log_odds_against_rest(own.log_posterior).max() if is_supposed else self._log_odds
         sentence = say(
             "If it all had to be one of the {} candidates, {} would have a probability of {}{}."
-            if self._is_mixed or not self._verdict.probability
+            if is_supposed
             else "Among {} candidates, {} has a probability of {}{}.",
             len(own.classes),
             name(self._winner),
-            wording.chance(self._log_odds),
+            wording.chance(log_odds),
             ": it has less of the text, but more of the evidence" * self._is_outweighed,
         )
         if own.label_noise:
@@ -160,14 +197,14 @@ class Finding:
             return sentence + say(
                 " Naive Bayes would choose {}, at {}.", name(naive_winner), chance
             )
-        if chance != wording.chance(self._log_odds):
+        if chance != wording.chance(log_odds):
             return sentence + say(" Naive Bayes would say {}.", chance)
         return sentence
 
     def caution(self) -> str:
         """Return a warning if the text is of several languages or unlike its class, or nothing."""
         verdict, say = self._verdict, self._voice.say
-        if self._shares or verdict.mixed:
+        if self._shares or (verdict.mixed and not verdict.reason):
             return say(
                 "The text is not all in one language: {}. Segment it to see where.",
                 self._voice.shares(self._shares)
@@ -184,8 +221,8 @@ class Finding:
 
 
 def _leader(explanation: Explanation) -> tuple[Any, float]:
-    log_odds = log_odds_against_rest(explanation.log_posterior)
-    return explanation.classes.item(log_odds.argmax()), float(log_odds.max())
+    best = explanation.log_posterior.argmax()
+    return explanation.classes.item(best), float(explanation.log_odds_against_all[best])
 
 
 class Strong(NamedTuple):
@@ -197,11 +234,11 @@ class Strong(NamedTuple):
 
 
 class WeighedTokens:
-    """The distinct tokens that an explanation weighed."""
+    """The distinct tokens that an explanation weighed, or `every` one that it read."""
 
-    def __init__(self, explanation: Explanation) -> None:
+    def __init__(self, explanation: Explanation, *, every: bool = False) -> None:
         places: dict[str, int] = {}
-        self._rows = np.flatnonzero(explanation.weighed)
+        self._rows = np.flatnonzero(explanation.weighed | every)
         spelled = map(explanation.tokens.__getitem__, self._rows.tolist())
         self._ids = np.array([places.setdefault(s, len(places)) for s in spelled], dtype=np.intp)
         self._spellings = list(places)

@@ -1,10 +1,7 @@
 """The names, order and contents of the columns in which verdicts leave the library."""
 
 from deciban.answers import Answers, Coded, Fields
-from deciban.scoring.verdict import REASONS, UNDETERMINED, Verdicts
-
-#: The column of each part of a `Language`. A user's table is likely to have a "name" of its own.
-LANGUAGE_COLUMNS = "language_name", "script", "iso639_3"
+from deciban.scoring.verdict import LANGUAGE_COLUMNS, REASONS, UNDETERMINED, Verdicts
 
 
 def columns_of(verdicts: Verdicts) -> Answers:

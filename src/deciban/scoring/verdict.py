@@ -17,6 +17,8 @@ MIXED_BELOW = 0.8
 
 #: Why a text can be "und", by the codes of `Verdicts.reason_index`.
 REASONS = None, "no text", "not language", "missing", "ruled out"
+#: The column of each part of a `Language`. A user's table is likely to have a "name" of its own.
+LANGUAGE_COLUMNS = "language_name", "script", "iso639_3"
 
 _ROWS = 1024  # that become Python objects at a time
 
@@ -95,6 +97,13 @@ class Verdict(NamedTuple):
     def iso639_3(self) -> str | None:
         """The language's three-letter code."""
         return self.language.iso639_3 if self.language else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields but for `top`, under the names of their columns."""
+        fields = self._asdict()
+        del fields["top"]
+        language = fields.pop("language") or [None] * len(LANGUAGE_COLUMNS)
+        return fields | dict(zip(LANGUAGE_COLUMNS, language, strict=True))
 
     def __repr__(self) -> str:
         shown = f"label={self.label!r}, probability={self.probability:.4g}"

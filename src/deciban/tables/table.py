@@ -127,6 +127,12 @@ class Table(Protocol):
         With `every`, no token is passed over as a repeat or as needless.
         """
 
+    def itemize(self, tokens: Tokens, column: int) -> Tally:
+        """Return a row for each token of one text, with the sums of one class.
+
+        They say how each entry of the text's tally is spread, and need not add up to it.
+        """
+
     def describe(self) -> dict[str, Any]:
         """Summarise the table for people."""
 

@@ -194,8 +194,8 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: slice) -> "Tokens":
-        """Return a run of one text's tokens."""
+    def __getitem__(self, rows: slice | Int64s) -> "Tokens":
+        """Return some of one text's tokens."""
         keys = self.keys[rows]
         bounds = np.array([0, len(keys)], np.int64)
         return replace(self, keys=keys, last=self.last[rows], size=self.size[rows], bounds=bounds)

@@ -19,15 +19,14 @@ from deciban.arrays import Floats
 from deciban.evidence import (
     DECIBANS_PER_NAT,
     dependent_interval,
-    log_odds_against_rest,
 )
 from deciban.explain.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
 from deciban.explain.explanation import Correction, Explanation
 from deciban.report.charts import curve_name, rounded, running_odds
 from deciban.report.pages.frame import macros, render
-from deciban.report.pages.highlight import blocks
+from deciban.report.pages.highlight import blocks, highlighted
 from deciban.report.pieces import Pieces, shade_steps, shades
-from deciban.report.summary import TOP, Finding, Strong, Voice, WeighedTokens
+from deciban.report.summary import NONE_SIDES, TOP, Finding, Strong, Voice, WeighedTokens
 from deciban.report.wording import visible
 from deciban.scoring.labels import column_of
 
@@ -87,7 +86,7 @@ class _Corrected:
         self.title, self.what_if = title_of(correction), is_what_if(correction)
         self.weighted = correction.weighted
         self.discounts = under.discounts.tolist()
-        self.against_rest = log_odds_against_rest(under.log_posterior)[page.columns].tolist()
+        self.against_rest = under.log_odds_against_all[page.columns].tolist()
         scale = under.discounts[under.table] * under.weight
         self.effective_tokens = float(scale.sum())
         running = np.vstack([page.log_prior, under.running_log_scores(page.labels)[page.marks - 1]])
@@ -136,6 +135,7 @@ class _Page:
         steps = shade_steps(values)
         pairs = {f"{a} {b}": self._pair(a, b) for a, b in permutations(range(len(self.labels)), 2)}
         names = [self.voice.plain(label) for label in self.labels]
+        finding = Finding(self.explanation, self.voice)
         return render(
             "explanation.html",
             title=title,
@@ -143,7 +143,9 @@ class _Page:
             names=names,
             corrected=self.corrected,
             initial=self.initial,
-            finding=Finding(self.explanation, self.voice),
+            finding=finding,
+            rejected=self.explanation.verdict.reason,
+            doubt=self._none() if finding.doubts else None,
             blocks=blocks(self.pieces, shades(values, steps)),
             strongest=steps[-1],
             pairs=pairs,
@@ -151,6 +153,19 @@ class _Page:
             level=self.level,
             payload=_packed(self._data(names, pairs)) if pairs else "",
         )
+
+    def _none(self) -> dict[str, Any]:
+        """Show what speaks for and against "none of these", which no choice on the page changes."""
+        own, parts = self.explanation, macros("explanation_parts.html")
+        sides = WeighedTokens(own, every=True).strongest(own.none_share, self.top)
+        largest = max((token.share for side in sides for token in side), default=1)
+        return {
+            "text": highlighted(own.text, own.start, own.end, own.none_share, NONE_SIDES),
+            "sides": [
+                parts.strongest(name, {"strongest": side, "largest": largest})
+                for name, side in zip(NONE_SIDES, sides, strict=True)
+            ],
+        }
 
     def _pair(self, a: int, b: int) -> dict[str, Any]:
         parts = macros("explanation_parts.html")

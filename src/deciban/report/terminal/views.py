@@ -2,12 +2,20 @@
 
 from itertools import zip_longest
 
+from deciban.arrays import Floats
 from deciban.escaping import printable, prose
-from deciban.evidence import log_odds_against_rest
 from deciban.explain.comparison import WHAT_IF, Comparison
 from deciban.explain.explanation import Correction, Explanation
 from deciban.report import wording
-from deciban.report.summary import NAMED_SHARES, TOP, Finding, Strong, Voice, WeighedTokens
+from deciban.report.summary import (
+    NAMED_SHARES,
+    NONE_SIDES,
+    TOP,
+    Finding,
+    Strong,
+    Voice,
+    WeighedTokens,
+)
 from deciban.report.terminal import layout
 from deciban.report.wording import visible
 from deciban.scoring.labels import column_of
@@ -21,11 +29,23 @@ def explanation_text(comparison: Comparison, top: int | None = None) -> str:
     """Return the verdict, the coloured text, its tokens, and the table of corrections."""
     explanation = comparison.explanation
     parts = [_verdict(explanation)]
+    voice, few = Voice(explanation.model), top is None and len(explanation) <= _LISTED
+    if Finding(explanation, voice).doubts:
+        shares, every = explanation.none_share, WeighedTokens(explanation, every=True)
+        parts += (
+            _coloured(explanation, shares, NONE_SIDES),
+            _strongest(every.strongest(shares, top or TOP), NONE_SIDES),
+        )
     if explanation.label != explanation.against and len(explanation):
-        parts.append(_coloured(explanation))
-        few = top is None and len(explanation) <= _LISTED
+        names = voice.name(explanation.label), voice.name(explanation.against)
+        if len(parts) == 1 or layout.wants_colour():
+            parts.append(_coloured(explanation, explanation.share, names))
         parts += [
-            _tokens(explanation) if few else _strongest(explanation, top or TOP),
+            _tokens(explanation)
+            if few
+            else _strongest(
+                WeighedTokens(explanation).strongest(explanation.share, top or TOP), names
+            ),
             _table(comparison),
         ]
     return "\n\n".join(parts)
@@ -67,7 +87,7 @@ def _verdict(explanation: Explanation) -> str:
     voice = Voice(explanation.model)
     naive = explanation.under(Correction.naive(explanation.model))
     finding = Finding(explanation, voice)
-    lines = [layout.bold(finding.headline()), finding.standing()]
+    lines = [layout.bold(finding.headline()), finding.standing(), finding.none_of_these()]
     if explanation.label != explanation.against and explanation.weighed.any():
         odds = explanation.log_odds, naive.log_odds, explanation.prior_log_odds
         pair = explanation.label, explanation.against
@@ -75,11 +95,9 @@ def _verdict(explanation: Explanation) -> str:
     return "\n".join(filter(None, [*lines, finding.caution()]))
 
 
-def _coloured(explanation: Explanation) -> str:
-    voice = Voice(explanation.model)
-    ours = layout.shaded(f" for {voice.name(explanation.label)} ", 3)
-    theirs = layout.shaded(f" for {voice.name(explanation.against)} ", -3)
-    text = layout.coloured(explanation.text, explanation.start, explanation.end, explanation.share)
+def _coloured(explanation: Explanation, shares: Floats, names: tuple[str, str]) -> str:
+    ours, theirs = layout.shaded(f" for {names[0]} ", 3), layout.shaded(f" for {names[1]} ", -3)
+    text = layout.coloured(explanation.text, explanation.start, explanation.end, shares)
     legend = f"{ours} {theirs} deeper is stronger\n\n" if layout.wants_colour() else ""
     return legend + text.rstrip()
 
@@ -95,23 +113,23 @@ def _tokens(explanation: Explanation) -> str:
         ]
         for i, weighed in enumerate(explanation.weighed)
     ]
-    return layout.table(
-        ["Token", "Bayes factor", "Weight", "Share db", "Running db"], rows, "<>>>>"
-    )
+    header = ["Token", "Bayes factor", "Weight", "Share db", "Running db"]
+    if explanation.model.of_languages and explanation.weighed.any():
+        header.append("None db")
+        for row, share in zip(rows, explanation.none_share, strict=True):
+            row.append(wording.decibans(share))
+    return layout.table(header, rows, "<".ljust(len(header), ">"))
 
 
-def _strongest(explanation: Explanation, top: int) -> str:
+def _strongest(sides: tuple[list[Strong], list[Strong]], names: tuple[str, str]) -> str:
     def cells(token: Strong | None) -> list[str]:
         if token is None:
             return ["", ""]
         times = f" ×{token.times}" * (token.times > 1)
         return [visible(token.token) + times, wording.decibans(token.share)]
 
-    voice = Voice(explanation.model)
-    sides = WeighedTokens(explanation).strongest(explanation.share, top)
-    names = [f"For {voice.name(label)}" for label in (explanation.label, explanation.against)]
     rows = ([*cells(ours), "", *cells(theirs)] for ours, theirs in zip_longest(*sides))
-    return layout.table([names[0], "db", "", names[1], "db"], rows, "<><<>")
+    return layout.table([f"For {names[0]}", "db", "", f"For {names[1]}", "db"], rows, "<><<>")
 
 
 def _table(comparison: Comparison) -> str:
@@ -119,7 +137,7 @@ def _table(comparison: Comparison) -> str:
     rows = [
         [
             row.title,
-            wording.chance(log_odds_against_rest(row.explanation.log_posterior)[column]),
+            wording.chance(row.explanation.log_odds_against_all[column]),
             wording.decibans(row.log_odds),
             wording.bounds(row.interval.low, row.interval.high),
             f"{row.effective_tokens:,.1f}",

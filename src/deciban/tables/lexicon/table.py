@@ -12,6 +12,7 @@ import numpy as np
 from deciban._jit import aligned
 from deciban.arrays import Flags, Float32s, Floats, Int16s, Int32s, Int64s, check_range
 from deciban.evidence import Discount, NoDiscount
+from deciban.tables.lexicon.itemized import tally_each_word
 from deciban.tables.lexicon.panel import Panel
 from deciban.tables.lexicon.quoting import Quoting, steps_of
 from deciban.tables.lexicon.spelling import MAX_SPELLING_ORDER
@@ -132,15 +133,28 @@ class Lexicon:
         self, tokens: Tokens, every: bool = False, columns: Int64s | None = None
     ) -> Factors:
         """Take one text apart. With `every`, unknown words are spelled out even without doubt."""
-        units, best = _units_of(tokens), self.first_columns
-        if len(best) < len(self.classes):
-            whole = self._tally(units, np.array([0]), np.array([len(units)]))
-            best = self._best_columns(whole.sums[:, NAIVE])[0]
+        units = _units_of(tokens)
+        best = self._columns_for(units)
         lanes = self.lanes[best if columns is None else best[columns]]
         factors, count = np.empty((len(units), len(lanes)), np.float32), np.empty(len(units))
         work = workspace_on(units, len(self.panels))
         itemize_words(self.struct, work, len(units), every, lanes, len(lanes), factors, count)
         return Factors(factors, factors, count, count, np.full(len(units), np.nan))
+
+    def itemize(self, tokens: Tokens, column: int) -> Tally:
+        """Return a row for each word of one text, with the sums of one class."""
+        units = _units_of(tokens)
+        lane, tally = int(self.lanes[self._columns_for(units)[column]]), Tally.zeros(len(units), 1)
+        work = workspace_on(units, len(self.panels))
+        tally_each_word(self.struct, work, len(units), lane, tally.sums, tally.counts)
+        return tally
+
+    def _columns_for(self, units: Units) -> Int64s:
+        """Return the column that stands for each class in one text."""
+        if len(self.first_columns) == len(self.classes):
+            return self.first_columns
+        whole = self._tally(units, np.array([0]), np.array([len(units)]))
+        return self._best_columns(whole.sums[:, NAIVE])[0]
 
     def spell(self, words: Iterable[str]) -> Float32s:
         """Return each column's score for the spelling of each word, whether known or not."""

@@ -92,6 +92,9 @@ def markov_keys(windows: Keys) -> tuple[Keys, Keys]:
     return grams, contexts
 
 
+_CELLS = 1 << 18  # tokens times classes, tallied at a time
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class NgramTable:
     """A table that looks up each n-gram of a text in some rows. Unknown tokens are not weighed.
@@ -197,6 +200,19 @@ class NgramTable:
                 log_rates = alone.naive + alone.log_background[:, None]
                 rates *= np.where(units > 0, np.nan_to_num(np.exp(log_rates).mean(axis=1)), 1)
         return rates
+
+    def itemize(self, tokens: Tokens, column: int) -> Tally:
+        """Return a row for each token of one text, as if it stood alone, for one class."""
+        _, firsts, kinds = np.unique(tokens.keys, return_index=True, return_inverse=True)
+        kept, step = Tally.zeros(len(firsts), 1), max(1, _CELLS // self.n_classes)
+        for first in range(0, len(firsts), step):
+            rows = slice(first, first + step)
+            some = tokens[firsts[rows]]
+            alone = self.tally(
+                dataclasses.replace(some, bounds=np.arange(len(some) + 1, dtype=np.int64))
+            )
+            kept.sums[rows, :, 0], kept.counts[rows] = alone.sums[:, :, column], alone.counts
+        return kept[kinds]
 
     def describe(self) -> dict[str, Any]:
         """Summarise the table for people."""

@@ -63,7 +63,7 @@ async function startExplanation(packed) {
   const data = await unpack(packed);
   const element = (id) => document.getElementById(id);
   const [first, second, third] = ["for", "against", "correction"].map(element);
-  const highlight = new Highlight(document.querySelector(".highlight"));
+  const highlight = new Highlight(document.querySelector(".highlight:not([data-highlight])"));
   let [a, b] = [0, 1];
 
   function show() {
