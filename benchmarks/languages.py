@@ -33,6 +33,7 @@ from deciban.evidence import calibration_error
 LENGTHS = ("sentences", "word-pairs", "single-words")
 CASES = Path(__file__).parents[1] / "tests/model/language_cases.jsonl"
 SURE = 0.99
+BATCHES = 100
 # Each shares its script with languages that stay, and none has a near twin among them.
 REMOVED = "cy eu fi ha hu ig lt mg mn mt ps qu ro sd so sq tg ug vi yo"
 
@@ -263,9 +264,42 @@ def memory(source: str, data: Path, peers: Sequence[str]) -> None:
     print(f"\ndeciban's model file: {Path(path).stat().st_size:,} bytes")
 
 
+def batch_prior(model: deciban.Model, data: Path, peers: Sequence[str]) -> None:
+    """Draw batches of 100 texts in each of five languages, and adapt the prior to each batch."""
+    rows = []
+    for name in LENGTHS:
+        test_set, chance, figures = read_set(data, name), random.Random(0), []
+        by_tag = {tag: test_set.among([tag]).texts for tag in sorted(set(test_set.tags.tolist()))}
+        for _ in range(BATCHES):
+            tags = chance.sample(list(by_tag), 5)
+            texts = [text for tag in tags for text in chance.sample(by_tag[tag], 100)]
+            truth = np.repeat(list(map(plain_tag, tags)), 100)
+            batch, adapted = TestSet(texts, truth, truth), model.adapt_prior(texts)
+            answers = [batch.ask(own).labels for own in (model, adapted, model.restrict(tags))]
+            classes = np.array(list(map(plain_tag, model.classes.tolist())))
+            counted = [np.mean(answers[0] == tag) for tag in np.unique(truth)]
+            estimated = [adapted.prior[classes == tag].sum() for tag in np.unique(truth)]
+            errors = [np.abs(np.subtract(own, 0.2)).mean() for own in (counted, estimated)]
+            figures.append([*(np.mean(labels == truth) for labels in answers), *errors])
+        rows.append([name, *(f"{100 * mean:.1f}" for mean in np.mean(figures, axis=0))])
+    header = ["", "Right, %: default prior", "`adapt_prior`", "Told the five"]
+    header += ["Error in a language's share, points: counting labels", "`adapt_prior`"]
+    print_table("A prior from the batch", header, rows)
+
+
 SECTIONS = {
     section.__name__: section
-    for section in (accuracy, eldc_languages, flores, dslcc, brighter, cases, removed, speed)
+    for section in (
+        accuracy,
+        eldc_languages,
+        flores,
+        dslcc,
+        brighter,
+        cases,
+        removed,
+        batch_prior,
+        speed,
+    )
 }
 
 

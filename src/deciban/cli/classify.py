@@ -2,16 +2,19 @@
 
 import argparse
 import sys
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from deciban.answers import Answers
 from deciban.cli import options, selection
 from deciban.cli.console import Progress, note
+from deciban.cli.shares import adapted, read_twice
 from deciban.files.batch import Batch, Block
 from deciban.files.formats import WRITERS, format_named, format_of, read
 from deciban.files.output import check_output
@@ -26,7 +29,7 @@ _T = TypeVar("_T")
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, model_required: bool = True) -> None:
-    options.add_model_options(parser, required=model_required)
+    options.add_model_options(parser, required=model_required, adapts=True)
     options.add_text_options(parser, many=True)
     options.add_jobs_option(parser)
     options.add_reject_option(parser)
@@ -57,13 +60,22 @@ def run(args: argparse.Namespace) -> None:
     # A bar would run through answers on the terminal, or through what is being typed there.
     is_typed = STDIN in files and sys.stdin.isatty()
     shown = not (texts or is_typed or (sys.stdout.isatty() and not args.output))
-    with (
-        selection.output(args, model, kind, inputs) as write,
-        Progress("labelling", shown=shown) as bar,
-    ):
-        batches = _counted(_batches(texts, files, reading), bar)
+    with ExitStack() as stack:
+        write = stack.enter_context(selection.output(args, model, kind, inputs))
+        batches = _batches(texts, files, reading)
+        if args.prior == options.AUTO:
+            if all(file != STDIN and file.is_file() for file in files):
+                first, batches = batches, _batches(texts, files, replace(reading, note=_ignore))
+            else:
+                first, batches = read_twice(batches, stack.enter_context(tempfile.TemporaryFile()))
+            model = adapted(model, map(_texts_of, first), args.jobs, shown=not (texts or is_typed))
+        batches = _counted(batches, stack.enter_context(Progress("labelling", shown=shown)))
         rows = _in_order(partial(_answer, model, args.top), batches, args.jobs)
         write(rows)
+
+
+def _ignore(message: str) -> None:
+    """Drop a note that the first reading has made already."""
 
 
 def _counted(batches: Iterator[Batch], bar: Progress) -> Iterator[Batch]:
@@ -100,13 +112,16 @@ def _batches(texts: list[str], files: list[Path], reading: Reading) -> Iterator[
                 batch = replace(batch, columns={**origin, **batch.columns})
             yield batch
         if batch is None and file != STDIN:
-            note(f"{name_of(file)} is empty")
+            reading.note(f"{name_of(file)} is empty")
+
+
+def _texts_of(batch: Batch) -> Any:
+    texts = batch.found["text"]
+    return Texts.from_lines(texts.data) if isinstance(texts, Block) else texts
 
 
 def _answer(model: Model, top: int | None, batch: Batch) -> tuple[Batch, Answers]:
-    texts = batch.found["text"]
-    texts = Texts.from_lines(texts.data) if isinstance(texts, Block) else texts
-    verdicts = model.classify_many(texts, top=top)
+    verdicts = model.classify_many(_texts_of(batch), top=top)
     if not batch.unit and any(verdict.mixed for verdict in verdicts):
         note(f"{batch.source}: more than one language; deciban segment shows where each is")
     return batch, columns_of(verdicts)

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from deciban import report
+from deciban.arrays import Floats
 from deciban.choices import label_named
 from deciban.cli import options, views
 from deciban.cli.console import Progress, note
+from deciban.cli.shares import adapted
 from deciban.files.labelled import Example
 from deciban.files.paths import files_in, shortener, typed
 from deciban.model import Model
@@ -16,11 +18,9 @@ from deciban.report.evaluation import Evaluation
 from deciban.report.terminal.evaluation import evaluation_text
 from deciban.scoring.naming import candidates_named
 
-_TEXTS_AT_ONCE = 2000
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_model_options(parser)
+    options.add_model_options(parser, adapts=True)
     options.add_data_argument(parser)
     options.add_label_options(parser)
     options.add_jobs_option(parser)
@@ -53,6 +53,8 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
             labels.append(example.label)
             places.append(shorten(example.place))
             bar.advance(1)
+    if args.prior == options.AUTO:
+        model = adapted(model, [texts], args.jobs)
     names = _class_names(covers)
     # "sr" stands for "sr-Latn" too, unless that is also a label in the data.
     for columns in sorted(names, key=len, reverse=True):
@@ -63,17 +65,23 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
         raise ValueError(
             f"the label {min(hidden)!r} names the same classes as others; use one kind"
         )
-    merged = [position[label] for label in classes]
-    fitted, naive = np.zeros((2, len(texts), len(position)))
-    with Progress("scoring", total=len(texts)) as bar:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            rows = slice(start, start + _TEXTS_AT_ONCE)
-            for sums, is_naive in ((fitted, False), (naive, True)):
-                posteriors = model.predict_proba(texts[rows], naive=is_naive, n_jobs=args.jobs)
-                np.add.at(sums[rows].T, merged, posteriors.T)
-            bar.advance(len(posteriors))
+    merged = np.array([position[label] for label in classes])
+    firsts = np.unique(merged, return_index=True)[1]
+    later = np.setdiff1d(np.arange(len(merged)), firsts)
     truth = [position[names[covers[label]]] for label in labels]
-    return Evaluation.of(list(position), truth, fitted.clip(0, 1), naive.clip(0, 1), texts, places)
+
+    def by_name(posteriors: Floats) -> Floats:
+        sums = posteriors.take(firsts, axis=1)
+        np.add.at(sums.T, merged[later], posteriors.T[later])
+        return sums.clip(0, 1, out=sums)
+
+    def both(rows: slice) -> list[Floats]:
+        some = texts[rows]
+        bar.advance(len(some))
+        return [by_name(model.predict_proba(some, args.jobs, naive=own)) for own in (False, True)]
+
+    with Progress("scoring", total=len(texts)) as bar:
+        return Evaluation.in_batches(list(position), truth, both, texts, places)
 
 
 def _class_names(covers: dict[str, tuple[int, ...]]) -> dict[tuple[int, ...], str]:

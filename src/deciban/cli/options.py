@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from deciban.model import Model
 
 
+#: The value of ``--prior`` that has it estimated from the texts.
+AUTO = "auto"
+
 _Settings = TypeVar("_Settings", Reading, Labelling)
 _ROOTED = re.compile(r"(\.\.?|~|[A-Za-z]:)[/\\]|/[\w.]|\\\\\w")
 _URL = re.compile(r".*://|[\w-]+(\.[\w-]+)*\.[a-z]{2,}/")
@@ -62,7 +65,9 @@ def _encoding(name: str) -> str:
     return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
-def add_model_options(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+def add_model_options(
+    parser: argparse.ArgumentParser, *, required: bool = False, adapts: bool = False
+) -> None:
     """Add ``--model``, ``--languages`` and ``--prior``, for `load_model`."""
     group = parser.add_argument_group("model")
     group.add_argument(
@@ -80,21 +85,27 @@ def add_model_options(parser: argparse.ArgumentParser, *, required: bool = False
         metavar="A,B",
         help="choose only among these languages or classes",
     )
-    add_prior_option(group, default="the model's own")
+    add_prior_option(group, default="the model's own", adapts=adapts)
 
 
-def add_prior_option(parser: argparse._ActionsContainer, default: str) -> None:
-    """Add ``--prior``, for `chosen`."""
+def add_prior_option(
+    parser: argparse._ActionsContainer, default: str, *, adapts: bool = False
+) -> None:
+    """Add ``--prior``, for `chosen`. A command that `adapts` deals with `AUTO` itself."""
     parser.add_argument(
         "--prior",
-        type=_prior,
-        help="'uniform', or weights such as en=30,es=10,*=1, where * is each other class and "
+        type=partial(_prior, adapts=adapts),
+        help=f"'{AUTO}' to estimate and print each class's share of the texts, "
+        * adapts
+        + "'uniform', or weights such as en=30,es=10,*=1, where * is each other class and "
         f"is 1 unless given (default: {default})",
     )
 
 
-def _prior(value: str) -> str | dict[str, float]:
-    if value == "uniform":
+def _prior(value: str, *, adapts: bool) -> str | dict[str, float]:
+    if value == AUTO and not adapts:
+        raise argparse.ArgumentTypeError(f"'{AUTO}' is for detect, classify and evaluate")
+    if value in ("uniform", AUTO):
         return value
     try:
         return {label: float(weight) for label, weight in (n.rsplit("=", 1) for n in names(value))}
@@ -106,7 +117,9 @@ def _prior(value: str) -> str | dict[str, float]:
 
 def load_model(args: argparse.Namespace) -> Model:
     """Load the model that the options describe."""
-    return chosen(deciban.load(args.model), args.languages, args.prior)
+    return chosen(
+        deciban.load(args.model), args.languages, None if args.prior == AUTO else args.prior
+    )
 
 
 def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) -> None:

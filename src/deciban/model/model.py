@@ -20,6 +20,7 @@ from deciban.scoring.naming import candidates_named, prior_weights
 from deciban.scoring.none_of_these import NoneOfThese
 from deciban.scoring.posterior import LABEL, NAIVE_PROBABILITIES, PROBABILITIES
 from deciban.scoring.scorer import Scorer
+from deciban.scoring.shares import ClassShares
 from deciban.scoring.typicality import Typicality
 from deciban.scoring.verdict import Verdict, Verdicts, labels_at
 from deciban.storage.codec import Codec
@@ -272,6 +273,16 @@ class Model:
         return self._choices.get(("prior_weights", choice)) or self._choose(
             "prior_weights", choice, prior_weights(self._decision, dict(choice[0]), others)
         )
+
+    def adapt_prior(self, texts: Any, n_jobs: int | None = 1) -> "Model":
+        """Return a model whose prior is the class shares that EM finds in some unlabelled texts.
+
+        They are read once, in bounded memory, and those that are "und" are left out. The present
+        prior counts for two texts, so that no candidate becomes impossible.
+        """
+        shares = ClassShares(self.scorer)
+        shares.add(texts, n_jobs)
+        return replace(self, prior_weights=shares.prior_weights())
 
     def _choose(self, field: str, choice: Hashable, value: Any) -> "Model":
         if len(self._choices) >= _MAX_CHOICES:

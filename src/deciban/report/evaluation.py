@@ -1,23 +1,48 @@
 """How well a model did on labelled texts, with its discount and without."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deciban import evidence
-from deciban.arrays import Floats, as_indices, require_length
+from deciban.arrays import Floats, as_distributions, as_indices, as_probabilities, require_length
 from deciban.model import Model
 from deciban.notebook import Displayed
 from deciban.scoring.naming import column_named
 
 SURE = 0.99
+_CELLS = 1 << 20  # texts times classes, at a time
 _MISTAKES = 20
 _EXCERPT = 300
 _LENGTH_EDGES = [step * 10**power for power in range(1, 10) for step in (1, 2, 5)]
+
+
+class _Outcomes(NamedTuple):
+    """All that the measures need of each text's posterior, however many classes there are."""
+
+    predicted: NDArray[np.intp]
+    is_right: NDArray[np.intp]
+    confidence: Floats
+    of_truth: Floats
+    squared_error: Floats
+    of_rival: Floats  # the probability of the class that another posterior predicts
+
+    @classmethod
+    def of(cls, truth: NDArray[np.intp], p: Floats, rivals: NDArray[np.intp]) -> "_Outcomes":
+        rows, predicted = np.arange(len(p)), p.argmax(axis=1)
+        squares = np.einsum("ij,ij->i", p, p) - 2 * p[rows, truth] + 1
+        squares /= 2 if p.shape[1] == 2 else 1  # as in `evidence.brier_score`
+        is_right = (predicted == truth).astype(np.intp)
+        return cls(
+            predicted, is_right, p[rows, predicted], p[rows, truth], squares, p[rows, rivals]
+        )
+
+    def curve(self) -> evidence.ReliabilityCurve:
+        return evidence.reliability_curve(self.is_right, self.confidence)
 
 
 @dataclass(frozen=True)
@@ -42,14 +67,14 @@ class Measures:
     sure_error: float | None
 
     @classmethod
-    def of(cls, truth: NDArray[np.intp], probabilities: Floats) -> "Measures":
-        right = probabilities.argmax(axis=1) == truth
-        sure = probabilities.max(axis=1) >= SURE
+    def of(cls, outcomes: _Outcomes, rows: Any = slice(None)) -> "Measures":
+        own = _Outcomes(*(column[rows] for column in outcomes))
+        right, sure = own.is_right > 0, own.confidence >= SURE
         return cls(
             accuracy=float(right.mean()),
-            log_loss=evidence.log_loss(truth, probabilities),
-            brier_score=evidence.brier_score(truth, probabilities),
-            calibration_error=evidence.calibration_error(truth, probabilities),
+            log_loss=evidence.log_loss(np.ones_like(own.is_right), own.of_truth),
+            brier_score=float(own.squared_error.clip(0).mean()),
+            calibration_error=own.curve().calibration_error,
             sure_share=float(sure.mean()),
             sure_error=float((~right[sure]).mean()) if sure.any() else None,
         )
@@ -146,36 +171,63 @@ class Evaluation(Displayed):
         >>> Evaluation.of(["en", "es"], [0, 1], p, p, ["yes", "no"]).confusions
         [Confusion(true='es', predicted='en', count=1)]
         """
-        names = [label.item() if isinstance(label, np.generic) else label for label in classes]
-        labels = as_indices(truth, len(names))
+        labels = as_indices(truth, len(classes))
         require_length(labels, "truth", len(texts), "texts")
         fitted, plain = (np.asarray(p, dtype=np.float64) for p in (probabilities, naive))
         for p in (fitted, plain):
-            if p.shape != (len(texts), len(names)) or not p.size:
+            if p.shape != (len(texts), len(classes)) or not p.size:
                 raise ValueError(
                     f"the probabilities have shape {p.shape}; give a row for each of one or more "
-                    f"texts ({len(texts)} here) and a column for each of {len(names)} classes"
+                    f"texts ({len(texts)} here) and a column for each of {len(classes)} classes"
                 )
-        predicted = fitted.argmax(axis=1)
+            as_distributions(as_probabilities(p, "probabilities"), "probabilities")
+        return cls.in_batches(
+            classes, labels, lambda rows: (fitted[rows], plain[rows]), texts, places
+        )
+
+    @classmethod
+    def in_batches(
+        cls,
+        classes: Sequence[Any],
+        truth: ArrayLike,
+        posteriors: Callable[[slice], Sequence[Floats]],
+        texts: Sequence[str],
+        places: Sequence[str] | None = None,
+    ) -> "Evaluation":
+        """Do as `of`, asking for the two `posteriors` of a few texts at a time."""
+        names = [label.item() if isinstance(label, np.generic) else label for label in classes]
+        labels = as_indices(truth, len(names))
+        require_length(labels, "truth", len(texts), "texts")
+        if not len(texts):
+            raise ValueError("there are no texts to measure; give one or more")
+        parts, step = [], max(1, _CELLS // len(names))
+        for first in range(0, len(texts), step):
+            pair = posteriors(rows := slice(first, first + step))
+            parts.append([_Outcomes.of(labels[rows], p, pair[0].argmax(axis=1)) for p in pair])
+        fitted, plain = (
+            _Outcomes(*map(np.concatenate, zip(*own, strict=True)))
+            for own in zip(*parts, strict=True)
+        )
+        predicted = fitted.predicted
         wrong = np.flatnonzero(predicted != labels)
         pairs = Counter(zip(labels[wrong].tolist(), predicted[wrong].tolist(), strict=True))
-        surest = wrong[np.argsort(-fitted[wrong, predicted[wrong]], kind="stable")[:_MISTAKES]]
+        surest = wrong[np.argsort(-fitted.confidence[wrong], kind="stable")[:_MISTAKES]]
         lengths = np.array([len(text) for text in texts])
         return cls(
             count=len(labels),
             support={names[c]: n for c, n in enumerate(np.bincount(labels).tolist()) if n},
-            discounted=Measures.of(labels, fitted),
-            naive=Measures.of(labels, plain),
-            reliability=evidence.reliability_curve(labels, fitted),
-            naive_reliability=evidence.reliability_curve(labels, plain),
+            discounted=Measures.of(fitted),
+            naive=Measures.of(plain),
+            reliability=fitted.curve(),
+            naive_reliability=plain.curve(),
             by_length=[
                 LengthBand(
                     int(lengths[rows].min()),
                     int(lengths[rows].max()),
                     float(np.median(lengths[rows])),
                     len(rows),
-                    Measures.of(labels[rows], fitted[rows]),
-                    Measures.of(labels[rows], plain[rows]),
+                    Measures.of(fitted, rows),
+                    Measures.of(plain, rows),
                 )
                 for rows in _bands(lengths)
             ],
@@ -186,8 +238,8 @@ class Evaluation(Displayed):
                     texts[i][:_EXCERPT] + "…" * (len(texts[i]) > _EXCERPT),
                     names[labels[i]],
                     names[predicted[i]],
-                    float(fitted[i, predicted[i]]),
-                    float(plain[i, predicted[i]]),
+                    float(fitted.confidence[i]),
+                    float(plain.of_rival[i]),
                     f"text {i + 1}" if places is None else places[i],
                 )
                 for i in surest.tolist()
@@ -200,9 +252,12 @@ class Evaluation(Displayed):
         texts, labels = list(texts), list(labels)
         columns = {label: column_named(label, model.decision) for label in dict.fromkeys(labels)}
         truth = [columns[label] for label in labels]
-        posteriors = model.predict_proba(texts), model.predict_proba(texts, naive=True)
+
+        def posteriors(rows: slice) -> list[Floats]:
+            return [model.predict_proba(texts[rows], naive=naive) for naive in (False, True)]
+
         shown = [text if isinstance(text, str) else "" for text in texts]
-        return cls.of(model.classes.tolist(), truth, *posteriors, shown)
+        return cls.in_batches(model.classes.tolist(), truth, posteriors, shown)
 
     @property
     def errors(self) -> int:

@@ -1,0 +1,86 @@
+"""Estimating each class's share of some unlabelled texts, by expectation and maximisation (EM).
+
+    posterior = likelihood * shares / (likelihood @ shares)
+    shares = (posterior.sum(axis=0) + STRENGTH * prior) / (n + STRENGTH)
+
+Texts are held as sparse rows of likelihoods. When those fill their room, EM settles them, and only
+their expected counts are kept, to stand beside the later texts.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from deciban.arrays import Float32s, Floats, Int32s, Int64s
+from deciban.scoring.posterior import LABEL, PROBABILITIES
+from deciban.scoring.scorer import Scorer
+from deciban.text import Texts
+
+#: How many texts the model's own prior counts for.
+STRENGTH = 2.0
+
+_ROOM, _CELLS = 1 << 20, 1 << 20  # likelihoods that are held, and that are worked out at a time
+_LEAST = 1e-5  # of a text's highest likelihood
+_MAX_STEPS, _SETTLED = 200, 1e-5  # the most that a class's share of the held texts still moves
+
+
+class ClassShares:
+    """Reads texts, and estimates how many are of each candidate and how many are of none."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._decision = decision = scorer.decision
+        # With an even prior the posteriors are likelihoods. It also has a lexicon weigh its
+        # deferred classes as readily as it will if their shares turn out high.
+        even = replace(decision, prior_weights=decision.prior_weights > 0, label_noise=0.0)
+        self._scorer = Scorer(scorer.tables, scorer.discounts, even)
+        self._settled = np.zeros(len(decision.classes))
+        self._held: list[tuple[Int64s, Int32s, Float32s]] = []  # lengths, columns and values
+        self._n_held = self.n_texts = self.n_none = 0
+
+    def add(self, texts: Any, n_jobs: int | None = 1) -> None:
+        """Read some more texts."""
+        scorer, decision = self._scorer, self._decision
+        for batch in Texts.batches(texts, max(1, _CELLS // len(self._settled))):
+            rows = scorer.score(batch, PROBABILITIES, n_jobs=n_jobs).matrix
+            if decision.of_languages or decision.rejection:
+                rows = rows[scorer.score(batch, LABEL, n_jobs=n_jobs).reasons == 0]
+            self.n_texts += len(batch)
+            self.n_none += len(batch) - len(rows)
+            kept = np.flatnonzero(rows > _LEAST * rows.max(axis=1, keepdims=True))
+            owners, columns = np.divmod(kept, rows.shape[1])
+            values = rows.take(kept).astype(np.float32)
+            self._held.append((np.bincount(owners), columns.astype(np.int32), values))
+            self._n_held += len(kept)
+            if self._n_held > _ROOM:
+                self.counts()
+
+    def counts(self) -> Floats:
+        """Return the expected number of texts of each candidate."""
+        if self._n_held:
+            self._settled = self._settled + self._expected(
+                *map(np.concatenate, zip(*self._held, strict=True))
+            )
+        self._held, self._n_held = [], 0
+        return self._settled
+
+    def prior_weights(self) -> Floats:
+        """Return a weight for each label, in proportion to the estimated shares."""
+        weights = np.zeros(len(self._decision.labels))
+        weights[self._decision.candidates] = self.counts() + STRENGTH * self._decision.prior
+        return weights / weights.sum()
+
+    def _expected(self, lengths: Int64s, columns: Int32s, likelihoods: Float32s) -> Floats:
+        prior, firsts, places = (
+            self._decision.prior,
+            lengths.cumsum() - lengths,
+            columns.astype(np.intp),
+        )
+        given, counts = self._settled + STRENGTH * prior, len(lengths) * prior
+        for _ in range(_MAX_STEPS):
+            posteriors = likelihoods * (given + counts).take(places)
+            posteriors /= np.add.reduceat(posteriors, firsts).repeat(lengths)
+            before, counts = counts, np.bincount(places, posteriors, len(prior))
+            if np.abs(counts - before).max() < _SETTLED * len(lengths):
+                break
+        return counts
