@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from deciban.answers import Answers, rows_by_value
+from deciban.choices import label_named
 from deciban.cli import options
 from deciban.cli.console import note
 from deciban.escaping import printable
@@ -102,9 +103,7 @@ def _labels_named(names: list[str], model: Model) -> set[Any]:
     """Take names as ``--languages`` does, so that "sr" is also "sr-Latn"."""
     labels, candidates = {UNDETERMINED} & {*names}, set(model.classes.tolist())
     for name in set(names) - labels:
-        own = candidates.intersection(
-            model.restrict([options.label_named(name, model)]).classes.tolist()
-        )
+        own = candidates.intersection(model.restrict([label_named(name, model)]).classes.tolist())
         if not own:
             raise ValueError(f"--keep names {name!r}, which is not among the candidates")
         labels |= own

@@ -8,13 +8,13 @@ from deciban.segment.guests import Columns, find_guests
 from deciban.segment.lattice import LINE, NOTHING, SENTENCE, SPACE, Lattice, label_words
 from deciban.segment.suspects import KNOWN_TOP, OUTSIDER, ROW, TOP, Suspects, find_suspects
 from deciban.tables.lexicon.argmax import SHEET, top_of
+from deciban.tables.lexicon.itemized import debris_of_word
 from deciban.tables.lexicon.tallies import Workspace, weigh_each
 from deciban.tables.lexicon.words import BLOCK, EXCLUDED, Panels
 from deciban.tables.packed.kernels import LANES
 from deciban.tables.packed.rows import STEP
 from deciban.tables.table import DEBRIS, NOISE, READ, N
 from deciban.text.scanning.alphabet import CLOSING, FILLER, OPENING, Alphabet
-from deciban.text.scanning.debris import DEBRIS_STEP
 from deciban.text.scanning.scanner import Scanner, read_texts, split_words
 
 #: Roles of code points, besides the kinds of break. Those from `ROLES` up have none.
@@ -140,7 +140,7 @@ def _add_factors(cutter: Cutter, word: int, reach: int) -> None:
     notes[READ] += 1
     notes[N] += is_word
     notes[NOISE] += rows.n_noise[word % BLOCK]
-    notes[DEBRIS] += words.debris[word] * DEBRIS_STEP
+    notes[DEBRIS] += debris_of_word(cutter.work.blocks, word, True)
     notes[TOP] += top * STEP
     notes[KNOWN_TOP] += top * STEP * (words.is_known[word] != 0)
     is_restricted = cutter.lexicon.candidates.is_restricted

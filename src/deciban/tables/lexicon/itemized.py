@@ -1,8 +1,9 @@
 """One column's tally of a text, word by word."""
 
-from deciban._jit import kernel, tail
+from deciban._jit import inline, kernel, tail
 from deciban.arrays import Floats
 from deciban.tables.lexicon.argmax import cell_of
+from deciban.tables.lexicon.blocks import Blocks
 from deciban.tables.lexicon.stretches import STRETCH, count_foreign, read_lanes
 from deciban.tables.lexicon.tallies import Workspace, weigh_each
 from deciban.tables.lexicon.words import BLOCK, Panels
@@ -22,7 +23,17 @@ from deciban.tables.table import (
     WEIGHTED,
     N,
 )
-from deciban.text.scanning.debris import DEBRIS_STEP
+from deciban.text.scanning.debris import DEBRIS_STEP, weigh_mashing
+
+
+@inline
+def debris_of_word(blocks: Blocks, word: int, is_spelled: bool) -> float:
+    """Return a located word's part of `debris_of`, given whether unknown words are spelled out."""
+    words = blocks.words
+    steps = words.debris[word] + 0
+    if is_spelled and not words.is_known[word]:
+        steps += weigh_mashing(blocks.mashing, words.chars, words.begin[word], words.stop[word])
+    return steps * DEBRIS_STEP
 
 
 @kernel
@@ -35,7 +46,7 @@ def tally_each_word(
     tally_counts: Floats,
 ) -> None:
     """Fill a tally of one column, with a row for each word. A stretch's words share its sums."""
-    rows, words, stretches = work.each_word, work.blocks.words, work.stretches
+    rows, words, stretches = work.quotes.each_word, work.blocks.words, work.stretches
     for first in range(0, n_words, BLOCK):
         end = min(first + BLOCK, n_words)
         reach = weigh_each(lexicon, work, first, end, 0)
@@ -56,4 +67,4 @@ def tally_each_word(
                 )
                 counts[N] = counts[WEIGHT] = rows.n_weighed[word - first]
                 counts[READ], counts[NOISE] = 1, rows.n_noise[word - first]
-                counts[DEBRIS] = words.debris[word] * DEBRIS_STEP
+                counts[DEBRIS] = debris_of_word(work.blocks, word, work.blocks.in_doubt[0] != 0)
