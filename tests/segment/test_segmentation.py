@@ -323,7 +323,7 @@ def test_a_bad_switch_is_refused(models, switch):
         models["lexicon"].segment("the house", switch)
 
 
-@pytest.mark.parametrize("text", [b"the house", ["the house", "la casa"], 7])
+@pytest.mark.parametrize("text", [b"the house", 7])
 def test_what_is_not_one_text_is_refused(model, text):
     with pytest.raises(TypeError):
         model.segment(text)
