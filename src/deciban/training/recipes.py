@@ -73,8 +73,13 @@ class Recipe:
 
     def table_of(self, rows: ExactRows | QuantizedRows) -> NgramTable:
         """Return the table that has some rows, and no spellings."""
-        thinning = {"thinning": self.thinning, "thinning_seed": self.thinning_seed}
-        return NgramTable(self.tokenizer, rows, repeats=self.repeats, **thinning)
+        return NgramTable(
+            self.tokenizer,
+            rows,
+            repeats=self.repeats,
+            thinning=self.thinning,
+            thinning_seed=self.thinning_seed,
+        )
 
     def compile(self, counts: Counts, unit: float) -> NgramTable:
         """Return the exact table for some counts, with nothing fitted."""

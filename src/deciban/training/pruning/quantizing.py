@@ -45,7 +45,7 @@ def quantized(rows: ExactRows, chosen: Chosen) -> QuantizedRows:
     greatest = weighted.weights[tokens], weighted.extents[tokens], rows.values
     steps = [float(values.max(initial=1e-6)) / _MOST_STEPS for values in greatest]
     n_entries = int(np.diff(rows.bounds)[tokens].sum())
-    n_entries += rows.n_classes * np.count_nonzero(weighted.places[tokens] >= 0)
+    n_entries += rows.n_classes * int(np.count_nonzero(weighted.places[tokens] >= 0))
     n_rows = min(len(tokens) + n_entries, len(tokens) * shape.n_panels) + 1
     n_pairs = FIRST_CLASS_LANE * len(tokens) + 2 * n_entries + 1
     writer = _Writer(
