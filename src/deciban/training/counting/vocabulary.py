@@ -11,6 +11,7 @@ from deciban.tables.ngrams.table import markov_keys
 from deciban.text import Spellings, Texts, Tokenizer, Tokens
 from deciban.text.index import UNKNOWN, KeyIndex
 from deciban.text.texts import TOKEN_BREAK
+from deciban.training.counting.heap import release_memory
 from deciban.training.counting.sums import narrowed
 
 if TYPE_CHECKING:
@@ -161,6 +162,7 @@ class Vocabulary:
         if len(self._newer) > 1:  # many small blocks would pin the freed memory between them
             codes, lengths = map(np.concatenate, zip(*self._newer, strict=True))
             self._newer = [(codes, lengths)]
+        release_memory(len(self))
 
     def find(self, tokens: Tokens) -> Int32s:
         """Return the id of each token, or -1."""

@@ -16,6 +16,7 @@ from deciban.model import NgramTable
 from deciban.tables.ngrams.exact import ExactRows
 from deciban.tables.ngrams.sparse import SparseRows
 from deciban.training.counting.counts import Counts
+from deciban.training.counting.heap import release_memory
 from deciban.training.counting.sums import narrowed
 from deciban.training.held_out.bags import Bags, encoded, unpack
 from deciban.training.held_out.sample import Sample
@@ -88,6 +89,7 @@ class FoldCounts:
         bags, passages = self._bags, self._sample.passages
         del self._bags
         snippets = (passages[row][start:end] for row, start, end in self._sample.snippets.tolist())
+        release_memory(len(self.keys))
         bags.extend(snippets, self._counts.vocabulary, self.recipe.repeats)
         self._counts.vocabulary.shrink()
         return bags
@@ -107,6 +109,7 @@ class FoldCounts:
         """Return the counts outside some folds. `more` marks further passages to take out."""
         parts = [self._folds[fold] for fold in folds]
         parts += [] if more is None else [narrowed(self._count(more))]
+        release_memory(len(self.keys))
         data = self._data.astype(float)
         for part in parts:
             data -= part
