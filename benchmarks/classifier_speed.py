@@ -23,8 +23,8 @@ from timing import race
 
 import deciban
 
-SETS = ["20news", "movie_reviews", "dslcc", "sms", "banking77"]
-SMALL_SETS, SMALL_SIZES = ["sms", "dslcc", "banking77"], (100, 1000)
+SETS = ["20news", "movie_reviews", "dslcc", "sms"]
+SMALL_SETS, SMALL_SIZES = ["sms", "dslcc"], (100, 1000)
 
 
 def train_and_save(folder, path):
