@@ -60,11 +60,11 @@ def test_strength_is_a_power_of_each_tables_discount(serve, models):
     text = "the harbour de la ciudad"
     client, own = serve(models["fitted"]), models["fitted"].explain(text)
     for strength in (0, 0.5, 1, 2):
-        contest = client.answer("/view", text=text, strength=strength)["contest"]
+        view = client.answer("/view", text=text, strength=strength)
         expected = own.discounts[own.table] ** strength * own.weight @ own.log_bayes_factor
-        assert sum(contest["shares"]) == pytest.approx(expected * DECIBANS_PER_NAT, abs=0.01)
+        assert sum(view["words"]["shares"]) == pytest.approx(expected * DECIBANS_PER_NAT, abs=0.01)
         total = (expected + own.prior_log_odds) * DECIBANS_PER_NAT
-        assert contest["chart"]["series"][1]["y"][-1] == pytest.approx(total, abs=0.01)
+        assert view["chart"]["series"][1]["y"][-1] == pytest.approx(total, abs=0.01)
 
 
 def test_every_kind_of_model_has_a_view_of_any_text(serve, model):
@@ -120,6 +120,8 @@ def test_und_has_its_reason_and_a_mistake_its_cause(visit, languages):
     assert not page.is_visible("#odds")
     enter(enter(page, SPANISH), "de, fi", "#candidates")
     assert "not a candidate" in page.inner_text(".figures")
+    assert "Spanish" in page.inner_text(".headline")
+    assert "none of the candidates" in page.inner_text(".highlight .legend")
     assert "'engl'" in enter(page, "engl", "#candidates").inner_text("#problem")
     assert not page.is_visible("#verdict")
     assert not enter(page, "", "#candidates").is_visible("#problem")

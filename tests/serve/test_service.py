@@ -235,7 +235,8 @@ def test_the_command_serves_a_file_on_loopback_and_logs_nothing(models, tmp_path
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, **output) as process:
         try:
-            url = process.stdout.readline().split(" at ")[1].partition(";")[0]
+            announcement = next(line for line in process.stdout if "compiling" not in line)
+            url = announcement.split(" at ")[1].partition(";")[0]
             assert url.startswith("http://127.0.0.1:")
             with urlopen(f"{url}classify?confidential", b'{"texts": ["the"], "top": 9}') as reply:
                 assert [c["label"] for c in json.load(reply)["verdicts"][0]["top"]] == ["en", "es"]

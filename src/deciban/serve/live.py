@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 
 from deciban.arrays import Floats
-from deciban.evidence import DECIBANS_PER_NAT, Discount, log_odds_against_rest
+from deciban.evidence import DECIBANS_PER_NAT, Discount, log_odds_to_probability
 from deciban.explain.explanation import Correction, Explanation
 from deciban.report import wording
 from deciban.report.charts import DISCOUNTED, NAIVE, rounded, running_odds
 from deciban.report.pages.frame import environment
 from deciban.report.pages.highlight import blocks
 from deciban.report.pieces import Pieces, shade_steps, shades
-from deciban.report.summary import Finding, Voice
+from deciban.report.summary import NONE_SIDES, Finding, Voice
 from deciban.serve.examples import LANGUAGE_EXAMPLES, Example
 from deciban.serve.requests import ViewRequest
 from deciban.serve.service import Service
 
-_LEADERS = 4
+_LEADERS = 3
 _CURVE_POINTS = 200
 _MARKED = 30
 
@@ -55,18 +55,23 @@ class LivePage:
         own = self._service.explanation(request)
         naive = own.under(Correction.naive(own.scorer))
         tuned = own.under(_at_strength(own, request.strength))
-        voice, spans = Voice(own.model, html=True), own.model.segment(own.text)
-        is_contest = bool(own.weighed.any()) and len(own.classes) > 1
+        voice = Voice(own.model, html=True)
+        finding, names = Finding(own, voice), [voice.plain(own.label), voice.plain(own.against)]
+        title = DISCOUNTED if request.strength == 1 else "What if (not fitted)"
         parts: Any = self._templates.get_template("live_parts.html").module
-        sides = _Side(naive), _Side(tuned)
-        return {
-            "html": {
-                "verdict": parts.verdict(Finding(own, voice), own.verdict, own.model, voice),
-                "odds": parts.odds(sides, _leaders(own, naive, tuned), voice, request.strength),
-                "spans": parts.spans(spans, voice),
-            },
-            "contest": _contest(own, naive, tuned, voice, request.strength) if is_contest else None,
+        html = {
+            "verdict": parts.verdict(finding, own.verdict, own.model, voice),
+            "spans": parts.spans(own.model.segment(own.text), voice),
         }
+        words = chart = None
+        if own.weighed.any() and len(own.classes) > 1:
+            leaders = _leaders(own, naive, tuned)
+            html["odds"] = parts.odds((_Side(naive), _Side(tuned)), leaders, voice, title)
+            words = _words(own, tuned.share, own.share, naive.share, names)
+            chart = _chart(naive, tuned, title, names)
+        if finding.doubts and (own.verdict.reason or words is None):
+            words = _words(own, own.none_share, own.none_share, None, NONE_SIDES)
+        return {"html": html, "words": words, "chart": chart}
 
 
 def _at_strength(own: Explanation, strength: float) -> Correction:
@@ -91,8 +96,8 @@ class _Side:
 
     def __init__(self, explanation: Explanation) -> None:
         self.explanation = explanation
-        self.probabilities = explanation.probabilities
-        self.against_rest = log_odds_against_rest(explanation.log_posterior)
+        self.against_all = explanation.log_odds_against_all
+        self.probabilities = log_odds_to_probability(self.against_all)
         self.log_odds = explanation.log_odds + explanation.noise_log_odds
         self.worth = float(explanation.discounts[explanation.table] @ explanation.weight)
 
@@ -105,30 +110,32 @@ def _leaders(own: Explanation, *others: Explanation) -> list[tuple[int, Any]]:
     return [(column, own.classes.item(column)) for column in columns]
 
 
-def _contest(
-    own: Explanation, naive: Explanation, tuned: Explanation, voice: Voice, strength: float
+def _words(
+    own: Explanation, shares: Floats, fitted: Floats, naive: Floats | None, names: Sequence[str]
 ) -> dict[str, Any]:
-    """Return each word's evidence and the running odds, between the two leaders."""
-    names = [voice.plain(own.label), voice.plain(own.against)]
+    """Gather the tokens' `shares` by word, shaded on the scale of the `fitted` ones."""
     pieces = Pieces.of(own.text, own.start, own.end)
-    fitted, counted, shares = (
-        pieces.gather(each.share) * DECIBANS_PER_NAT for each in (own, naive, tuned)
-    )
-    # The shades are those of the model's own discount, so that another strength shows.
-    steps = shade_steps(fitted)
-    read = np.unique(np.linspace(0, len(own), _CURVE_POINTS).round().astype(np.intp))
-    title = DISCOUNTED if strength == 1 else f"What if: strength {strength:g}"
+
+    def by_word(nats: Floats) -> Floats:
+        return pieces.gather(nats) * DECIBANS_PER_NAT
+
+    decibans, steps = by_word(shares), shade_steps(by_word(fitted))
+    return {
+        "names": names,
+        "blocks": "".join(blocks(pieces, shades(decibans, steps))),
+        "shares": rounded(decibans),
+        "naive": [] if naive is None else rounded(by_word(naive)),
+        "steps": steps.tolist(),
+    }
+
+
+def _chart(naive: Explanation, tuned: Explanation, title: str, names: list[str]) -> dict[str, Any]:
+    """Chart the running odds between the two leaders."""
+    read = np.unique(np.linspace(0, len(tuned), _CURVE_POINTS).round().astype(np.intp))
     curves = [
         (name, np.append(each.prior_log_odds, each.running_log_odds)[read])
         for name, each in ((NAIVE, naive), (title, tuned))
     ]
-    tokens = [*map(wording.visible, own.tokens)] if len(own) <= _MARKED else []
-    boundary = own.model.stopping_rule().boundary
-    return {
-        "names": names,
-        "blocks": "".join(blocks(pieces, shades(shares, steps))),
-        "shares": rounded(shares),
-        "naive": rounded(counted),
-        "steps": steps.tolist(),
-        "chart": running_odds(curves, read.tolist(), boundary, names, tokens).to_dict(),
-    }
+    tokens = [*map(wording.visible, tuned.tokens)] if len(tuned) <= _MARKED else []
+    boundary = tuned.model.stopping_rule().boundary
+    return running_odds(curves, read.tolist(), boundary, names, tokens).to_dict()

@@ -8,6 +8,10 @@ Label = str | bool | int | float
 Probability = Annotated[float, Meta(ge=0)]
 Nats = Annotated[float | None, Meta(description="A natural logarithm; null where unbounded.")]
 Offset = Annotated[int, Meta(ge=0, description="Into the text, in code points.")]
+Reason = Annotated[
+    Literal["no text", "not language", "missing", "ruled out"] | None,
+    Meta(description='Why the label is "und".'),
+]
 Bounds = tuple[float | None, float | None]
 
 
@@ -30,10 +34,7 @@ class Verdict(TypedDict):
     ]
     share: Annotated[Probability, Meta(description="Of the words, those that go with the label.")]
     none_probability: Annotated[Probability, Meta(description="That it is in no candidate.")]
-    reason: Annotated[
-        Literal["no text", "not language", "missing", "ruled out"] | None,
-        Meta(description='Why the label is "und".'),
-    ]
+    reason: Reason
     language_name: str | None
     script: Annotated[str | None, Meta(description="ISO 15924.")]
     iso639_3: str | None
@@ -61,6 +62,7 @@ class Token(TypedDict):
     running_log_odds: Nats
     probability_label: Probability | None
     probability_against: Probability | None
+    none_share: Annotated[Nats, Meta(description="Its part of none_log_odds.")]
 
 
 class Strong(TypedDict):
@@ -82,6 +84,8 @@ class Explanation(TypedDict):
     label_noise: Annotated[Probability, Meta(description="The fitted share of wrong labels.")]
     noise_log_odds: Annotated[Nats, Meta(description="What wrong labels add to log_odds.")]
     log_odds: Nats
+    none_prior_log_odds: Nats
+    none_log_odds: Annotated[Nats, Meta(description="That the text is in no candidate.")]
     discounts: list[float]
     tokens: list[Token]
     strongest_for: list[Strong]
@@ -109,6 +113,8 @@ class Comparison(TypedDict):
     against: Label
     tokens: int
     independent_tokens: float | None
+    none_probability: Probability
+    reason: Reason
     level: float
     corrections: list[Posterior]
 

@@ -34,13 +34,17 @@ function startLive() {
     }
   }
 
-  function show({ html: parts, contest }) {
+  function show({ html: parts, words, chart }) {
     for (const [id, content] of Object.entries(parts)) element(id).innerHTML = content;
-    board.dataset.state = contest ? "contest" : "verdict";
+    board.dataset.state = chart ? "contest" : "verdict";
     // A screen reader is told the verdict once the typing pauses.
     speech = setTimeout(() => (element("spoken").textContent = board.querySelector(".headline").textContent), 700);
-    if (!contest) return;
-    const { names, blocks, shares, naive, steps, chart } = contest;
+    board.querySelector(".words").hidden = !words;
+    if (words) showWords(words);
+    if (chart) showChart(element("running"), chart);
+  }
+
+  function showWords({ names, blocks, shares, naive, steps }) {
     const describe = (i) => [
       shareLine(shares[i], names),
       ...(naive[i] ? [html("p", { class: "aside" }, `Naive Bayes: ${odds(Math.abs(naive[i]))} for `, favoured(naive[i], names))] : []),
@@ -50,9 +54,12 @@ function startLive() {
     highlight.show({ share: (i) => shares[i], describe, steps, names });
     // A short text has room for a figure under each word that counts.
     const words = shares.length <= MOST_FIGURES ? highlight.box.querySelectorAll("i") : [];
-    words.forEach((word, i) => Math.abs(shares[i]) >= 0.05 && (word.dataset.share = signed(shares[i])));
+    words.forEach((word, i) => {
+      if (Math.abs(shares[i]) < 0.05) return;
+      word.dataset.share = signed(shares[i]);
+      word.style.setProperty("--letters", word.textContent.length);
+    });
     highlight.box.classList.toggle("figured", words.length > 0);
-    showChart(element("running"), chart);
   }
 
   function warn(message) {
