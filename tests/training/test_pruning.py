@@ -13,10 +13,10 @@ from deciban.tables.ngrams.exact import ExactRows
 from deciban.tables.table import NAIVE, READ, WEIGHTED, N
 from deciban.text import Texts
 from deciban.training.calibration.probes import PASSAGE, Probes
+from deciban.training.calibration.pruning import best_pruning
 from deciban.training.calibration.scores import Fold
 from deciban.training.pruning.budget import Budget, most_useful
 from deciban.training.pruning.quantizing import quantized
-from deciban.training.pruning.shares import best_pruning
 from deciban.training.pruning.weighted_rows import WeightedRows
 
 WORDS = [f"w{number}" for number in range(600)]

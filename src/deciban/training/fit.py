@@ -13,12 +13,12 @@ from deciban.evidence import Discount
 from deciban.model import NgramTable
 from deciban.training.calibration.calibrator import Calibration, Calibrator
 from deciban.training.calibration.probes import PASSAGE, draw_probes
+from deciban.training.calibration.pruning import SHARES, best_pruning
 from deciban.training.calibration.scores import Fold
 from deciban.training.finishing import tables_without
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.growth import growth_of_fit
 from deciban.training.held_out.sample import Reservoir, Sample
-from deciban.training.pruning.shares import SHARES, best_pruning
 from deciban.training.recipes import CorpusCounts
 from deciban.training.tuning import Legacy, Tuning
 from deciban.training.weights.fitting import Weights, fit_weights
