@@ -64,17 +64,14 @@ def odd_codes(debris: dict[str, list[str]], sentences: list[str]) -> np.ndarray:
 
 def read_slots(texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the slots of the words in doubt, the text of each, and each text's number of words."""
-    scanner = thread_scanner()
-    slots = np.full((len(scanner.keys), N_FEATURES), -1, np.int32)
-    scanner.doubts.set(slots=slots, slot_stride=N_FEATURES)
+    doubts = thread_scanner().doubts
     found, owners, lengths = [], [], []
     for first, tokens in LANGUAGE_TOKENIZER.runs(Texts.of(texts)):
         assert tokens is not None
-        own, counts = slots[: len(tokens)], np.diff(tokens.bounds)
-        found.append(own[own[:, 0] >= 0])
-        owners.append(first + np.repeat(np.arange(len(counts)), counts)[own[:, 0] >= 0])
-        lengths.append(counts)
-        own[:] = -1
+        found.append(doubts.slots[: doubts.n_words * N_FEATURES].reshape(-1, N_FEATURES).copy())
+        words = doubts.words[: doubts.n_words]
+        owners.append(first + np.searchsorted(tokens.bounds, words, "right") - 1)
+        lengths.append(np.diff(tokens.bounds))
     return np.concatenate(found), np.concatenate(owners), np.concatenate(lengths)
 
 

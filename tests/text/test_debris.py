@@ -22,6 +22,8 @@ PROSE = [
     RUSSIAN,
     "Call `items.sort(key=len)` first, or the longest names will be printed before the others.",
     "@anna_k so happy for you!!! ^_^ #best_day https://example.com/a?b=1",
+    "grazie :D :D",
+    "tomi II, III, IV",
     "PLEASE DO NOT FEED THE DUCKS",
     "Itâ€™s the cafÃ© that we went to last year, isnâ€™t it?",
 ]

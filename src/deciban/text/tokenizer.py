@@ -226,11 +226,13 @@ class Tokenizer:
             # Chars that one code point expanded into share its offset.
             end = np.maximum(scanner.origin[stop], start + 1)
         chars = scanner.chars[: scanner.n_chars].copy()
-        notes = (
+        debris, is_name = (
             own[found] * (self.unit == "word" and self.strip_noise)
             for own in (scanner.debris, scanner.is_name)
         )
-        units = Units(keys, chars, begin, stop, start, end, *notes)
+        units = Units(
+            keys, chars, begin, stop, start, end, debris.view(np.int8), is_name.view(np.uint8)
+        )
         return units, scanner.bounds[: count + 1].copy()
 
     def _tokens(self, units: Units, bounds: Int64s) -> Tokens:

@@ -45,7 +45,7 @@ _EQUALS, _UNDERSCORE, _BACKSLASH, _BRACE, _CLOSING_BRACE, _ZERO, _LOWER_A, _LAST
     b"=_\\{}0a\x7f"
 )
 _EDGE, _TAG, _MAX_GAP, _MAX_SYMBOLS, _MAX_LENGTH = 1, 2, 24, 4, 12
-_GRAVE, _CYRILLIC_BLOCK = 0x300, 4
+_GRAVE, _CYRILLIC_BLOCK, _COLON, _SHORT = 0x300, 4, ord(":"), 4
 _MIXER, _SYMBOL_BASE = 0x2545F4914F6CDD1D, 0x40001
 
 
@@ -59,8 +59,9 @@ class Debris(Struct):
     begin: Int32s
     stop: Int32s
     values: Int8s
-    slots: Int32s  # in the weights, of each feature of the last word weighed
-    slot_stride: int  # `N_FEATURES` keeps every word's
+    words: Int32s  # those in doubt
+    n_words: int
+    slots: Int32s  # in the weights, `N_FEATURES` for each of those
 
 
 @compact
@@ -74,7 +75,11 @@ def note_oddities(passage: Passage, oddities: Bytes) -> bool:
         code = here >> SHIFT
         is_odd = suspects(before, here) & (code >> 1 != _GRAVE >> 1)
         is_odd = is_odd & (here & (COMPOSES | WANTS_WORD) != COMPOSES | WANTS_WORD)  # a capital
-        is_odd = is_odd | (here == BLANK) & (before != BLANK)
+        # A short blank was an emoticon or a numeral, and a colon after a space may start one.
+        is_long = (load(chars, i + _SHORT, X32) == BLANK) & (places + _SHORT < count)
+        is_long = is_long & (load(chars, i + _SHORT // 2, X32) == BLANK)
+        is_odd = is_odd & ((code != _COLON) | (before != SPACE))
+        is_odd = is_odd | (here == BLANK) & (before != BLANK) & is_long
         is_code = (code == _EQUALS) | (code == _UNDERSCORE) | (code == _BACKSLASH)
         is_code = is_code | (code == _BRACE) | (code == _CLOSING_BRACE)
         is_spaced = is_spaced_out(chars, i) & (places > 5)  # or it may see the text before
@@ -88,10 +93,10 @@ def note_oddities(passage: Passage, oddities: Bytes) -> bool:
 
 
 @routine
-def weigh_debris(
+def list_doubtful(
     alphabet: Alphabet, debris: Debris, passage: Passage, place: int, first: int, end: int
 ) -> None:
-    """Write the values of those words of a text that are in doubt. Its chars start at `place`."""
+    """List those words of a text that are in doubt, and their slots. Its chars start at `place`."""
     for word in range(first, end):
         begin, stop = debris.begin[word] - place, debris.stop[word] - place
         near = load(debris.oddities, place + begin - NEAR, X64)
@@ -102,13 +107,22 @@ def weigh_debris(
         n_odd = count_bits(odd) + count_bits(very_odd)
         if n_odd < 2 and n_digits < MANY_DIGITS:
             continue
-        slots, key = tail(debris.slots, word * debris.slot_stride), np.int64(debris.keys[word])
-        _list_slots(alphabet, passage, begin, stop, key, slots)
+        slots = tail(debris.slots, debris.n_words * N_FEATURES)
+        _list_slots(alphabet, passage, begin, stop, int(np.int64(debris.keys[word])), slots)
         slots[7] = _slot(7, min(n_odd, 12), n_digits >> 2)
+        debris.words[debris.n_words] = word
+        debris.n_words += 1
+
+
+@compact
+def weigh_doubtful(weights: Int8s, debris: Debris) -> None:
+    """Write the listed words' values. In a loop of their own, the trips to memory overlap."""
+    for k in range(debris.n_words):
         total = WEIGHTS_PER_STEP // 2
-        for k in range(N_FEATURES):
-            total += alphabet.debris_weights[slots[k]]
-        debris.values[word] = min(max(total // WEIGHTS_PER_STEP, LEAST_DEBRIS), MOST_DEBRIS)
+        for feature in range(N_FEATURES):
+            total += weights[debris.slots[k * N_FEATURES + feature]]
+        steps = total // WEIGHTS_PER_STEP
+        debris.values[debris.words[k]] = min(max(steps, LEAST_DEBRIS), MOST_DEBRIS)
 
 
 @functools.cache

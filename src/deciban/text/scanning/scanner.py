@@ -50,7 +50,13 @@ from deciban.text.scanning.alphabet import (
     WANTS_SHIFT,
     Alphabet,
 )
-from deciban.text.scanning.debris import N_FEATURES, Debris, note_oddities, weigh_debris
+from deciban.text.scanning.debris import (
+    N_FEATURES,
+    Debris,
+    list_doubtful,
+    note_oddities,
+    weigh_doubtful,
+)
 from deciban.text.scanning.decode import OVERRUN, decode
 from deciban.text.scanning.markup import STATE_SIZE, hide_markup
 from deciban.text.scanning.noise import strip_noise
@@ -116,7 +122,8 @@ def _new_scanner() -> Scanner:
         doubts=Debris(
             **words,
             **scratch(MAX_TEXTS, texts="i8"),
-            **scratch(N_FEATURES, slots="i4"),
+            **scratch(_CAPACITY, words="i4"),
+            **scratch(_CAPACITY * N_FEATURES, slots="i4"),
             values=debris,
             oddities=oddities[X64:],
         ),
@@ -165,7 +172,7 @@ def read_texts(
         n_texts += 1
         first_codes[n_texts] = n_codes
 
-    text = scanner.doubts.n_texts = 0
+    text = scanner.doubts.n_texts = scanner.doubts.n_words = 0
     while text < n_texts:
         first, shift = first_codes[text], first_chars[text] - first_codes[text]
         plain, chars = first + 0, tail(scanner.chars, first + shift)
@@ -234,7 +241,8 @@ def split_words(alphabet: Alphabet, scanner: Scanner, n_texts: int) -> None:
         text, passage = scanner.doubts.texts[k], scanner.passage
         _turn_to(scanner, text)
         place, passage.count = first_chars[text], first_chars[text + 1] - first_chars[text] - 1
-        weigh_debris(alphabet, scanner.doubts, passage, place, bounds[text], bounds[text + 1])
+        list_doubtful(alphabet, scanner.doubts, passage, place, bounds[text], bounds[text + 1])
+    weigh_doubtful(alphabet.debris_weights, scanner.doubts)
 
 
 @routine
