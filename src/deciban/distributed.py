@@ -20,6 +20,7 @@ except ImportError as error:
 from deciban.answers import Coded
 from deciban.estimators.classifier import TextClassifier
 from deciban.model import Model, load
+from deciban.model.multi_label import one_label
 from deciban.scoring.columns import columns_of
 from deciban.tables.ngrams.table import Repeats
 from deciban.text import Tokenizer
@@ -110,7 +111,7 @@ def classify(
     also : sequence of str
         More columns to add, by the command line's names, such as "none_probability" and "reason".
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = one_label(model if isinstance(model, Model) else load(model), "distributed.classify")
     frame = _frame(data, [text])
     if len(into) != 2 or into[0] == into[1] or set(into) & set(frame.columns):
         raise ValueError(

@@ -21,7 +21,7 @@ from deciban.files.output import check_output
 from deciban.files.paths import STDIN, name_of, typed
 from deciban.files.reading.decoding import Reading
 from deciban.files.split import is_template
-from deciban.model import Model
+from deciban.model import LabelVerdicts, Model
 from deciban.scoring.columns import columns_of
 from deciban.text import Texts
 
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
     inputs = [*files, Path(args.model)]
     if not is_template(args.output):
         check_output(args.output, kind, inputs)
-    model = options.load_model(args)
+    model = options.load_model(args, several=True)
     if args.reject is not None:
         model = model.with_rejection(args.reject)
     # A bar would run through answers on the terminal, or through what is being typed there.
@@ -122,6 +122,8 @@ def _texts_of(batch: Batch) -> Any:
 
 def _answer(model: Model, top: int | None, batch: Batch) -> tuple[Batch, Answers]:
     verdicts = model.classify_many(_texts_of(batch), top=top)
+    if isinstance(verdicts, LabelVerdicts):
+        return batch, verdicts.columns()
     if not batch.unit and any(verdict.mixed for verdict in verdicts):
         note(f"{batch.source}: more than one language; deciban segment shows where each is")
     return batch, columns_of(verdicts)

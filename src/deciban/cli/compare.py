@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def explain(args: argparse.Namespace) -> Explanation:
     """Explain the text for the two classes that the options name."""
-    model = options.load_model(args)
+    model = options.load_model(args, several=True)
     label, against = (label_named(name, model) for name in (args.label, args.against))
     return model.explain(views.one_text(args), label, against)
 

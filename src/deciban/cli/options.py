@@ -115,11 +115,14 @@ def _prior(value: str, *, adapts: bool) -> str | dict[str, float]:
         ) from None
 
 
-def load_model(args: argparse.Namespace) -> Model:
-    """Load the model that the options describe."""
-    return chosen(
-        deciban.load(args.model), args.languages, None if args.prior == AUTO else args.prior
-    )
+def load_model(args: argparse.Namespace, *, several: bool = False) -> Model:
+    """Load the model that the options describe, which may give `several` labels a text if asked."""
+    from deciban.model.multi_label import one_label  # which imports the compiler
+
+    model = deciban.load(args.model)
+    if not several or args.prior:
+        one_label(model, "--prior" if several else "this command")
+    return chosen(model, args.languages, None if args.prior == AUTO else args.prior)
 
 
 def add_reading_options(parser: argparse.ArgumentParser, *, lines: bool = True) -> None:
@@ -201,9 +204,11 @@ def add_label_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def examples_from(paths: list[Path], args: argparse.Namespace) -> Iterator[Example]:
+def examples_from(
+    paths: list[Path], args: argparse.Namespace, *, several: bool = False
+) -> Iterator[Example]:
     """Read labelled texts as the options say."""
-    return read_examples(paths, reading_from(args), _gathered(Labelling, args))
+    return read_examples(paths, reading_from(args), _gathered(Labelling, args), several=several)
 
 
 def add_text_options(parser: argparse.ArgumentParser, *, many: bool = False) -> None:

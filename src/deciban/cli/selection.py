@@ -22,6 +22,7 @@ from deciban.files.output import open_output
 from deciban.files.split import Split, is_template
 from deciban.files.writing.answers import Rows, Writing
 from deciban.model import Model
+from deciban.model.multi_label import one_label
 from deciban.scoring.verdict import UNDETERMINED
 
 
@@ -46,6 +47,7 @@ def output(
         with open_output(args.output) as stream:
             yield lambda rows: write(rows, Writing(stream, args.prefix))
         return
+    one_label(model, "choosing or splitting rows")
     selection = Selection(model, args.keep, args.min_probability)
     split = Split(args.output, selection.labels, kind, inputs) if is_split else None
     with split or open_output(args.output) as stream:

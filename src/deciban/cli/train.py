@@ -5,20 +5,27 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
 from deciban.choices import chosen
 from deciban.cli import options
 from deciban.cli.console import Progress, note
 from deciban.escaping import printable
+from deciban.files.formats import read_texts
 from deciban.files.labelled import Example
 from deciban.files.output import check_output
-from deciban.files.paths import files_in
+from deciban.files.paths import STDIN, files_in, typed
 from deciban.report.wording import counted
-from deciban.text import Tokenizer
+from deciban.text import Texts, Tokenizer
 from deciban.training.digest import Digest
+from deciban.training.multi_label.fit import fit_labels, settings_for_labels
+from deciban.training.multi_label.label_sets import LabelSets
 from deciban.training.recipes import DEFAULT_RECIPES
 
 _CLASSES_SHOWN = 12
+_LOOKED_AT, _LEAST_SIZE = 1 << 20, 100  # in characters
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +35,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_jobs_option(parser)
     options.add_reject_option(parser)
     options.add_prior_option(parser, default="the classes' frequencies")
+    add = parser.add_argument_group("learning").add_argument
+    add(
+        "--label-separator",
+        type=typed,
+        metavar="MARK",
+        help="a text may have any number of labels, set apart by this; lists need no mark",
+    )
+    add("--vectors", metavar="NAME", help="pretrained word vectors: a folder or Hugging Face name")
+    add(
+        "--unlabelled",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DATA",
+        help="texts without labels to learn from too, as files or folders; may be repeated",
+    )
     add = parser.add_argument_group("method").add_argument
     add("--words", type=_sizes, metavar="N[-M]", help="count word n-grams of these sizes")
     add("--chars", type=_sizes, metavar="N[-M]", help="count character n-grams of these sizes")
@@ -71,7 +94,10 @@ def _megabytes(value: str) -> float | str | None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.output, "model", files_in(*args.data))
+    unlabelled = files_in(*args.unlabelled)
+    check_output(args.output, "model", [*files_in(*args.data), *unlabelled])
+    if STDIN in unlabelled and STDIN in args.data:
+        raise ValueError("standard input cannot give both the labelled and the unlabelled texts")
     rejection = args.reject or 0.0
     parameters = {
         "tokenizer": _tokenizers(args) or "auto",
@@ -80,22 +106,61 @@ def run(args: argparse.Namespace) -> None:
         "rejection": rejection,
         "max_megabytes": args.max_megabytes,
         "keep_spellings": not args.hashes_only,
+        "vectors": args.vectors,
+        "has_unlabelled": bool(args.unlabelled),
         **{name: limit for name in ("max_tokens", "sample_size") if (limit := getattr(args, name))},
     }
+    rest = options.examples_from(args.data, args, several=True)
+    first = _opening(rest)
+    if args.label_separator or any(map(_has_several, first)):
+        _train_labels(chain(first, rest), parameters | {"prior": args.prior}, args.output)
+        return
     sizes: Counter[str] = Counter()
     with Progress("counting") as bar:
-        examples = _checked(options.examples_from(args.data, args), sizes, bar)
-        digest = Digest.of(examples, parameters, args.jobs)
+        digest = Digest.of(_checked(chain(first, rest), sizes, bar), parameters, args.jobs)
         digest.check()
+        digest.add_unlabelled(read_texts(unlabelled, options.reading_from(args)))
+        n_unlabelled = len(digest.unlabelled.passages())
         model = digest.model(rejection, args.jobs, is_last=True)
     chosen(model, prior=args.prior).save(args.output)
-    shown = [f"{printable(label)} {size:,}" for label, size in sizes.most_common(_CLASSES_SHOWN)]
-    note(
-        f"wrote {args.output}: {counted(sizes.total(), 'text')} in {len(sizes):,} classes "
-        f"({', '.join(shown)}{', ...' * (len(sizes) > len(shown))})"
-    )
+    note(f"wrote {args.output}: {counted(sizes.total(), 'text')} in {_listed(sizes, 'classes')}")
+    if args.unlabelled:
+        is_used = len(model.tables) > len(digest.counts.tables) + bool(args.vectors)
+        outcome = "learned from" if is_used else "left out, as held-out texts showed no gain:"
+        note(f"{outcome} {counted(n_unlabelled, 'unlabelled passage')}")
+        if n_unlabelled < sizes.total() and not args.lines:
+            note("a plain file is one text; pass --lines if it has a text on each line")
     if wrong := model.decision.wrong_labels:
         note(f"about {wrong:.1%} of the labels seem to be wrong; the probabilities allow for that")
+
+
+def _opening(examples: Iterator[Example]) -> list[Example]:
+    """Take enough texts to see whether they have one label each."""
+    first, room = [], _LOOKED_AT
+    for example in examples:
+        first.append(example)
+        if (room := room - len(example.text) - _LEAST_SIZE) < 0:
+            break
+    return first
+
+
+def _has_several(example: Example) -> bool:
+    return isinstance(example.label, tuple) and len(example.label) != 1
+
+
+def _train_labels(examples: Iterator[Example], parameters: dict[str, Any], output: str) -> None:
+    settings = settings_for_labels(parameters)
+    with Progress("fitting"):
+        texts, labels, groups, _ = map(list, zip(*examples, strict=True))
+        lists = [own if isinstance(own, tuple) else (own,) for own in labels]
+        fit_labels(Texts.of(texts), LabelSets.of(lists), groups, None, settings).save(output)
+    sizes = Counter(chain.from_iterable(lists))
+    note(f"wrote {output}: {counted(len(texts), 'text')} with {_listed(sizes, 'labels')}")
+
+
+def _listed(sizes: Counter[str], kind: str) -> str:
+    shown = [f"{printable(label)} {size:,}" for label, size in sizes.most_common(_CLASSES_SHOWN)]
+    return f"{len(sizes):,} {kind} ({', '.join(shown)}{', ...' * (len(sizes) > len(shown))})"
 
 
 def _checked(
@@ -104,7 +169,14 @@ def _checked(
     """Count each class's texts into `sizes`, and stop before fitting if nothing can be learned."""
     blanks: Counter[str] = Counter()
     first_blank = ""
-    for text, label, group, place in examples:
+    for example in examples:
+        text, label, group, place = example
+        if _has_several(example):
+            raise ValueError(
+                f"{place}: this text has {len(label)} labels, and the earlier ones had one "
+                "each; pass --label-separator , if a text may have any number"
+            )
+        label = label[0] if isinstance(label, tuple) else label
         sizes[label] += 1
         if not text or text.isspace():
             blanks[label] += 1

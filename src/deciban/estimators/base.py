@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from deciban.arrays import Floats
 from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.evidence import minimum_risk, normalize_log
-from deciban.model import UNDETERMINED, Model
+from deciban.model import UNDETERMINED, Model, MultiLabelModel
+from deciban.model.multi_label import one_label
 from deciban.scoring.posterior import LABEL
 from deciban.text import Texts
 from deciban.training.examples import Examples
+from deciban.training.multi_label.label_sets import LabelSets, listed
 
 # Stands in for the log of 0, which scikit-learn's metrics and calibrators refuse.
 _NEVER = -1e30
@@ -65,8 +68,15 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         """Return the likeliest class of each text or, given `costs`, the least risky.
 
         The answer is `unknown_label` only if `rejection` or a column of `costs` asks for it.
+        With several labels a text, it is an indicator matrix whose columns are ``classes_``.
         """
         texts = self._read(X)
+        if isinstance(self.model_, MultiLabelModel):
+            return (
+                self.model_.classify_many(texts, n_jobs=self.n_jobs)
+                .marks[:, self._columns]
+                .astype(int)
+            )
         columns = self.model_.scorer.score(texts, LABEL, n_jobs=self.n_jobs)
         n_classes = len(self.classes_)
         index = np.argsort(np.arange(n_classes)[self._columns])[columns.ranking[:, 0]]
@@ -79,9 +89,13 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         return self._answers()[index]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of texts whose answer is their label."""
+        """Return the share of texts whose answer is their label, or all and only their labels."""
+        texts = self._read(X)
+        if isinstance(self.model_, MultiLabelModel):
+            marks = LabelSets.of(listed(y), self.model_.classes[self._columns]).marks
+            return accuracy_score(marks, self.predict(texts), sample_weight=sample_weight)
         # scikit-learn's own refuses answers that mix numbers with an `unknown_label` of text.
-        examples = Examples.of(self._read(X), y, weights=sample_weight)
+        examples = Examples.of(texts, y, weights=sample_weight)
         answers, labels = self.predict(examples.texts).astype(object), examples.labels
         if len(labels) and isinstance(labels[0], str) != isinstance(self.classes_[0], str):
             raise ValueError(f"y has {labels[0]!r}, but the classes are like {self.classes_[0]!r}")
@@ -98,6 +112,8 @@ class ModelBacked(ClassifierMixin, TakesTexts):
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the natural logarithms of the posteriors, exact even where those underflow."""
         texts, model = self._read(X), self.model_
+        if isinstance(model, MultiLabelModel):
+            return -np.logaddexp(0, -self.decision_function(texts))
         scores = np.maximum(model.scorer.evidence_of(texts) + model.log_prior, _NEVER)
         if len(scores):
             scores = model.decision.with_noise(normalize_log(scores))
@@ -107,20 +123,33 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         """Return each class's discounted log likelihood, less the mean over the classes.
 
         The shape is (n_texts, n_classes), the unit is the nat, and the prior plays no part.
+        With several labels a text, it is each label's log Bayes factor against its absence.
         """
         texts = self._read(X)
+        if isinstance(self.model_, MultiLabelModel):
+            return self.model_.evidence(texts, self.n_jobs)[:, self._columns]
         evidence = self.model_.scorer.evidence_of(texts)[:, self._columns]
         return evidence - evidence.mean(axis=1, keepdims=True)
 
     def decision_function(self, X: Any) -> Floats:
-        """Return the log posteriors or, with two classes, the log odds of ``classes_[1]``."""
-        scores = self.predict_log_proba(X)
+        """Return the log posteriors or, with two classes, the log odds of ``classes_[1]``.
+
+        With several labels a text, they are each label's log odds.
+        """
+        texts = self._read(X)
+        if isinstance(self.model_, MultiLabelModel):
+            return self.model_.log_odds(texts, self.n_jobs)[:, self._columns]
+        scores = self.predict_log_proba(texts)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def none_probability(self, X: Any) -> Floats:
         """Return the chance that each text is of no class. `rejection` is a threshold on it."""
         texts = self._read(X)
-        return self.model_.classify_many(texts, n_jobs=self.n_jobs).none_probability
+        return (
+            one_label(self.model_, "none_probability")
+            .classify_many(texts, n_jobs=self.n_jobs)
+            .none_probability
+        )
 
     def typicality(self, X: Any) -> Floats:
         """Return the estimated share of the likeliest class's own texts that fit it worse.
@@ -128,7 +157,9 @@ class ModelBacked(ClassifierMixin, TakesTexts):
         Near 0, a text may belong to none of the classes.
         """
         texts = self._read(X)
-        return self.model_.classify_many(texts, n_jobs=self.n_jobs).typicality
+        return (
+            one_label(self.model_, "typicality").classify_many(texts, n_jobs=self.n_jobs).typicality
+        )
 
     def _answers(self) -> NDArray[Any]:
         """Return the classes and then the unknown label, as numbers if they all are."""

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from deciban.estimators.base import ModelBacked, with_prior
 from deciban.estimators.inputs import is_count_matrix, read_texts
-from deciban.model import Model
+from deciban.model import Model, MultiLabelModel
 from deciban.training.counting.counts import MAX_TOKENS
 from deciban.training.counting.spread import KeepSpellings
 from deciban.training.digest import Digest
 from deciban.training.examples import Examples, check_classes
 from deciban.training.held_out.sample import SAMPLE_SIZE
+from deciban.training.multi_label.fit import fit_labels, settings_for_labels
+from deciban.training.multi_label.label_sets import LabelSets, has_several, listed
 from deciban.training.settings import Settings
 
 
@@ -48,6 +50,9 @@ class TextClassifier(ModelBacked):
     textbook : bool, default=False
         Make every "auto" mean multinomial naive Bayes: single words counted in full, Laplace's
         rule, no weights and no discount.
+    vectors : str or path, optional
+        A folder or Hugging Face name of pretrained word vectors. They become one more table, so
+        that words never seen in training give evidence. Fitting needs the "vectors" extra.
     prior : "uniform", mapping or array-like of shape (n_classes,), optional
         The class frequencies by default.
     costs : array-like of shape (n_classes, n_classes) or (n_classes, n_classes + 1), optional
@@ -107,6 +112,7 @@ class TextClassifier(ModelBacked):
         weights: Any = "auto",
         discount: Any = "auto",
         textbook: bool = False,
+        vectors: Any = None,
         prior: Any = None,
         costs: Any = None,
         rejection: float = 0.0,
@@ -126,6 +132,7 @@ class TextClassifier(ModelBacked):
         self.weights = weights
         self.discount = discount
         self.textbook = textbook
+        self.vectors = vectors
         self.prior = prior
         self.costs = costs
         self.rejection = rejection
@@ -136,22 +143,39 @@ class TextClassifier(ModelBacked):
         self.sample_size = sample_size
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        sample_weight: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
         """Count the texts, and fit weights and discounts to them out of fold.
 
         Parameters
         ----------
         X : collection of str, of token lists, or a matrix of counts
             A list, generator, one-column frame, or NumPy, pandas, Polars or Arrow column.
-        y : array-like of shape (n_texts,)
+        y : array-like of shape (n_texts,) or (n_texts, n_labels)
+            A label for each text. For several, a list of labels for each, or an indicator matrix.
         groups : array-like of shape (n_texts,), optional
             The book, thread or other source of each text. Each is held out whole, or the fit would
             be too sure. Texts without one are searched for near copies and shared sources.
         sample_weight : array-like of shape (n_texts,), optional
+        unlabelled : collection of str, optional
+            More texts of the same classes. They give one more table, if that lowers the log loss
+            on held-out labelled texts.
         """
         self._forget()
+        y, has_unlabelled = listed(y), unlabelled is not None
+        if has_several(y):
+            return self._fit_labels(X, y, groups, sample_weight, has_unlabelled)
         try:
-            self._add(X, y, sample_weight, groups, None, is_whole=True)
+            self._add(X, y, sample_weight, groups, None, True, has_unlabelled)
+            if has_unlabelled:
+                self._digest.add_unlabelled(self._read(unlabelled))
             self._model = self._compile()
             return self
         except BaseException:
@@ -206,13 +230,16 @@ class TextClassifier(ModelBacked):
         classes : array-like, optional
             Every class that will appear. One without texts so far has a prior of 0.
         """
+        y = listed(y)
+        if has_several(y) or isinstance(getattr(self, "_model", None), MultiLabelModel):
+            raise ValueError("partial_fit needs one label a text; with several, call fit")
         self._add(X, y, sample_weight, groups, classes, is_whole=False)
         return self
 
     @property
     def model_(self) -> Model:  # type: ignore[override]
         """The fitted model."""
-        if not hasattr(self, "_digest"):
+        if not hasattr(self, "_model"):
             raise AttributeError("model_ exists only once this TextClassifier has been fitted")
         if self._model is None:
             self._model = self._compile()
@@ -244,12 +271,36 @@ class TextClassifier(ModelBacked):
             if hasattr(self, name):
                 delattr(self, name)
 
+    def _fit_labels(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any, has_unlabelled: bool
+    ) -> Self:
+        texts, is_matrix = read_texts(X), is_count_matrix(X)
+        parameters = self.get_params(deep=False) | {"has_unlabelled": has_unlabelled}
+        settings = settings_for_labels(parameters, texts.token_lists, is_matrix)
+        self._model = fit_labels(texts, LabelSets.of(y), groups, sample_weight, settings)
+        self.classes_ = self._model.classes.copy()
+        if is_matrix:
+            self.n_features_in_ = X.shape[1]
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def _start(self, digest: Digest) -> None:
         self._digest, self._model = digest, None
         self._declared: NDArray[Any] | None = None
 
     def _add(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, classes: Any, is_whole: bool
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        classes: Any,
+        is_whole: bool,
+        has_unlabelled: bool = False,
     ) -> None:
         """Check a batch, and only then count it."""
         examples = Examples.of(read_texts(X), y, groups, sample_weight)
@@ -262,6 +313,7 @@ class TextClassifier(ModelBacked):
             raise ValueError("every sample_weight is zero; at least one must be above zero")
         else:
             parameters, is_matrix = self.get_params(deep=False), is_count_matrix(X)
+            parameters["has_unlabelled"] = has_unlabelled
             self._start(Digest(Settings.of(parameters, texts.token_lists, is_matrix)))
             if is_matrix:
                 self.n_features_in_ = X.shape[1]

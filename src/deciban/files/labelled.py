@@ -20,7 +20,7 @@ class Example(NamedTuple):
     """A text, its class, the group that it must stay with, and where it was read."""
 
     text: str
-    label: str
+    label: Any  # a str or, where several were asked for and are given, a tuple of them
     group: str | None
     place: str
 
@@ -32,10 +32,13 @@ class Labelling:
     label_column: str | None = None
     group_column: str | None = None
     exact_labels: bool = False
+    label_separator: str | None = None
 
 
-def read_examples(paths: list[Path], reading: Reading, labelling: Labelling) -> Iterator[Example]:
-    """Read labelled texts lazily, in order."""
+def read_examples(
+    paths: list[Path], reading: Reading, labelling: Labelling, *, several: bool = False
+) -> Iterator[Example]:
+    """Read labelled texts lazily, in order. With `several`, a text may have a list of labels."""
     labels = _Labels(exact=labelling.exact_labels)
     asked = {"label": labelling.label_column, "group": labelling.group_column}
     wanted = {role: name or role for role, name in asked.items()}
@@ -48,7 +51,8 @@ def read_examples(paths: list[Path], reading: Reading, labelling: Labelling) -> 
                 _require(
                     batch, wanted, [r for r in asked if asked[r] or (r == "label" and not label)]
                 )
-            columns = (batch.texts(), _names(batch, "label"), _names(batch, "group"))
+            own_labels = _names(batch, "label", several, labelling.label_separator)
+            columns = (batch.texts(), own_labels, _names(batch, "group"))
             for row, (text, own_label, own_group) in enumerate(zip(*columns, strict=True)):
                 if has_gaps and not (own_label or text.strip()):
                     continue  # a gap between paragraphs is no example of anything
@@ -97,10 +101,21 @@ def _layout(
                 yield file, "text", typed(uncompressed(file).stem), None
 
 
-def _names(batch: Batch, role: str) -> list[str | None]:
+def _names(
+    batch: Batch, role: str, several: bool = False, separator: str | None = None
+) -> list[Any]:
     if role not in batch.found:
         return [None] * len(batch)
-    return [_name(value, role, batch, row) for row, value in enumerate(cells(batch.found[role]))]
+    names: list[Any] = []
+    for row, value in enumerate(cells(batch.found[role])):
+        if separator and not isinstance(value, list):
+            parts = (_name(value, role, batch, row) or "").split(separator)
+            value = [part for part in parts if part.strip()]
+        if several and isinstance(value, list):
+            names.append(tuple(_name(each, role, batch, row) for each in value))
+        else:
+            names.append(_name(value, role, batch, row))
+    return names
 
 
 def _name(value: Any, role: str, batch: Batch, row: int) -> str | None:
@@ -117,7 +132,9 @@ class _Labels:
         self._first_seen: dict[str, tuple[str, str]] = {}
         self._exact = exact
 
-    def check(self, given: str | None, place: str) -> str:
+    def check(self, given: Any, place: str) -> Any:
+        if isinstance(given, tuple):
+            return tuple(dict.fromkeys(self.check(each, place) for each in given))
         if given in self.known:
             return self.known[given]
         if given is None or not given.strip():

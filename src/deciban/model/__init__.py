@@ -2,6 +2,8 @@
 
 from deciban.model.files import load
 from deciban.model.model import Model
+from deciban.model.multi_label import MultiLabelModel
+from deciban.scoring.label_verdicts import LabelVerdict, LabelVerdicts
 from deciban.scoring.typicality import Typicality
 from deciban.scoring.verdict import UNDETERMINED, Candidate, Verdict, Verdicts
 from deciban.storage.container import ModelFileError
@@ -11,9 +13,12 @@ from deciban.tables.ngrams.table import NgramTable
 __all__ = [
     "UNDETERMINED",
     "Candidate",
+    "LabelVerdict",
+    "LabelVerdicts",
     "Lexicon",
     "Model",
     "ModelFileError",
+    "MultiLabelModel",
     "NgramTable",
     "Typicality",
     "Verdict",

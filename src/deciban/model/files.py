@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from deciban.arrays import check_range
-from deciban.model.model import MODEL_FILE, Model
+from deciban.model.model import Model
+from deciban.model.multi_label import ANY_MODEL_FILE, MultiLabelModel
 from deciban.storage.container import as_damage
 from deciban.tables.table import fields_of
 
@@ -56,13 +57,14 @@ def _reduce(model: Model) -> tuple[Any, ...]:
     for name, (bundled, checksum) in list(_bundled.items()):
         if model.tables == bundled.tables:
             fields["tables"] = name, checksum
-    return _restore, (fields,)
+    return _restore, (fields, type(model))
 
 
 copyreg.pickle(Model, _reduce)
+copyreg.pickle(MultiLabelModel, _reduce)
 
 
-def _restore(fields: dict[str, Any]) -> Model:
+def _restore(fields: dict[str, Any], kind: type[Model]) -> Model:
     if isinstance(fields["tables"][0], str):
         name, checksum = fields["tables"]
         model, installed = _load_bundled(name)
@@ -72,11 +74,11 @@ def _restore(fields: dict[str, Any]) -> Model:
                 "or use Model.save, which keeps the tables"
             )
         fields = fields | {"tables": model.tables}
-    return Model(**fields)
+    return kind(**fields)
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[Model, str]:
-    model, checksum = MODEL_FILE.load(path)
+    model, checksum = ANY_MODEL_FILE.load(path)
     with as_damage(path), np.errstate(all="ignore"):
         for discount in model.discounts:
             check_range("a discount", discount([1, 1e12]), 0, 1e30)

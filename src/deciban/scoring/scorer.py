@@ -7,7 +7,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,7 @@ _CELLS = 1 << 18
 _MATRIX_BATCH = 1 << 20
 _new_tuple = tuple.__new__  # quicker than a named tuple's own constructor
 _new_candidate = functools.partial(_new_tuple, Candidate)
+_T = TypeVar("_T")
 _CHUNK_CHARACTERS, _WAVE = 1 << 21, 32
 
 
@@ -122,11 +123,8 @@ class Scorer:
     def score(self, texts: Any, detail: int, top: int = 1, n_jobs: int | None = 1) -> Columns:
         """Judge any collection of texts in as much `detail` as is wanted."""
         score = functools.partial(self._score, detail=detail, top=top)
-        if n_jobs in (1, None):
-            size = _MATRIX_BATCH if detail >= PROBABILITIES else BATCH
-            parts = list(map(score, Texts.batches(texts, size)))
-        else:
-            parts = _in_threads(score, texts, n_jobs)
+        size = _MATRIX_BATCH if detail >= PROBABILITIES else BATCH
+        parts = each_batch(score, texts, n_jobs, size)
         return Columns.joined(parts or [self._new_columns(0, detail, top)])
 
     def classify(self, text: Any, top: int | None = None) -> Verdict:
@@ -135,7 +133,7 @@ class Scorer:
             try:
                 detect, detector, ranking, reasons, figures, pairs = self._local.singles[top]
             except (AttributeError, KeyError, TypeError):
-                single = self._new_single(self._n_ranked(top))
+                single = self._new_single(self.n_ranked(top))
                 vars(self._local).setdefault("singles", {})[top] = single
                 return self.classify(text, top)
             if detect(detector, text, 0, 1):
@@ -153,14 +151,15 @@ class Scorer:
 
     def classify_many(self, texts: Any, top: int | None = None, n_jobs: int | None = 1) -> Verdicts:
         """Return the verdicts on many texts, with the `top` leading classes if asked."""
-        columns = self.score(texts, VERDICT, self._n_ranked(top), n_jobs)
+        columns = self.score(texts, VERDICT, self.n_ranked(top), n_jobs)
         return self._verdicts(columns, ranked=top is not None)
 
     def _ranked(self, ranking: Any, pairs: Any) -> tuple[Candidate, ...]:
         each = zip(map(self._labels.__getitem__, ranking), pairs[::2], pairs[1::2], strict=True)
         return tuple(map(_new_candidate, each))
 
-    def _n_ranked(self, top: int | None) -> int:
+    def n_ranked(self, top: int | None) -> int:
+        """Check how many classes are to be ranked, and return how many can be."""
         if top is not None and not (isinstance(top, numbers.Integral) and top >= 1):
             raise ValueError(f"top must be a whole number, 1 or more, got {top!r}")
         return min(top or 1, len(self._classes))
@@ -267,7 +266,12 @@ class Scorer:
         return unchecked(self._detect), detector, *views
 
 
-def _in_threads(score: Callable[[Texts], Columns], texts: Any, n_jobs: int | None) -> list[Columns]:
+def each_batch(
+    score: Callable[[Texts], _T], texts: Any, n_jobs: int | None, size: int = BATCH
+) -> list[_T]:
+    """Score any collection of texts a batch at a time, in some threads."""
+    if n_jobs in (1, None):
+        return list(map(score, Texts.batches(texts, size)))
     from joblib import Parallel, delayed
 
     tasks = (delayed(score)(chunk) for chunk in _chunks(texts))

@@ -30,8 +30,8 @@ class Binding(NamedTuple):
 class Codec:
     """Saves and loads one kind of file, which can hold only the `parts` given here by name.
 
-    The part that is named `kind` is the whole. On loading, the type of each field is checked here,
-    and its value by the class that takes it.
+    The part that is named `kind` is the whole, or else one of a subclass. On loading, the type of
+    each field is checked here, and its value by the class that takes it.
     """
 
     def __init__(self, kind: str, **parts: type | Binding) -> None:
@@ -45,7 +45,8 @@ class Codec:
     def save(self, whole: Any, path: str | os.PathLike[str]) -> None:
         """Write a file, atomically. The same object always gives the same bytes."""
         arrays: dict[str, Any] = {}
-        settings = to_settings(self._take_apart(whole, self._kind), arrays)
+        name = self._names.get(type(whole), self._kind)
+        settings = to_settings(self._take_apart(whole, name), arrays)
         write_container(path, self._kind, settings, arrays)
 
     def load(self, path: str | os.PathLike[str]) -> tuple[Any, str]:
@@ -53,7 +54,8 @@ class Codec:
         contents = read_container(path, self._kind)
         with as_damage(path):
             whole = migrate(self._kind, contents.version, contents.settings, contents.arrays)
-            if whole.name != self._kind:
+            own = self._bindings.get(whole.name)
+            if not (own and issubclass(own.cls, self._bindings[self._kind].cls)):
                 raise ValueError(f"it holds a {whole.name!r:.40}, not a {self._kind!r}")
             return self._build(whole), contents.checksum
 
@@ -105,7 +107,7 @@ def _verbatim(field: str, value: Any) -> Any:
 
 def _hints(cls: Any, build: Callable[..., Any] | None) -> dict[str, Any]:
     """Return the types of a part's attributes. A constructor may admit more than a class keeps."""
-    sources = cls.__init__, cls, build
+    sources = cls.__init__, *reversed(cls.__mro__), build
     return {k: v for each in sources for k, v in getattr(each, "__annotations__", {}).items()}
 
 

@@ -69,6 +69,7 @@ SCHEMA = {
     "calibration": _fields("slope offset separation half_length bend topic usual_likeness"),
     "topics": _fields("words spread n_texts"),
 }
+SCHEMA["multi_label_model"] = _fields("thresholds needs_one", **SCHEMA["model"])
 
 #: The fields that hold the user's own JSON, in which nothing stands for an array or a part.
 VERBATIM = ("labels", "about", "parameters")

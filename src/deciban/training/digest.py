@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from deciban.model import Model
 from deciban.text import Texts
 from deciban.text.texts import plain_text
+from deciban.training.added.sources import Sources
 from deciban.training.examples import Examples, check_classes
 from deciban.training.fit import fit
 from deciban.training.held_out.sample import Reservoir
@@ -33,6 +36,7 @@ class Digest:
         self.settings, self._part = settings, part
         self.counts = CorpusCounts(settings.recipes)
         self.reservoir = Reservoir(settings.sample_size)
+        self.unlabelled = Reservoir(settings.sample_size)
         self.n_texts = 0
         self._classes: set[Any] = set()
         #: What `model` last fitted, with its out-of-fold scores.
@@ -59,11 +63,24 @@ class Digest:
         """Count and sample a batch, in place."""
         classes = self._classes | examples.rows_by_label.keys()
         check_classes(len(classes))
+        if self._legacy and self._legacy.tuning.added and classes != self._classes:
+            raise ValueError(
+                "a classifier with vectors or unlabelled texts cannot learn a new class once it "
+                "has been pickled, as its texts are gone; fit it afresh"
+            )
         self.counts.update(examples, n_jobs)
         if self.settings.needs_sample:
             tokenizers = [recipe.tokenizer for recipe in self.settings.recipes]
             self.reservoir.add(examples, tokenizers, self._part)
         self._classes, self.n_texts = classes, self.n_texts + len(examples)
+        return self
+
+    def add_unlabelled(self, texts: Any) -> Self:
+        """Sample texts that have no labels, in place. They may come from a generator."""
+        tokenizers = [recipe.tokenizer for recipe in self.settings.recipes]
+        for batch in Texts.batches(texts):
+            examples = Examples.of(tokenizers[0].accept(batch), np.zeros(len(batch), int))
+            self.unlabelled.add(examples, tokenizers, self._part)
         return self
 
     def merge(self, other: "Digest") -> Self:
@@ -72,6 +89,7 @@ class Digest:
         check_classes(len(self._classes))
         self.counts.merge(other.counts)
         self.reservoir.merge(other.reservoir)
+        self.unlabelled.merge(other.unlabelled)
         self.n_texts += other.n_texts
         return self
 
@@ -86,7 +104,7 @@ class Digest:
     def to_save(self) -> Self:
         """Return this digest without its texts, or the spellings of rare tokens."""
         saved = copy.copy(self)
-        saved.counts = self.counts.to_save()
+        saved.counts, saved.unlabelled = self.counts.to_save(), Reservoir(self.settings.sample_size)
         saved.reservoir, saved._tuned_for = (
             Reservoir(self.settings.sample_size),
             dict.fromkeys(self._tuned_for, 0),
@@ -115,6 +133,7 @@ class Digest:
                 discount=settings.discount,
                 n_jobs=n_jobs,
                 legacy=self._legacy,
+                sources=Sources(settings.vectors, self.unlabelled.passages()),
             )
             self._tuned_for = sizes
         if rejection and self.tuning.calibration.typicality is None:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from deciban.arrays import Bytes, Flags, Floats
+from deciban.arrays import Bytes, Flags, Floats, Int64s
 from deciban.model import NgramTable
 from deciban.tables.ngrams.exact import ExactRows
 from deciban.training.counting.counts import Counts
+from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.pruning.budget import most_useful, spellings_within
 from deciban.training.pruning.quantizing import quantized
@@ -30,16 +31,33 @@ def final_table(
     rows = _weighed(table.rows, weights, is_kept, counts.vocabulary.sizes, totals)
     if budget is None:
         return replace(table, rows=rows)
+    is_private = counts.spread.is_unsaved(len(is_kept), recipe.keep_spellings)[is_kept]
+    ids = np.flatnonzero(is_kept)
+    return packed_table(recipe, rows, totals, counts.vocabulary, ids, is_private, share)
+
+
+def packed_table(
+    recipe: Recipe,
+    rows: ExactRows,
+    totals: Floats,
+    vocabulary: Vocabulary,
+    ids: Int64s,
+    is_private: Flags,
+    share: float = 1.0,
+) -> NgramTable:
+    """Bring rows within any budget, and spell as many as fit. `ids` are theirs in `vocabulary`."""
+    if (budget := recipe.budget) is None:
+        spellings = vocabulary.spellings_of(ids) if recipe.keep_spellings else None
+        return replace(recipe.table_of(rows), spellings=spellings, is_private=is_private)
     chosen = most_useful(rows, totals, budget).leading(share)
     table = recipe.table_of(packed := quantized(rows, chosen))
-    ids, room = np.flatnonzero(is_kept)[chosen.rows], budget.of(packed.n_classes)
-    del rows, chosen
     if not recipe.keep_spellings:
         return table
-    is_private = counts.spread.is_unsaved(len(is_kept), recipe.keep_spellings)
-    ids = ids[np.argsort(is_private[ids], kind="stable")]
-    spellings = spellings_within(counts.vocabulary, ids, room - packed.packed.nbytes)
-    return replace(table, spellings=spellings, is_private=is_private[ids[: len(spellings)]])
+    order = chosen.rows[np.argsort(is_private[chosen.rows], kind="stable")]
+    del chosen
+    room = budget.of(packed.n_classes) - packed.packed.nbytes
+    spellings = spellings_within(vocabulary, ids[order], room)
+    return replace(table, spellings=spellings, is_private=is_private[order[: len(spellings)]])
 
 
 def tables_without(

@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 from deciban.arrays import Floats
 from deciban.evidence import Discount
 from deciban.model import NgramTable
+from deciban.training.added.sources import Sources, add_tables, extended
 from deciban.training.calibration.calibrator import Calibration, Calibrator
 from deciban.training.calibration.probes import PASSAGE, draw_probes
 from deciban.training.calibration.pruning import SHARES, best_pruning
@@ -27,6 +28,7 @@ from deciban.training.weights.fitting import Weights, fit_weights
 _CHECKED_CHARACTERS, _CHECKED_PASSAGES = 200_000, 700
 # New texts are fitted afresh if they are this many times as many as those that are gone.
 _OUTNUMBERED = 4
+_LABELS_ALONE = Sources()
 
 
 def fit(
@@ -37,6 +39,7 @@ def fit(
     discount: str | Sequence[Discount] = "best",
     n_jobs: int | None = 1,
     legacy: Legacy | None = None,
+    sources: Sources = _LABELS_ALONE,
 ) -> Tuning:
     """Fit weights, discounts, stopping boundaries and typicality out of fold.
 
@@ -55,6 +58,8 @@ def fit(
         Threads, each of which fits one table.
     legacy : Legacy, optional
         What was fitted on counted texts that the reservoir was not offered, to go on from.
+    sources : Sources, optional
+        Word vectors and unlabelled text. They need a `discount` that is fitted.
 
     Examples
     --------
@@ -72,11 +77,15 @@ def fit(
     sample = reservoir.sample(counts.labels, None if legacy is None else legacy.is_backed(counts))
     start, usable = _starting_point(counts, sample, legacy, weights, discount)
     if usable is None:
-        return start
+        if legacy is not None or not sources.vectors:
+            return start
+        added, _ = add_tables(sources, counts.recipes, sample, {})
+        calibration = Calibration.cautious(len(counts.tables) + len(added))
+        return replace(start, calibration=calibration, added=added)
     sample = usable
 
     # 2. Choose the folds to calibrate on, and cut their texts to many lengths.
-    checks = _checking_folds(sample)
+    checks = checking_folds(sample)
     pools = [np.flatnonzero(sample.is_fair & (sample.folds == fold)) for fold in checks]
     drawn = draw_probes(sample, pools, counts.recipes[0].tokenizer)
 
@@ -84,6 +93,7 @@ def fit(
     # and quantised as the final one will be.
     texts = {fold: own for fold, (own, _) in zip(checks, drawn, strict=True)}
     shares = (start.share,) if start.n_groups else SHARES
+    texts = {fold: [*own, *sources.unlabelled] for fold, own in texts.items()}
     tables = _fit_tables(counts, sample, texts, weights, start, shares, n_jobs)
 
     # 4. Prune further while that helps on those folds.
@@ -93,7 +103,14 @@ def fit(
     ]
     folds = choices[best := best_pruning(choices, sample.log_prior)]
 
-    # 5. Score each fold with its own tables, and calibrate on those scores.
+    # 5. Add tables for word vectors and unlabelled text. Earlier ones have seen none of the folds.
+    if start.n_groups:
+        added, folds = start.added, extended(folds, [start.added] * len(folds))
+    else:
+        by_fold = dict(zip(checks, folds, strict=True))
+        added, folds = add_tables(sources, counts.recipes, sample, by_fold)
+
+    # 6. Score each fold with its own tables, and calibrate on those scores.
     calibrator = Calibrator(folds, np.exp(sample.log_prior), sample.is_optimistic)
     now, later = np.sum([table.growth for table in tables], axis=0)
     calibration = calibrator.fit(discount, start.earlier, later / now if now > 0 else 0)
@@ -104,6 +121,7 @@ def fit(
         start.split_classes,
         calibrator.scores[calibrator.scores.probes.cuts == PASSAGE],
         shares[best],
+        added,
     )
 
 
@@ -135,7 +153,7 @@ def _starting_point(
     return start, replace(sample, class_shares=counts.n_texts / counts.n_texts.sum())
 
 
-def _checking_folds(sample: Sample) -> list[int]:
+def checking_folds(sample: Sample) -> list[int]:
     """Choose folds to calibrate on: as many as it takes to have enough text."""
     is_fair = sample.is_fair
     folds = np.unique(sample.folds[is_fair]).tolist()

@@ -1,6 +1,7 @@
 """The parameters of training, checked and with every "auto" filled in."""
 
 import numbers
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,6 +27,8 @@ _UNLESS_GIVEN: dict[str, Any] = {
     "max_megabytes": "auto",
     "rejection": 0.0,
     "sample_size": SAMPLE_SIZE,
+    "vectors": None,
+    "has_unlabelled": False,
 }
 
 
@@ -38,6 +41,7 @@ class Settings:
     discount: str | tuple[Discount, ...]
     needs_sample: bool
     sample_size: int
+    vectors: str | os.PathLike[str] | None = None
 
     @classmethod
     def of(
@@ -61,15 +65,23 @@ class Settings:
         if not (_is_auto(weights) or isinstance(weights, bool | np.bool_)):
             raise ValueError(f"weights must be 'auto', True or False, got {weights!r}")
         weights = not textbook if _is_auto(weights) else bool(weights)
-        recipes = _with_budgets(recipes, parameters["max_megabytes"], weights and not textbook)
+        vectors = _vectors(parameters["vectors"], is_matrix)
+        n_added = (vectors is not None) + parameters["has_unlabelled"]
+        is_usual = weights and not textbook
+        recipes = _with_budgets(recipes, parameters["max_megabytes"], is_usual, n_added)
         discount = _discount(parameters["discount"], textbook, len(recipes))
+        if n_added and not isinstance(discount, str):
+            raise ValueError(
+                "vectors and unlabelled texts add tables whose discounts must be fitted; "
+                "leave discount as 'auto', and textbook as False"
+            )
         rejection, size = parameters["rejection"], parameters["sample_size"]
         if not (isinstance(rejection, numbers.Real) and 0 <= float(rejection) < 1):
             raise ValueError(f"rejection must be a rate, from 0 up to 1, got {rejection!r}")
         if not (isinstance(size, numbers.Integral) and int(size) > 0):
             raise ValueError(f"sample_size must be a number of characters, got {size!r}")
         needs_sample = weights or isinstance(discount, str) or bool(rejection)
-        return cls(tuple(recipes), weights, discount, needs_sample, int(size))
+        return cls(tuple(recipes), weights, discount, needs_sample, int(size), vectors)
 
 
 def _recipes(tokenizer: Any, textbook: bool, token_lists: bool, is_matrix: bool) -> list[Recipe]:
@@ -97,16 +109,30 @@ def _recipes(tokenizer: Any, textbook: bool, token_lists: bool, is_matrix: bool)
     ]
 
 
-def _with_budgets(recipes: list[Recipe], megabytes: Any, is_usual: bool) -> list[Recipe]:
-    """Share the size of the model among its tables. Conditioned ones can only be exact."""
+def _vectors(vectors: Any, is_matrix: bool) -> str | os.PathLike[str] | None:
+    if vectors is not None and not (isinstance(vectors, str | os.PathLike) and vectors):
+        raise ValueError(f"vectors must be a folder or a Hugging Face name, got {vectors!r:.60}")
+    if vectors and is_matrix:
+        raise ValueError("a count matrix has no words to look up in vectors; pass the texts")
+    return vectors
+
+
+def _with_budgets(
+    recipes: list[Recipe], megabytes: Any, is_usual: bool, n_added: int
+) -> list[Recipe]:
+    """Share the size of the model among its tables. Conditioned ones can only be exact.
+
+    Added tables come on top of the usual size, but within one that was asked for.
+    """
     if megabytes is None or (_is_auto(megabytes) and not is_usual):
         return recipes
-    budget = USUAL_BUDGET
+    budget, n_tables = USUAL_BUDGET, len(recipes)
     if not _is_auto(megabytes):
+        n_tables += n_added
         budget = Budget(1e6 * as_parameter(megabytes, "max_megabytes", 0.02))
         if any(recipe.tokenizer.conditioned for recipe in recipes):
             raise ValueError("conditioned tokens cannot be pruned; leave max_megabytes as 'auto'")
-    share = Budget(*(part / len(recipes) for part in budget))
+    share = Budget(*(part / n_tables for part in budget))
     return [r if r.tokenizer.conditioned else replace(r, budget=share) for r in recipes]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from deciban.arrays import Flags, Floats
-from deciban.model import Model, Typicality
+from deciban.model import Model, NgramTable, Typicality
 from deciban.training.calibration.calibrator import Calibration
 from deciban.training.calibration.discounts import MEMORY, Earlier
 from deciban.training.calibration.scores import Scores
@@ -30,6 +30,8 @@ class Tuning:
     scores: Scores | None = None
     #: How much of what fits a table's budget is kept.
     share: float = 1.0
+    #: The tables of word vectors and unlabelled text, which follow the counted ones.
+    added: tuple[NgramTable, ...] = ()
 
     @property
     def earlier(self) -> Earlier | None:
@@ -67,7 +69,7 @@ class Tuning:
     def model(self, counts: CorpusCounts) -> Model:
         """Compile the counts that were tuned for, or the same with a little more text."""
         each = zip(counts.recipes, counts.tables, self.weights, strict=True)
-        tables = [final_table(*own, counts.unit, self.share) for own in each]
+        tables = [final_table(*own, counts.unit, self.share) for own in each] + [*self.added]
         return self.calibration.onto(Model(counts.labels, tables, None, counts.n_texts))
 
 

@@ -61,17 +61,17 @@ def lines_under(header: list[str]) -> Envelope:
 
 
 class Spellings:
-    """Spells the values of each `Coded` column once, for they are the same in every batch."""
+    """Spells the values of each `Coded` column once, for as long as batches have the same."""
 
     def __init__(self, spell_all: Callable[[Sequence[Any]], Any]) -> None:
         self._spell_all = spell_all
-        self._by_name: dict[str, Any] = {}
+        self._by_name: dict[str, tuple[Sequence[Any], Any]] = {}
 
     def of(self, name: str, column: Coded) -> Any:
         """Return what `spell_all` makes of a column's values."""
-        if name not in self._by_name:
-            self._by_name[name] = self._spell_all(column.values)
-        return self._by_name[name]
+        if name not in self._by_name or self._by_name[name][0] != column.values:
+            self._by_name[name] = column.values, self._spell_all(column.values)
+        return self._by_name[name][1]
 
 
 def as_strings(spell: Callable[[Any], str]) -> Callable[[Fields], list[list[str]]]:

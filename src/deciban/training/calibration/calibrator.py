@@ -100,13 +100,18 @@ class Calibrator:
         return Calibration(tuple(discount), self.fit_boundaries(discount), typicality, noise, none)
 
     def fit_discounts(
-        self, kind: str = "best", earlier: Earlier | None = None, mislabelled: float = 0.0
+        self,
+        kind: str = "best",
+        earlier: Earlier | None = None,
+        mislabelled: float = 0.0,
+        cases: Cases | None = None,
     ) -> tuple[Discount, ...]:
         """Fit a discount of one of `FAMILIES` for each table. "best" tries the first two.
 
         The fraction `mislabelled` of the texts, the most contrary to their labels, is set aside.
+        `cases` are made from `scores`, by default one of each text.
         """
-        cases = self.scores.cases(self.log_prior)
+        cases = cases or self.scores.cases(self.log_prior)
         if mislabelled:
             evidence = self.scores.evidence([USUAL] * len(cases.n))
             deficit = evidence.max(axis=1) - evidence[np.arange(len(evidence)), cases.labels]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from deciban.arrays import Floats
+from deciban.evidence.log_loss import Fit
 from deciban.training.calibration.discounts import USUAL, fit_discounts
 from deciban.training.calibration.scores import Fold, Scores
 
@@ -23,12 +24,13 @@ def best_pruning(choices: Sequence[Sequence[Fold]], log_prior: Floats) -> int:
         now, smaller = choices[place : place + 2]
         if all(one.tables == other.tables for one, other in zip(now, smaller, strict=True)):
             return place
-        before = _log_loss(now, log_prior) if lowest is None else lowest
-        if (lowest := _log_loss(smaller, log_prior)) >= before:
+        before = trial_fit(now, log_prior).loss if lowest is None else lowest
+        if (lowest := trial_fit(smaller, log_prior).loss) >= before:
             return place
     return len(choices) - 1
 
 
-def _log_loss(folds: Sequence[Fold], log_prior: Floats) -> float:
+def trial_fit(folds: Sequence[Fold], log_prior: Floats) -> Fit:
+    """Fit discounts of the usual kind, to compare one choice of tables with another."""
     scores = Scores.of(folds)
-    return fit_discounts(USUAL, scores.cases(log_prior), len(np.unique(scores.probes.groups))).loss
+    return fit_discounts(USUAL, scores.cases(log_prior), len(np.unique(scores.probes.groups)))

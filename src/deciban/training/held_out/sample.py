@@ -107,6 +107,11 @@ class Reservoir:
         """The size of all that has been offered, by label."""
         return dict(self._offered)
 
+    def passages(self) -> list[str]:
+        """Return the distinct passages that are kept, in the corpus's order."""
+        self._trim()
+        return list(dict.fromkeys(r.text for r in sorted(self._records, key=lambda r: r[:3])))
+
     def sample(self, classes: Collection[Any], is_backed: Flags | None = None) -> "Sample":
         """Return what is kept, with each label as its place among `classes`."""
         self._trim()

@@ -1,0 +1,1 @@
+"""Tables that are learned from more than the labels: word vectors, and unlabelled text."""

@@ -1,0 +1,1 @@
+"""Several labels a text, each with odds of its own."""

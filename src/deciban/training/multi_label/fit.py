@@ -1,0 +1,187 @@
+"""The method's steps where a text may have any number of labels."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from deciban.arrays import Flags, Float32s, Floats
+from deciban.model import MultiLabelModel, NgramTable
+from deciban.tables.ngrams.exact import ExactRows
+from deciban.text import Texts
+from deciban.training.added.vectors import VectorTables
+from deciban.training.calibration.calibrator import Calibration, Calibrator
+from deciban.training.calibration.discounts import USUAL
+from deciban.training.calibration.probes import PASSAGE, Probes
+from deciban.training.calibration.scores import Fold
+from deciban.training.counting.spread import Spread
+from deciban.training.counting.vocabulary import Vocabulary
+from deciban.training.dense import Membership, commonest, token_matrix, with_factors, word_recipe
+from deciban.training.examples import Examples
+from deciban.training.finishing import packed_table
+from deciban.training.fit import checking_folds
+from deciban.training.held_out.sample import Sample
+from deciban.training.multi_label.calibration import LabelCalibration, calibrate_labels
+from deciban.training.multi_label.descent import fit_factors
+from deciban.training.multi_label.label_sets import LabelSets
+from deciban.training.recipes import Recipe
+from deciban.training.settings import Settings
+from deciban.training.smoothing.methods import Margins
+
+# Among this many texts, a token that only one has is not worth a row.
+_MANY_TEXTS = 1000
+# A word is several character n-grams, which would together learn it too fast.
+_PACE = {"word": 1.0, "char": 0.5}
+# Bounds on the texts of a fold that are scored, and on those times labels.
+_MOST_SCORED, _CELLS = 20_000, 1 << 21
+
+
+def fit_labels(
+    texts: Texts, sets: LabelSets, groups: Any, sample_weight: Any, settings: Settings
+) -> MultiLabelModel:
+    """Fit a model of several labels a text."""
+    texts = settings.recipes[0].tokenizer.accept(texts)
+    examples = Examples.of(texts, np.zeros(len(texts), int), groups, sample_weight)
+    # 1. Deal the texts into folds, and tokenise them once.
+    sample, marks = _sample(examples, sets)
+    n_labels, weights = len(sets.labels), sample.weights / sample.weights.mean()
+    # The last class is that of every text, against which each label is weighed.
+    of_classes = hstack([marks, np.ones((len(weights), 1))]).multiply(weights[:, None])
+    members = Membership(sample.passages, csr_array(of_classes, dtype=np.float32))
+    learner = _Learner(settings, members, marks, weights)
+    needs_one = bool(np.diff(marks.indptr).all())
+
+    # 2. Fit tables without each checking fold, and calibrate on what they make of it.
+    folds, fold_priors, unscaled = [], [], np.ones(n_labels)
+    for fold in checking_folds(sample) if sample.is_held_out.any() and sample.is_fair.any() else []:
+        rows = np.flatnonzero(sample.is_fair & (sample.folds == fold))
+        rows = rows[:: 1 + len(rows) // min(_MOST_SCORED, _CELLS // n_labels)]
+        tables, log_prior_odds = learner.fit(sample.folds != fold, unscaled)
+        known = rows, sample.labels[rows], sample.groups[rows], weights[rows]
+        probes = Probes(*known, np.full(len(rows), PASSAGE))
+        folds.append(Fold(tables, [sample.passages[row] for row in rows], probes))
+        fold_priors.append(np.tile(log_prior_odds, (len(rows), 1)))
+    cautious = Calibration.cautious(learner.n_tables).discounts
+    fitted = LabelCalibration(cautious, 0 * unscaled, unscaled, unscaled / 2)
+    if folds:
+        calibrator = Calibrator(folds, np.ones(n_labels + 1), sample.is_optimistic)
+        held_out = marks[calibrator.scores.probes.rows].toarray() > 0
+        kind = str(settings.discount)
+        fitted = calibrate_labels(calibrator, kind, held_out, np.vstack(fold_priors), needs_one)
+
+    # 3. Fit the tables of all the texts.
+    tables, log_prior_odds = learner.fit(np.ones(len(weights), bool), fitted.scales, spelled=True)
+    prior_odds = np.exp(log_prior_odds + fitted.shifts)
+    return MultiLabelModel.of(
+        sets.labels, tables, fitted.discounts, prior_odds, fitted.thresholds, needs_one
+    )
+
+
+def settings_for_labels(
+    parameters: Mapping[str, Any], token_lists: bool = False, is_matrix: bool = False
+) -> Settings:
+    """Read some parameters of a `TextClassifier`, and refuse those that need one label a text."""
+    settings = Settings.of(parameters, token_lists, is_matrix)
+    unsuited = {
+        "textbook or weights=False": not settings.weights or parameters.get("textbook"),
+        "a discount that is not fitted": not isinstance(settings.discount, str),
+        "conditioned tokens": any(recipe.tokenizer.conditioned for recipe in settings.recipes),
+        "thinning": any(recipe.thinning > 1 for recipe in settings.recipes),
+        "unlabelled texts": parameters.get("has_unlabelled"),
+        "rejection": parameters.get("rejection"),
+        "a prior": parameters.get("prior") is not None,
+        "costs": parameters.get("costs") is not None,
+    }
+    for name in filter(unsuited.get, unsuited):
+        raise ValueError(f"{name} cannot be used with several labels a text")
+    return settings
+
+
+def _sample(examples: Examples, sets: LabelSets) -> tuple[Sample, csr_array]:
+    """Return the texts that count, dealt into folds by their rarest labels, and their marks."""
+    texts = list(examples.texts)
+    if sets.marks.shape[0] != len(texts):
+        raise ValueError(
+            f"y must have a row for each of {len(texts)} texts, got {sets.marks.shape[0]}"
+        )
+    rows = np.flatnonzero([bool(text.strip()) for text in texts] & (examples.weights > 0))
+    marks, n_labels = sets.marks[rows], len(sets.labels)
+    if not marks.nnz:
+        raise ValueError("fitting needs a text that has a label, some words and a weight above 0")
+    strata, by_label = np.full(len(rows), n_labels), marks.tocsc()
+    for label in np.argsort(-np.diff(by_label.indptr), kind="stable"):
+        strata[by_label.indices[slice(*by_label.indptr[label : label + 2])]] = label
+    numbers: dict[Any, int] = {}
+    first_group: dict[str, int] = {}  # copies of a text stay together
+    groups = [
+        first_group.setdefault(
+            texts[row], numbers.setdefault((row,) if g is None else g, len(numbers))
+        )
+        for row, g in zip(rows.tolist(), examples.groups[rows], strict=True)
+    ]
+    known = strata, np.unique(groups, return_inverse=True)[1], examples.weights[rows]
+    return Sample.of([(texts[row],) for row in rows], rows, *known, n_labels + 1), marks
+
+
+class _Tokens:
+    """One table's tokens in every text."""
+
+    def __init__(self, recipe: Recipe, members: Membership) -> None:
+        self.recipe, self._members, self._vocabulary = recipe, members, Vocabulary(recipe.tokenizer)
+        matrix = token_matrix(members.texts, self._vocabulary, recipe)
+        self._least = max(recipe.least_total(1), 2 * (len(members.texts) >= _MANY_TEXTS))
+        ids = commonest(matrix.sum(axis=0), self._least, members.weights.shape[1])
+        self._ids = ids[: recipe.max_tokens]
+        self.matrix = matrix[:, self._ids]
+
+    def known(self, is_counted: Flags) -> Flags:
+        """Mark the tokens that some texts have often enough."""
+        return is_counted.astype(np.float32) @ self.matrix >= self._least
+
+    def table(self, is_counted: Flags, factors: Float32s, spelled: bool) -> NgramTable:
+        """Return the table of some texts' counts, given the fitted factors of the known tokens."""
+        is_known, recipe = self.known(is_counted), self.recipe
+        counts = self._members.counts(self.matrix, is_counted)[is_known].astype(float)
+        counts.sort_indices()
+        totals, ids = counts[:, -1].toarray(), self._ids[is_known]
+        terms = recipe.smoother.independent(Margins.of(counts)).rows(counts)
+        naive = ExactRows(self._vocabulary.keys[ids], counts.indptr, counts.indices, *terms)
+        spread = Spread(np.bincount(self.matrix.indices, minlength=len(is_known))[is_known])
+        recipe = recipe if spelled else replace(recipe, keep_spellings=False)
+        is_private = spread.is_unsaved(len(ids), recipe.keep_spellings)
+        rows = with_factors(naive, factors)
+        return packed_table(recipe, rows, totals, self._vocabulary, ids, is_private)
+
+
+class _Learner:
+    """Fits all the tables to any part of the texts."""
+
+    def __init__(
+        self, settings: Settings, members: Membership, marks: csr_array, weights: Floats
+    ) -> None:
+        self._tokens = [_Tokens(recipe, members) for recipe in settings.recipes]
+        self._marks, self._weights, self._vectors = marks, weights, None
+        if settings.vectors:
+            self._vectors = VectorTables(settings.vectors, word_recipe(settings.recipes), members)
+        self.n_tables = len(self._tokens) + bool(self._vectors)
+
+    def fit(
+        self, is_counted: Flags, scales: Floats, spelled: bool = False
+    ) -> tuple[list[NgramTable], Floats]:
+        """Return the tables, with each label's factors scaled, and the log prior odds."""
+        parts = [own.matrix[is_counted][:, own.known(is_counted)] for own in self._tokens]
+        widths = [part.shape[1] for part in parts]
+        pace = np.repeat([_PACE[own.recipe.tokenizer.unit] for own in self._tokens], widths)
+        known = self._marks[is_counted], self._weights[is_counted], pace.astype(np.float32)
+        factors, log_prior_odds = fit_factors(hstack(parts, "csr"), *known)
+        tables, scales = [], np.append(scales, 1).astype(np.float32)
+        by_table = np.split(np.pad(factors, ((0, 0), (0, 1))), np.cumsum(widths)[:-1])
+        for own, part, its in zip(self._tokens, parts, by_table, strict=True):
+            # The calibrator starts from the usual discount, shared among the tables.
+            usual = float(USUAL(max(part.sum() / part.shape[0], 1))) / self.n_tables
+            tables.append(own.table(is_counted, its * (scales / usual), spelled))
+        if self._vectors:
+            tables.append(self._vectors.table(is_counted, scales))
+        return tables, log_prior_odds
