@@ -130,7 +130,8 @@ class MultiLabelModel(Model):
         while absence in labels:
             absence += "."
         candidates = np.isin(np.arange(len(labels)), [column, len(labels) - 1])
-        return replace(self._with_absence, labels=[*labels[:-1], absence], candidates=candidates)
+        labels[-1] = absence
+        return replace(self._with_absence, labels=labels, candidates=candidates)
 
     def explain(self, text: str, label: Any = None, against: Any = None) -> "Explanation":
         """Take a text apart into Bayes factors for one label, by default the likeliest."""
@@ -178,7 +179,8 @@ class MultiLabelModel(Model):
     @cached_property
     def _with_absence(self) -> Model:
         plain = {field.name: getattr(self, field.name) for field in fields(Model)}
-        return Model(**plain | {"candidates": np.append(self.candidates[:-1], True)})
+        plain["candidates"] = np.append(self.candidates[:-1], True)
+        return Model(**plain)
 
     def _pair(self, label: Any, against: Any) -> Model:
         if against is not None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -64,7 +65,7 @@ class Embeddings:
     def of(self, words: Sequence[str]) -> Float32s:
         """Return each word's vector, which is zero if none of its pieces is known."""
         plain = [word.encode("utf-8", "replace").decode() for word in words]
-        options = {"add_special_tokens": False, "padding": None, "truncation": None}
+        options: Any = {"add_special_tokens": False, "padding": None, "truncation": None}
         ids = [each.ids for each in self._tokenizer.encode_batch(plain, **options)]
         lengths = np.fromiter(map(len, ids), np.int64)
         # A word in many pieces would otherwise outweigh the others.

@@ -58,11 +58,12 @@ def add_tables(
         added.append(vectors.table(everyone))
     texts = sources.unlabelled[:: 1 + len(sources.unlabelled) * sample.n_classes // _CELLS]
     if now and texts and (unlabelled := UnlabelledTables(texts, recipe, members)):
-        before, evidence, tables = trial_fit(now, sample.log_prior), np.float32(0), []
+        before, tables = trial_fit(now, sample.log_prior), []
+        evidence = np.zeros((len(texts), sample.n_classes), np.float32)
         for fold, is_counted in zip(now, outside, strict=True):
             own = _evidence(fold.tables, before.discounts, texts)
             tables.append([unlabelled.table(is_counted, own)])
-            evidence = evidence + own / len(now)
+            evidence += own
         later = extended(now, tables)
         if trial_fit(later, sample.log_prior).loss < before.loss - _LEAST_GAIN:
             now = later

@@ -69,7 +69,8 @@ def fit_factors(
     random = np.random.default_rng(0)
     for epoch in range(min(max(_EPOCHS, _LEAST_STEPS // len(n)), _MOST_EPOCHS)):
         _learn(problem, random.permutation(len(n)), len(n), _PRIOR_RATE / (1 + epoch**2))
-    return factors / np.float32(math.sqrt(usual)), log_prior_odds
+    factors /= math.sqrt(usual)
+    return factors, log_prior_odds
 
 
 def _rates(present: Float32s, totals: Float32s, shares: Float32s) -> Float32s:

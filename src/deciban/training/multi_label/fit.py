@@ -176,12 +176,12 @@ class _Learner:
         pace = np.repeat([_PACE[own.recipe.tokenizer.unit] for own in self._tokens], widths)
         known = self._marks[is_counted], self._weights[is_counted], pace.astype(np.float32)
         factors, log_prior_odds = fit_factors(hstack(parts, "csr"), *known)
-        tables, scales = [], np.append(scales, 1).astype(np.float32)
+        tables, scales = [], np.append(scales, 1)
         by_table = np.split(np.pad(factors, ((0, 0), (0, 1))), np.cumsum(widths)[:-1])
         for own, part, its in zip(self._tokens, parts, by_table, strict=True):
             # The calibrator starts from the usual discount, shared among the tables.
             usual = float(USUAL(max(part.sum() / part.shape[0], 1))) / self.n_tables
-            tables.append(own.table(is_counted, its * (scales / usual), spelled))
+            tables.append(own.table(is_counted, its * (scales / usual).astype(np.float32), spelled))
         if self._vectors:
             tables.append(self._vectors.table(is_counted, scales))
         return tables, log_prior_odds

@@ -83,7 +83,8 @@ def listed(y: Any) -> Any:
 
 def has_several(y: Any) -> bool:
     """Tell several labels a text from one. As in scikit-learn, a single column is one."""
-    if len(shape := getattr(y, "shape", ())) == 2:
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) == 2:
         return bool(shape[1] > 1)
     if not (len(shape) == 1 or isinstance(y, list | tuple)) or not len(y):
         return False
