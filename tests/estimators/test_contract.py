@@ -41,6 +41,9 @@ class OnNumbers(TextClassifier):
             as_texts(self, X, not hasattr(self, "classes_")), y, *arguments, **options
         )
 
+    def _fit_labels(self, X, *arguments):
+        return super()._fit_labels(as_texts(self, X, True), *arguments)
+
     def _read(self, X):
         is_ready = isinstance(X, Texts) or not hasattr(self, "classes_")
         return super()._read(X if is_ready else as_texts(self, X, False))

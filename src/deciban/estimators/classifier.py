@@ -285,7 +285,7 @@ class TextClassifier(ModelBacked):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = self.textbook is not True
         return tags
 
     def _start(self, digest: Digest) -> None:
