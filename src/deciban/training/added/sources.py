@@ -12,11 +12,11 @@ from deciban.model import NgramTable
 from deciban.tables.table import Table, tally_texts, total_evidence
 from deciban.training.added.unlabelled import UnlabelledTables
 from deciban.training.added.vectors import VectorTables
+from deciban.training.calibration.pruning import trial_fit
 from deciban.training.calibration.scores import Fold
 from deciban.training.counting.passages import as_texts
 from deciban.training.dense import Membership, word_recipe
 from deciban.training.held_out.sample import Sample
-from deciban.training.pruning.shares import trial_fit
 from deciban.training.recipes import Recipe
 
 # Bounds on unlabelled texts times classes: in all, and tallied at once.
