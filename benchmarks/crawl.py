@@ -1,4 +1,4 @@
-"""Time splitting a gzipped WET file by language, beside the same script on warcio and eldc.
+"""Time splitting a gzipped WET file by language, beside the same script on warcio and a peer.
 
     python benchmarks/crawl.py DATA
 
@@ -20,31 +20,44 @@ from timing import race_commands
 from xopen import xopen
 
 PEER_SCRIPT = """
-import json, os, sys, eldc
+import json, os, sys
 from warcio import ArchiveIterator
 from xopen import xopen
-source, template = sys.argv[1:]
+source, template, peer = sys.argv[1:]
 level = 6 if template.endswith(".gz") else 3
 os.makedirs(os.path.dirname(template))
-eldc.init()
-eldc.set_scores(1)
+if peer == "eldc":
+    import eldc
+    eldc.init()
+    eldc.set_scores(1)
+    def detect(text):
+        found = eldc.detect_details(text)
+        return found.language, found.scores.get(found.language, 0.0)
+else:
+    import pycld2
+    def detect(text):
+        try:
+            return pycld2.detect(text, isPlainText=True)[2][0][1:3]
+        except pycld2.error:  # It refuses control characters.
+            return "un", 0
 files = {}
 with open(source, "rb") as stream:
     for record in ArchiveIterator(stream):
         if record.rec_type != "conversion":
             continue
         text, field = record.content_stream().read().decode(), record.rec_headers.get_header
-        found = eldc.detect_details(text)
-        label = found.language
+        label, score = detect(text)
         if label not in files:
             files[label] = xopen(template.format(label=label), "wb", level, threads=0)
         row = {"url": field("WARC-Target-URI"), "date": field("WARC-Date"),
                "record_id": field("WARC-Record-ID"), "text": text, "label": label,
-               "score": found.scores.get(label, 0.0)}
+               "score": score}
         files[label].write((json.dumps(row, ensure_ascii=False) + "\\n").encode())
 for file in files.values():
     file.close()
 """
+# eldc is the fastest peer, and reads only the start of a text. pycld2 is the fastest that reads on.
+PEERS = "eldc", "pycld2"
 # Roughly the web's shares, in pages per hundred. The other languages share the rest equally.
 SHARES = {"en": 44, "ru": 6, "de": 5, "ja": 5, "zh": 5, "es": 4, "fr": 4, "it": 2, "pt": 2}
 
@@ -97,7 +110,7 @@ def main() -> None:
         source, folder = Path(name, "crawl.wet.gz"), Path(name, "by")
         size = write_crawl(args.data, source, args.pages, args.mean_bytes)
         print(f"{args.pages:,} pages, {size / 1e6:.0f} MB of text\n")
-        print("| Output | deciban, CPU seconds | warcio and eldc | Ratio |\n|---|---|---|---|")
+        print(f"| Output | deciban | {' | '.join(PEERS)} |\n|---|---|---|---|")
 
         def check_and_clear() -> None:
             if (rows := count_rows(folder)) != args.pages:
@@ -108,10 +121,14 @@ def main() -> None:
             template = f"{folder}/{{label}}.{suffix}"
             commands = {
                 "deciban": [sys.executable, "-m", "deciban", "detect", source, "-o", template],
-                "peer": [sys.executable, "-c", PEER_SCRIPT, source, template],
+                **{
+                    peer: [sys.executable, "-c", PEER_SCRIPT, source, template, peer]
+                    for peer in PEERS
+                },
             }
-            own, peer = race_commands(commands, args.rounds, check_and_clear).values()
-            print(f"| `.{suffix}` | {own:.2f} | {peer:.2f} | {peer / own:.2f} |", flush=True)
+            own, *peers = race_commands(commands, args.rounds, check_and_clear).values()
+            cells = " | ".join(f"{peer:.2f} ({peer / own:.1f}x)" for peer in peers)
+            print(f"| `.{suffix}` | {own:.2f} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

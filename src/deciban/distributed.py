@@ -21,7 +21,7 @@ from deciban.answers import Coded
 from deciban.estimators.classifier import TextClassifier
 from deciban.model import Model, load
 from deciban.model.multi_label import one_label
-from deciban.scoring.columns import columns_of
+from deciban.scoring.verdict import columns_of
 from deciban.tables.ngrams.table import Repeats
 from deciban.text import Tokenizer
 from deciban.training.counting.counts import MAX_TOKENS, Counts

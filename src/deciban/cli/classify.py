@@ -22,7 +22,7 @@ from deciban.files.paths import STDIN, name_of, typed
 from deciban.files.reading.decoding import Reading
 from deciban.files.split import is_template
 from deciban.model import LabelVerdicts, Model
-from deciban.scoring.columns import columns_of
+from deciban.scoring.verdict import columns_of
 from deciban.text import Texts
 
 _T = TypeVar("_T")

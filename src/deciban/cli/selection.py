@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from deciban.answers import Answers, rows_by_value
+from deciban.answers import Answers
 from deciban.choices import label_named
 from deciban.cli import options
 from deciban.cli.console import note
@@ -75,14 +75,17 @@ class Selection:
         """Yield each batch without the rows that are dropped."""
         for batch, answers in rows:
             is_kept = np.asarray(answers.answer["probability"]) >= self._least
-            groups = list(rows_by_value(answers.labels))
             sizes = batch.text_bytes()
-            for label, places in groups:
-                is_kept[places] &= label in self.labels
-                kept = places[is_kept[places]]
-                self._rows[label] += len(kept)
-                self._bytes[label] += int(sizes[kept].sum())
-                self._dropped[label] += len(places) - len(kept)
+            codes, places = np.unique(answers.labels.codes, return_inverse=True)
+            labels = [answers.labels.values[code] for code in codes.tolist()]
+            is_kept &= np.array([label in self.labels for label in labels], bool)[places]
+            for counter, each in (
+                (self._rows, is_kept),
+                (self._bytes, sizes * is_kept),
+                (self._dropped, ~is_kept),
+            ):
+                for label, count in zip(labels, np.bincount(places, each).tolist(), strict=True):
+                    counter[label] += int(count)
             kept = np.flatnonzero(is_kept)
             yield (batch, answers) if is_kept.all() else (batch.take(kept), answers.take(kept))
 

@@ -15,14 +15,12 @@ class ArrowColumns(dict[str, Any]):
         self.schema = schema
 
 
-def import_arrow() -> Any:
-    """Import PyArrow, which only Parquet and Feather files need."""
+def import_arrow(purpose: str = "Parquet and Feather need") -> Any:
+    """Import PyArrow, which is optional."""
     try:
         import pyarrow.parquet
     except ImportError:
-        raise ImportError(
-            "Parquet and Feather need PyArrow: install deciban's 'frames' extra"
-        ) from None
+        raise ImportError(f"{purpose} PyArrow: install deciban's 'frames' extra") from None
     return pyarrow
 
 

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.answers import Answers, Coded, Fields
 from deciban.arrays import Bytes, Flags, Floats, Int32s
+from deciban.files.arrow import import_arrow
 
 #: The label of a text that belongs to none of the classes. It is BCP 47's "undetermined".
 UNDETERMINED = "und"
@@ -118,6 +120,8 @@ class Verdict(NamedTuple):
 class Verdicts:
     """The answers for many texts, as columns. Indexing or iterating gives each `Verdict`.
 
+    It is also an Arrow stream of the command line's columns, as in ``polars.DataFrame(verdicts)``.
+
     Attributes
     ----------
     classes : ndarray of shape (n_classes,)
@@ -181,6 +185,18 @@ class Verdicts:
         labels = [repr(self[row].label) for row in range(min(len(self), 5))]
         return f"<{len(self)} Verdicts: {', '.join(labels + ['...'] * (len(self) > 5))}>"
 
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        arrow = import_arrow("Handing verdicts to a data frame needs")
+        table = {}
+        for name, column in columns_of(self).flat().items():
+            if isinstance(column, Coded):
+                values, kind = column.values, arrow.string()
+                if name.endswith("label") and not isinstance(values[0], str):
+                    values, kind = [*values[:-1], None], None  # A column of numbers has no "und".
+                column = arrow.array(values, kind).take(column.codes % len(values))
+            table[name] = column
+        return arrow.table(table).__arrow_c_stream__(requested_schema)
+
     def __len__(self) -> int:
         return len(self.reason_index)
 
@@ -207,6 +223,35 @@ class Verdicts:
         )
         languages = [self.languages[own] if own >= 0 else None for own in self.index[rows].tolist()]
         return map(Verdict, *fields, languages)
+
+
+def columns_of(verdicts: Verdicts) -> Answers:
+    """Lay verdicts out. Which columns there are depends on the model, and never on the texts."""
+    # Index -1, which stands for no answer, picks the last value.
+    labels = [*verdicts.classes.tolist(), UNDETERMINED]
+    answer: Fields = {
+        "label": Coded(verdicts.index, labels),
+        "probability": verdicts.probability,
+        "naive_probability": verdicts.naive_probability,
+        "typicality": verdicts.typicality,
+    }
+    top: list[Fields] = [
+        {
+            "label": Coded(verdicts.top_index[:, rank], labels),
+            "probability": verdicts.top_probability[:, rank],
+            "naive_probability": verdicts.top_naive_probability[:, rank],
+        }
+        for rank in range(verdicts.top_index.shape[1] * verdicts.ranked)
+    ]
+    details: Fields = {}
+    if verdicts.may_reject:
+        details["none_probability"] = verdicts.none_probability
+        details["reason"] = Coded(verdicts.reason_index, REASONS)
+    if languages := list(filter(None, verdicts.languages)):
+        answer["share"] = verdicts.share
+        for name, facts in zip(LANGUAGE_COLUMNS, zip(*languages, strict=True), strict=True):
+            details[name] = Coded(verdicts.index, (*facts, None))
+    return Answers(answer, top, details)
 
 
 def labels_at(classes: NDArray[Any], index: Int32s) -> NDArray[Any]:

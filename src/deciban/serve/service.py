@@ -13,8 +13,7 @@ from deciban.explain.comparison import compare
 from deciban.explain.explanation import Explanation
 from deciban.model import Model, Verdict
 from deciban.report.summary import with_strongest
-from deciban.scoring.columns import columns_of
-from deciban.scoring.verdict import LANGUAGE_COLUMNS, Language
+from deciban.scoring.verdict import LANGUAGE_COLUMNS, Language, columns_of
 from deciban.serve.exchange import TooLargeError
 from deciban.serve.requests import (
     ClassifyRequest,

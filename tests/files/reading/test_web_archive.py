@@ -83,10 +83,12 @@ def test_pages_are_decoded_as_a_browser_would_and_the_rest_is_counted(texts):
         response(b"gone", html, status="404 Not Found"),
         response(bytes(3_000_000), "Content-Type: video/mp4"),
         record(b"notes", "resource"),
+        record(b"lost", "rezource"),
     ]
     found = texts(b"".join(archive), "a.warc", notes=notes, max_mb=1)
     assert found == ["çà", meta, "été", "notes"]
     assert "2 record(s) hold no page" in notes[0]
+    assert "1 record(s) are of a type" in notes[1]
 
 
 def flipped(member):

@@ -70,28 +70,30 @@ class _Pages:
             raise ValueError(f"{place}: damaged or cut short ({found.cause})")
         try:
             record = self._parse(found.data)
-            text = self._text(record, found.size, place)
+            field = record.headers.get
+            text = self._text(record, field, found.size, place)
         except OSError as error:
             raise ValueError(f"{place}: damaged or cut short ({error})") from None
         if text is None:
             return None
-        field = record.headers.get
         # WARC 1.0's grammar put addresses in angle brackets, which wget still writes.
         url = (url := field("WARC-Target-URI")) and url.removeprefix("<").removesuffix(">")
         return url, field("WARC-Date"), field("WARC-Record-ID"), text
 
-    def _text(self, record: Any, size: int, place: str) -> str | None:
+    def _text(self, record: Any, field: Any, size: int, place: str) -> str | None:
         kind, kinds = record.record_type, self._kinds
         if kind not in (kinds.conversion, kinds.response, kinds.resource):
+            if kind in (kinds.unknown, kinds.no_type, kinds.continuation):
+                self.remarks["record(s) are of a type that cannot be read"] += 1
             return None
-        declared, is_success = record.headers.get("Content-Type", ""), True
+        declared, is_success = field("Content-Type", ""), True
         if record.is_http:
             record.parse_http(auto_decode="all", quirks_mode=True)
             declared = record.http_headers.get("Content-Type", "")
             is_success = 200 <= (record.http_headers.status_code or 0) < 300
-        media = declared or record.headers.get("WARC-Identified-Payload-Type", "text/plain")
+        media = declared or field("WARC-Identified-Payload-Type", "text/plain")
         # wget files its own logs as resources.
-        if kind == kinds.resource and "metadata://" in record.headers.get("WARC-Target-URI", ""):
+        if kind == kinds.resource and "metadata://" in field("WARC-Target-URI", ""):
             return None
         if not (is_success and media.lstrip().lower().startswith(_TEXTUAL)):
             self.remarks["record(s) hold no page, but an image, a redirect or the like"] += 1

@@ -38,24 +38,27 @@ class Writing(NamedTuple):
         return by_label(self.files, envelope) if self.files else to_stream(self.stream, envelope)
 
 
+def as_utf8(text: str) -> bytes:
+    r"""Encode output. A lone surrogate comes out as \udXXX, which in JSON means exactly that."""
+    return text.encode("utf-8", "backslashreplace")
+
+
 def send(stream: Any, piece: str | bytes) -> None:
     """Write at once, so that whatever reads a pipe is not kept waiting."""
-    if isinstance(piece, str):
-        # A lone surrogate comes out as \udXXX, which in JSON means exactly that.
-        shown = defused(piece) if stream.isatty() else piece
-        piece = shown.encode("utf-8", "backslashreplace")
-    stream.write(piece)
+    if stream.isatty():
+        piece = defused(piece if isinstance(piece, str) else piece.decode())
+    stream.write(as_utf8(piece) if isinstance(piece, str) else piece)
     if stream is sys.stdout.buffer or isinstance(stream, io.BufferedWriter):  # no compressor
         stream.flush()
 
 
-def lines_under(header: list[str]) -> Envelope:
+def lines_under(header: list[bytes]) -> Envelope:
     """Return the envelope of a format of lines. The header is read when a file is begun."""
 
     @contextmanager
     def envelope(stream: Any) -> Iterator[Put]:
-        send(stream, "".join(header))
-        yield lambda lines: send(stream, "".join(lines))
+        send(stream, b"".join(header))
+        yield lambda lines: send(stream, b"".join(lines))
 
     return envelope
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from deciban.files.batch import cells
 from deciban.files.json_text import as_string, to_json
-from deciban.files.writing.answers import Rows, Writing, as_strings, lines_under, tabular
+from deciban.files.writing.answers import Rows, Writing, as_strings, as_utf8, lines_under, tabular
 
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠].", re.DOTALL)
 _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)?%? *")
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r" *[+-]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([eE][+-]?[0-9]+)
 def write_delimited(separator: str, rows: Rows, writing: Writing) -> None:
     """Write a header, and then the rows."""
     spelled = as_strings(spreadsheet_safe)
-    header: list[str] = []
+    header: list[bytes] = []
     with writing.opened(lines_under(header)) as deliver:
         for batch, answers, added in tabular(rows, writing):
             names = [*batch.columns, *(added[name] for name in answers.flat())]
@@ -29,11 +29,11 @@ def write_delimited(separator: str, rows: Rows, writing: Writing) -> None:
             deliver(_lines(zip(*columns, strict=True), separator), answers.labels)
 
 
-def _lines(rows: Iterable[Iterable[str]], separator: str) -> list[str]:
+def _lines(rows: Iterable[Iterable[str]], separator: str) -> list[bytes]:
     lines: list[str] = []
     # Ending rows with both characters makes the module quote cells that hold either.
     csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
-    return [line[:-2] + "\n" for line in lines]
+    return [as_utf8(line[:-2] + "\n") for line in lines]
 
 
 def spreadsheet_safe(value: Any) -> str:

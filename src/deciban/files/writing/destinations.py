@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from deciban.answers import Coded, rows_by_value
 from deciban.files.batch import taken
 
-#: Takes some rows: a list of their strings, or an Arrow table.
+#: Takes some rows: a list of their bytes, or an Arrow table.
 Put = Callable[[Any], object]
 #: Begins a file of some format on a stream, takes its rows, and ends it.
 Envelope = Callable[[Any], AbstractContextManager[Put]]

@@ -1,15 +1,22 @@
 """Rows with their answers, as JSON Lines or as one JSON array."""
 
-import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, repeat
 from typing import Any
 
 from deciban.answers import Coded
 from deciban.files.batch import cells
 from deciban.files.json_text import standard, to_json
-from deciban.files.writing.answers import Rows, Writing, as_strings, lines_under, named, send
+from deciban.files.writing.answers import (
+    Rows,
+    Writing,
+    as_strings,
+    as_utf8,
+    lines_under,
+    named,
+    send,
+)
 from deciban.files.writing.destinations import Envelope, Put
 
 
@@ -25,11 +32,11 @@ def write_json_array(rows: Rows, writing: Writing) -> None:
 
 @contextmanager
 def _array(stream: Any) -> Iterator[Put]:
-    separators = chain(["\n"], repeat(",\n"))
+    separators = chain([b"\n"], repeat(b",\n"))
 
-    def put(objects: list[str]) -> None:
+    def put(objects: list[bytes]) -> None:
         if objects:
-            send(stream, next(separators) + ",\n".join(objects))
+            send(stream, next(separators) + b",\n".join(objects))
 
     send(stream, "[")
     yield put
@@ -42,29 +49,36 @@ def _write(rows: Rows, writing: Writing, envelope: Envelope, end: str) -> None:
             deliver(objects, labels)
 
 
-def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[tuple[list[str], Coded]]:
+def _objects(rows: Rows, writing: Writing, end: str) -> Iterator[tuple[list[bytes], Coded]]:
     spelled = as_strings(to_json)
 
     def members(names: Iterable[str]) -> str:
         return ", ".join(to_json(name).replace("%", "%%") + ": %s" for name in names)
 
     for batch, answers, added in named(rows, writing):
-        if batch.records:
-            insides = (standard(record)[1:-1] for record in batch.records)
-            columns = [[inside + ", " if inside.strip() else "" for inside in insides]]
-            template = "{%s"
-        else:
-            columns = list(map(_json_cells, batch.columns.values()))
-            template = "{" + members(batch.columns) + ", "
-        template += members(added[name] for name in answers.answer)
+        template = members(added[name] for name in answers.answer)
         if answers.top:
             top = ", ".join("{" + members(rank) + "}" for rank in answers.top)
             template += ", " + members([added["top"]])[:-2] + f"[{top}]"
         template += "".join(", " + members([added[name]]) for name in answers.details)
-        columns += spelled(answers.flat())
-        yield list(map((template + "}" + end).__mod__, zip(*columns, strict=True))), answers.labels
+        endings = map((template + "}" + end).__mod__, zip(*spelled(answers.flat()), strict=True))
+        if batch.records:
+            insides = (standard(record)[1:-1] for record in batch.records)
+            starts = ("{" + inside + ", " if inside.strip() else "{" for inside in insides)
+            yield list(map(as_utf8, map(str.__add__, starts, endings))), answers.labels
+        else:
+            columns = zip(
+                *map(_json_cells, batch.columns.values()), map(as_utf8, endings), strict=True
+            )
+            whole = as_utf8("{" + members(batch.columns) + ", %s")
+            yield list(map(whole.__mod__, columns)), answers.labels
 
 
-def _json_cells(column: Any) -> list[str]:
-    quoted = json.encoder.encode_basestring
-    return [quoted(cell) if type(cell) is str else to_json(cell) for cell in cells(column)]
+def _json_cells(column: Any) -> list[bytes]:
+    import msgspec.json  # which quotes long strings several times as fast as Python does
+
+    values = cells(column)
+    if set(map(type, values)) == {str}:
+        with suppress(UnicodeError):  # a lone surrogate
+            return list(map(msgspec.json.encode, values))
+    return [as_utf8(to_json(value)) for value in values]

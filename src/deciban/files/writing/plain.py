@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from deciban.answers import Coded, Fields
 from deciban.escaping import printable
 from deciban.files.batch import Batch
-from deciban.files.writing.answers import Rows, Spellings, Writing, lines_under, send
+from deciban.files.writing.answers import Rows, Spellings, Writing, as_utf8, lines_under, send
 from deciban.files.writing.delimited import spreadsheet_safe
 
 _STEPS = 10_000
@@ -26,7 +26,8 @@ def write_text(rows: Rows, writing: Writing) -> None:
         return
     with writing.opened(lines_under([])) as deliver:
         for batch, answers in rows:
-            deliver([_LINE_BREAK.sub(" ", text) + "\n" for text in batch.texts()], answers.labels)
+            lines = [as_utf8(_LINE_BREAK.sub(" ", text) + "\n") for text in batch.texts()]
+            deliver(lines, answers.labels)
 
 
 def _tables(rows: Rows, writing: Writing) -> Iterator[str | bytes]:
