@@ -144,7 +144,8 @@ def test_a_failure_leaves_nothing_and_damage_can_be_skipped(run, monkeypatch):
     arguments = "in.jsonl", "bad.jsonl", "-o", "by/{label}/a.jsonl"
     assert "--skip-damaged" in run(*arguments, status=1).err
     assert files() == ["bad.jsonl", "in.jsonl"]
-    assert "skipped 1 damaged record" in run(*arguments, "--skip-damaged").err
+    for prior in ("uniform", "auto"):  # which reads twice
+        assert "skipped 1 damaged" in run(*arguments, "--skip-damaged", "--prior", prior).err
     assert "left from an earlier run" in run("cash", "-o", "by/{label}/a.jsonl").err
 
 

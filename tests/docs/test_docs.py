@@ -19,9 +19,21 @@ by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relat
 def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
+    run_examples(page, BLOCKS.findall(page.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize("package", ["duckdb", "datasets", "spacy"])
+def test_recipes_for_large_libraries_run_where_those_are_installed(package):
+    pytest.importorskip(package)
+    text = (page := ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    (recipe,) = re.findall(rf'title="needs {package}"\n(.*?)```', text, re.DOTALL)
+    run_examples(page, [BLOCKS.findall(text)[0], recipe])
+
+
+def run_examples(page, blocks):
     names = {"__name__": "example"}
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-    for block in BLOCKS.findall(page.read_text(encoding="utf-8")):
+    for block in blocks:
         if ">>>" not in block:
             exec(compile(block, page, "exec"), names)
             continue

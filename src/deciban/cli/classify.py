@@ -19,7 +19,7 @@ from deciban.files.batch import Batch, Block
 from deciban.files.formats import WRITERS, format_named, format_of, read
 from deciban.files.output import check_output
 from deciban.files.paths import STDIN, name_of, typed
-from deciban.files.reading.decoding import Reading
+from deciban.files.reading.decoding import Damage, Reading
 from deciban.files.split import is_template
 from deciban.model import LabelVerdicts, Model
 from deciban.scoring.verdict import columns_of
@@ -65,7 +65,8 @@ def run(args: argparse.Namespace) -> None:
         batches = _batches(texts, files, reading)
         if args.prior == options.AUTO:
             if all(file != STDIN and file.is_file() for file in files):
-                first, batches = batches, _batches(texts, files, replace(reading, note=_ignore))
+                again = replace(reading, note=_ignore, damage=Damage())
+                first, batches = batches, _batches(texts, files, again)
             else:
                 first, batches = read_twice(batches, stack.enter_context(tempfile.TemporaryFile()))
             model = adapted(model, map(_texts_of, first), args.jobs, shown=not (texts or is_typed))
