@@ -271,7 +271,7 @@ def batch_prior(model: deciban.Model, data: Path, peers: Sequence[str]) -> None:
         test_set, chance, figures = read_set(data, name), random.Random(0), []
         by_tag = {tag: test_set.among([tag]).texts for tag in sorted(set(test_set.tags.tolist()))}
         for _ in range(BATCHES):
-            tags = chance.sample(list(by_tag), 5)
+            tags = chance.sample([tag for tag, texts in by_tag.items() if len(texts) >= 100], 5)
             texts = [text for tag in tags for text in chance.sample(by_tag[tag], 100)]
             truth = np.repeat(list(map(plain_tag, tags)), 100)
             batch, adapted = TestSet(texts, truth, truth), model.adapt_prior(texts)

@@ -26,6 +26,8 @@ def with_mild_weights(model):
         length=50.0,
         atypicality=0.1,
         outsider_slope=0.05,
+        sureness=0.3 * (not model.of_languages),
+        prominence=0.2 * (not model.of_languages),
     )
     return replace(model, none=mild, typicality=Typicality(*np.ones((3, width))))
 

@@ -16,6 +16,7 @@ import numpy as np
 from deciban.arrays import Floats
 from deciban.evidence import normalize_log
 from deciban.scoring.none_odds import FEATURES, features_of, length_scale
+from deciban.scoring.posterior import LEAST_DOUBT
 from deciban.scoring.scorer import Scorer
 from deciban.tables.table import WEIGHT, WEIGHTED, N, Tally, total_evidence
 from deciban.text import Tokens
@@ -37,14 +38,18 @@ class NoneEvidence:
     def __init__(self, scorer: Scorer, tokens: Sequence[Tokens], tallies: Sequence[Tally]) -> None:
         self._scorer, self._tokens, self._tallies = scorer, tokens, tallies
         decision, none = scorer.decision, scorer.decision.none
-        log_posterior = decision.with_noise(normalize_log(scorer.log_scores(tallies)[0]))
+        log_clean = normalize_log(scorer.log_scores(tallies)[0])
+        log_posterior = decision.with_noise(log_clean)
         self._best = best = int(np.flatnonzero(decision.candidates)[log_posterior.argmax()])
         features = features_of(functools.reduce(operator.add, tallies), np.array([best]))[0]
         weights = self._feature_weights(features[_READ])
         priors, sums = [none.missing_prior, none.debris_prior], list(weights @ features)
+        evidence = total_evidence(scorer.discounts, tallies)[0]
+        if none.sureness or none.prominence:
+            priors[0] -= self._clearness(evidence, log_clean.max())
+            priors = list(priors - log_posterior.max())
         self.outsider = None
         if not decision.candidates.all():
-            evidence = total_evidence(scorer.discounts, tallies)[0]
             leads = np.where(decision.candidates, -np.inf, evidence - none.outsider_leads)
             self.outsider = int(leads.argmax())
             priors.append(-none.outsider_slope * none.outsider_leads[self.outsider])
@@ -57,6 +62,14 @@ class NoneEvidence:
         if decision.of_languages and not features[_WEIGHED]:
             self.log_odds, self.prior_log_odds, chances = np.inf, np.inf, 0 * chances
         self._weights, self._of_outsider = chances[:2] @ weights, chances[2:].sum()
+
+    def _clearness(self, evidence: Floats, log_leader: float) -> float:
+        """Return what a clear winner takes from the odds of a missing class. It is no token's."""
+        decision = self._scorer.decision
+        others = decision.candidates & (np.arange(len(evidence)) != self._best)
+        lead = evidence[self._best] - evidence[others].mean() if others.any() else 0.0
+        sureness = np.log1p(-np.log(max(-np.expm1(log_leader), LEAST_DOUBT)))
+        return decision.none.sureness * sureness + decision.none.prominence * np.log1p(max(lead, 0))
 
     def _feature_weights(self, read: float) -> Floats:
         """Return what each feature adds to the odds of a missing class, and to those of debris."""

@@ -160,11 +160,13 @@ class Finding:
             return f"It is less like the candidates than all but {rate} of their own texts.{why}"
         if not (own.model.of_languages or reason) or np.isinf(own.none_log_odds):
             return why.strip()
+        is_closed = not own.model.of_languages
+        source = "from the prior and the leader's margin" if is_closed else "beforehand"
         tokens = own.none_log_odds - own.none_prior_log_odds
         return (
             f"The probability that it is none of the candidates is "
             f"{wording.chance(own.none_log_odds)}: {wording.decibans(own.none_prior_log_odds)} "
-            f"decibans beforehand, and {wording.decibans(tokens)} from its tokens.{why}"
+            f"decibans {source}, and {wording.decibans(tokens)} from its tokens.{why}"
         )
 
     def standing(self) -> str:

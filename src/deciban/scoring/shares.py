@@ -32,7 +32,7 @@ class ClassShares:
         self._decision = decision = scorer.decision
         # With an even prior the posteriors are likelihoods. It also has a lexicon weigh its
         # deferred classes as readily as it will if their shares turn out high.
-        even = replace(decision, prior_weights=decision.prior_weights > 0, label_noise=0.0)
+        even = replace(decision, prior_weights=np.sign(decision.prior_weights), label_noise=0.0)
         self._scorer = Scorer(scorer.tables, scorer.discounts, even)
         self._settled = np.zeros(len(decision.classes))
         self._held: list[tuple[Int64s, Int32s, Float32s]] = []  # lengths, columns and values
@@ -80,7 +80,8 @@ class ClassShares:
         for _ in range(_MAX_STEPS):
             posteriors = likelihoods * (given + counts).take(places)
             posteriors /= np.add.reduceat(posteriors, firsts).repeat(lengths)
-            before, counts = counts, np.bincount(places, posteriors, len(prior))
+            before = counts
+            counts = np.asarray(np.bincount(places, posteriors, len(prior)), np.float64)
             if np.abs(counts - before).max() < _SETTLED * len(lengths):
                 break
         return counts

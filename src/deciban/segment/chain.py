@@ -64,7 +64,7 @@ def wide_softmax(
         scores[place] = weight * row[columns[place]]
         top = scores[place] if scores[place] > top else top
     store(scores, count, load(scores, 0, X8) * 0 + IMPOSSIBLE)
-    scale = 1 / exponentiate(scores, count, top, -_LEAST_LOG_LIKELIHOOD)
+    scale = 1 / exponentiate(scores, count, top, float(-_LEAST_LOG_LIKELIHOOD))
     for place in range(count):
         out[place] = scores[place] * scale + _LEAST_LIKELIHOOD
 

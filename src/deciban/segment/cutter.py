@@ -56,8 +56,8 @@ def new_cutter(scorer: Scorer, ruled_out: Flags, switch: float | None, room: int
         rows=empty((room, ROW), "f8"),
         costs=empty((room,), "f4"),
         leads=empty((room, WAYS), "f4"),
-        is_suspect=empty((room,), "u1"),
-        edges=np.zeros(room + 2, np.int32),
+        kinds=empty((room,), "u1"),
+        edges=np.zeros(2 * room + 2, np.int32),
     )
     return Cutter(
         alphabet=lexicon.tokenizer.alphabet,

@@ -21,6 +21,7 @@ TOP, KNOWN_TOP, OUTSIDER, ROW = range(N_COUNTS, N_COUNTS + 4)
 #: Missing, debris and ruled out.
 WAYS = 3
 
+_DEBRIS = 1
 _MOST = 6.0  # nats, of one word's share, so that no word is a suspect in the middle of a sentence
 
 
@@ -35,7 +36,7 @@ class Suspects(Struct):
     rows: Floats  # by word
     costs: Float32s
     leads: Float32s  # by word and way
-    is_suspect: Bytes
+    kinds: Bytes  # by word: 0 outside a suspect, 2 in one that may be debris, or else 1
     edges: Int32s  # their number, then the offsets at which stretches start and end in turn
 
 
@@ -55,12 +56,12 @@ def find_suspects(
         cost = suspects.break_cost[lattice.breaks[word]] if word else np.float32(0)
         if word and chosen[word] != chosen[word - 1]:  # That much has been paid already.
             cost = max(cost - lattice.members.break_cost[lattice.breaks[word]], np.float32(0))
-        step = cost, entry, lattice.weight[word]
+        step = float(cost), entry, float(lattice.weight[word])
         missing = _advance(missing, suspects.scale * sums[0], step)
-        debris = _advance(debris, suspects.scale * sums[1], (cost, entry, np.float32(1)))
+        debris = _advance(debris, suspects.scale * sums[1], (step[0], entry, 1.0))
         ruled_out = _advance(ruled_out, suspects.outsider_scale * (row[OUTSIDER] - naive), step)
         leads[WAYS * word], leads[WAYS * word + 1] = missing, debris
-        leads[WAYS * word + 2], costs[word], suspects.is_suspect[word] = ruled_out, cost, False
+        leads[WAYS * word + 2], costs[word], suspects.kinds[word] = ruled_out, cost, 0
         highest = max(highest, missing, debris, ruled_out)
     suspects.edges[0] = 0
     if highest > 0:
@@ -82,11 +83,15 @@ def _trace_back(
         for word in range(n_words - 1, -1, -1):
             lead = suspects.leads[WAYS * word + way]
             is_inside = lead > cost or (is_inside and lead > -cost - entry)
-            suspects.is_suspect[word] |= is_inside
+            kind = is_inside * (2 if way == _DEBRIS else 1)
+            suspects.kinds[word] = max(suspects.kinds[word], kind)
             cost = suspects.costs[word] + np.float32(0)
-    count = 0
+    # Debris is judged apart from the words around it, which could outweigh it.
+    count = before = 0
     for word in range(n_words + 1):
-        if (word < n_words and suspects.is_suspect[word] != 0) != (count % 2 == 1):
+        kind = suspects.kinds[word] + 0 if word < n_words else 0
+        for _ in range((before > 0) + (kind > 0) if kind != before else 0):
             count += 1
             suspects.edges[count] = length if word == n_words else lattice.cuts[word] * (word > 0)
+        before = kind
     suspects.edges[0] = count
