@@ -1,10 +1,12 @@
 """Single texts over HTTP beside an empty handler, and the wait while large requests are answered.
 
-    python benchmarks/service.py
+    python benchmarks/service.py DATA
 
+DATA is the folder that holds ``languages/test/sentences``.
 Each server is a process of its own on the loopback address, under the same Uvicorn settings.
 """
 
+import argparse
 import json
 import multiprocessing
 import socket
@@ -17,6 +19,7 @@ from itertools import cycle
 from pathlib import Path
 
 import psutil
+from reading import shuffled_lines
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
@@ -25,8 +28,7 @@ from starlette.routing import Route
 import deciban
 from deciban.serve import Limits, create_app, server
 
-ROUNDS, REQUESTS, MOST_SECONDS = 15, 4000, 5
-SAMPLES = Path(__file__).parents[1] / "corpora" / "samples"
+ROUNDS, REQUESTS, MOST_SECONDS = 21, 4000, 5
 
 
 async def empty(request: Request) -> Response:
@@ -70,7 +72,7 @@ def await_reply(connection: socket.socket) -> None:
 
 
 def one_round(
-    address: tuple[str, int], process: psutil.Process, requests: list[bytes], n_connections: int
+    address: tuple[str, int], process: psutil.Process, requests: Iterator[bytes], n_connections: int
 ) -> tuple[float, float]:
     """Return the requests for each second of the clock, and of the server's CPU time."""
     with ExitStack() as stack:
@@ -78,11 +80,11 @@ def one_round(
             stack.enter_context(socket.create_connection(address, 300))
             for _ in range(n_connections)
         ]
-        pending, count = cycle(requests), 0
+        count = 0
         start, cpu = time.perf_counter(), sum(process.cpu_times()[:2])
         while count < REQUESTS and time.perf_counter() - start < MOST_SECONDS:
             for connection in connections:
-                connection.sendall(next(pending))
+                connection.sendall(next(requests))
             for connection in connections:
                 await_reply(connection)
             count += n_connections
@@ -94,7 +96,8 @@ def waits_under_load(address: tuple[str, int], sentences: list[str]) -> list[flo
     """Return the milliseconds that single texts take while ten of the largest batches are sent."""
     limits, texts = Limits(), cycle(sentences)
     size = limits.body_bytes // limits.texts * 9 // 10
-    batch = posted([(next(texts) * 20)[:size] for _ in range(limits.texts)])
+    cut = ((next(texts) * 20).encode()[:size] for _ in range(limits.texts))
+    batch = posted([text.decode(errors="ignore") for text in cut])
 
     def load() -> None:
         with socket.create_connection(address, 60) as connection:
@@ -116,9 +119,10 @@ def waits_under_load(address: tuple[str, int], sentences: list[str]) -> list[flo
 
 
 def main() -> None:
-    pages = [(SAMPLES / f"{tag}.txt").read_text(encoding="utf-8") for tag in ("en", "es")]
-    sentences = [text.strip() for page in pages for text in page.split(".")[:-1]]
-    requests = [posted([text]) for text in sentences]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    sentences = [line.decode() for line in shuffled_lines(parser.parse_args().data, "sentences")]
+    requests = cycle([posted([text]) for text in sentences])
     with started("empty") as bare, started("deciban") as ours:
         for each in (bare, ours):
             one_round(*each, requests, 1)

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -106,3 +107,19 @@ def browser():
         pytest.skip("no chromium on PATH")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+
+@pytest.fixture(scope="session")
+def watched():
+    """Listen to a browser's tab for a while, and then check that no text ran as a script."""
+
+    @contextmanager
+    def watch(tab, listeners):
+        for event, listener in listeners.items():
+            tab.on(event, listener)
+        yield
+        for event, listener in listeners.items():
+            tab.remove_listener(event, listener)
+        assert tab.evaluate("window.ran") is None
+
+    return watch

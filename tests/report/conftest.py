@@ -86,7 +86,7 @@ def on_paper(tab):
 
 
 @pytest.fixture
-def visit(tab, tmp_path):
+def visit(watched, tab, tmp_path):
     """Open a page. The test fails if the page logs an error, runs its text or asks for a file."""
     faults = []
     listeners = {
@@ -106,10 +106,6 @@ def visit(tab, tmp_path):
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
         return tab
 
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield open_page
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert tab.evaluate("window.ran") is None
+    with watched(tab, listeners):
+        yield open_page
     assert faults == []

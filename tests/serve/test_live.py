@@ -21,7 +21,7 @@ def tab(browser):
 
 
 @pytest.fixture
-def visit(tab):
+def visit(watched, tab):
     """Open a service's page. The test fails if it throws, runs a text or asks another host."""
     faults, asked, urls = [], [], []
     listeners = {
@@ -36,12 +36,8 @@ def visit(tab):
         tab.goto(client.url)
         return settled(tab)
 
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield open_page
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert tab.evaluate("window.ran") is None
+    with watched(tab, listeners):
+        yield open_page
     assert faults == []
     assert all(url.startswith((*urls, "data:")) for url in asked)
 

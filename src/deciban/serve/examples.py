@@ -12,7 +12,7 @@ class Example(NamedTuple):
 
 LANGUAGE_EXAMPLES = [
     Example("Close neighbours", "Jeg har en stor hund og en lille kat"),
-    Example("One word, ten times", "no no no no no no no no no no"),
+    Example("A word repeated", "no no no no no no no no, not again"),
     Example("A plain case", "ذهب الولد إلى المدرسة في الصباح الباكر"),
     Example(
         "Three languages",

@@ -69,7 +69,7 @@ class Endpoint:
             if len(body) > _SMALL_BODY:
                 reply = await to_thread.run_sync(self._reply_to, body, limiter=self._lanes.large)
             elif (request := parsed(body, self._kind)).is_quick:
-                reply = self._reply(request)
+                reply = Reply(self._answer(request))
             else:
                 reply = await to_thread.run_sync(self._reply, request, limiter=self._lanes.small)
         except ConnectionAbortedError:
@@ -81,7 +81,9 @@ class Endpoint:
             frames = "".join(traceback.format_tb(error.__traceback__))
             _log.error("%s in %s\n%s", type(error).__name__, self._kind.__name__, frames)
             reply = refusal(500, f"the service failed with {type(error).__name__}; see its log")
-        await reply(scope, receive, send)
+        status, headers = reply.status_code, reply.raw_headers
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": reply.body})
 
     def _reply_to(self, body: bytes) -> Reply:
         return self._reply(parsed(body, self._kind))
@@ -99,8 +101,8 @@ class Endpoint:
             message = await receive()
             if message["type"] == "http.disconnect":
                 raise ConnectionAbortedError
-            parts.append(message.get("body", b""))
-            if (size := size + len(parts[-1])) > self._max_bytes:
+            parts.append(part := message.get("body", b""))
+            if (size := size + len(part)) > self._max_bytes:
                 break
             if not message.get("more_body"):
                 return b"".join(parts)
