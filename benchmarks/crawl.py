@@ -101,10 +101,10 @@ def count_rows(folder: Path) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--pages", type=int, default=50_000)
+    parser.add_argument("--pages", type=int, default=30_000)
     parser.add_argument("--mean-bytes", type=int, default=6000, help="of a page's text")
     parser.add_argument("--outputs", nargs="+", default=["jsonl", "jsonl.zst"])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         source, folder = Path(name, "crawl.wet.gz"), Path(name, "by")

@@ -54,7 +54,14 @@ def main() -> None:
         commands = {
             "`deciban.detect`": [*python, "-c", f"import deciban; deciban.detect({TEXT!r})"],
             "`deciban detect`": [*python, "-m", "deciban", "detect", TEXT],
-            "`py3langid.classify`": [*python, "-c", f"import py3langid as p; p.classify({TEXT!r})"],
+            # It unpacks its model into a temporary file, so it is lent a folder in memory.
+            "`py3langid.classify`": [
+                "env",
+                "TMPDIR=/dev/shm",
+                *python,
+                "-c",
+                f"import py3langid as p; p.classify({TEXT!r})",
+            ],
         }
         print("| | CPU seconds |\n|---|---|")
         for title, seconds in race_commands(commands, args.rounds).items():
