@@ -5,6 +5,7 @@
 'es'
 """
 
+import gc
 import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -47,11 +48,20 @@ def detect(text: str) -> "Verdict":
     return _classify_language(text)
 
 
+def _imported(name: str) -> Any:
+    """Import a part of the package. Sweeping Numba's objects meanwhile would add a tenth."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return importlib.import_module(f"deciban.{name}")
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def _load_and_classify(text: str) -> "Verdict":
     global _classify_language
-    from deciban.model import load
-
-    _classify_language = load("languages").scorer.classify
+    _classify_language = _imported("model").load("languages").scorer.classify
     return _classify_language(text)
 
 
@@ -74,7 +84,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"deciban.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'deciban' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"deciban.{_HOMES[name]}"), name)
+    globals()[name] = getattr(_imported(_HOMES[name]), name)
     return globals()[name]
 
 
