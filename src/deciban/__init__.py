@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from deciban.estimators import EvidenceTransformer, ModelClassifier, TextClassifier, Verifier
     from deciban.model import Model, ModelFileError, Verdict, load
     from deciban.text import Tokenizer
+    from deciban.training import calibrate
 
 __all__ = [
     "EvidenceTransformer",
@@ -26,6 +27,7 @@ __all__ = [
     "Tokenizer",
     "Verdict",
     "Verifier",
+    "calibrate",
     "detect",
     "load",
 ]
@@ -36,6 +38,7 @@ _HOMES = {
     **dict.fromkeys(("Model", "ModelFileError", "Verdict", "load"), "model"),
     "ModelClassifier": "estimators",
     "Tokenizer": "text",
+    "calibrate": "training",
 }
 
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "train": "train a classifier on labelled texts",
     "classify": "label texts with a trained model",
     "evaluate": "measure a model's accuracy and calibration on labelled texts",
+    "calibrate": "refit a model's odds to labelled texts of a new kind",
     "explain": "show each token's evidence in one text",
     "compare": "show one text's posterior under each correction",
     "segment": "split a text into spans of one language or class",

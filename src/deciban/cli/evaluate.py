@@ -2,13 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from deciban import report
 from deciban.arrays import Floats
-from deciban.choices import label_named
-from deciban.cli import options, views
+from deciban.choices import chosen, label_named
+from deciban.cli import method, options, views
 from deciban.cli.console import Progress, note
 from deciban.cli.shares import adapted
 from deciban.files.labelled import Example
@@ -25,19 +26,70 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_label_options(parser)
     options.add_jobs_option(parser)
     views.add_options(parser)
+    add = parser.add_argument_group("cross-validation").add_argument
+    add(
+        "--folds",
+        type=options.positive,
+        metavar="K",
+        help="take no model, but train K times and judge each text by the one that has not seen it",
+    )
+    add(
+        "--suspects",
+        type=options.positive,
+        metavar="N",
+        help="list so many rows whose labels are most likely wrong (default: 20)",
+    )
+    method.add_options(parser, "method, with --folds")
+    parser.set_defaults(model=None)
 
 
 def run(args: argparse.Namespace) -> None:
-    views.check(args, [*files_in(*args.data), Path(args.model)])
-    evaluation = _evaluate(options.load_model(args), args)
+    if args.folds:
+        views.check(args, files_in(*args.data))
+        evaluation, subject = _cross_validate(args), "Cross-validation"
+    elif args.suspects or method.parameters_from(args):
+        raise ValueError("--suspects and the options of training need --folds, such as --folds 5")
+    else:
+        args.model = "languages" if args.model is None else args.model
+        views.check(args, [*files_in(*args.data), Path(args.model)])
+        evaluation, subject = _evaluate(options.load_model(args), args), Path(args.model).name
     # Pages get shared, so they name files without their folders.
-    title = f"{Path(args.model).name} on {', '.join(path.name for path in args.data)}"
+    title = f"{subject} on {', '.join(path.name for path in args.data)}"
     views.show(
         args,
         text=lambda: evaluation_text(evaluation),
         json=evaluation.to_dict,
         html=lambda: report.evaluation_html(evaluation, title=typed(title)),
     )
+
+
+def _cross_validate(args: argparse.Namespace) -> Evaluation:
+    from deciban.report.cross_validation import SUSPECTS, cross_validate
+    from deciban.training.cross_validation import trainer
+
+    if args.model is not None or args.languages or args.prior == options.AUTO:
+        raise ValueError(
+            "--folds trains models of its own on all the classes; "
+            "leave out --model, --classes and --prior auto"
+        )
+    fit, shorten = trainer(method.parameters_from(args), args.jobs), shortener(args.data)
+
+    def train(*columns: Any) -> Model:
+        model = chosen(fit(*columns), prior=args.prior)
+        bar.advance(len(texts) - len(columns[0]))
+        return model
+
+    with Progress("cross-validating") as bar:
+        texts, labels, groups, places = zip(*options.examples_from(args.data, args), strict=True)
+        return cross_validate(
+            texts,
+            labels,
+            groups,
+            folds=args.folds,
+            suspects=args.suspects or SUSPECTS,
+            train=train,
+            places=list(map(shorten, places)),
+        )
 
 
 def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
@@ -48,7 +100,7 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
     with Progress("reading") as bar:
         for example in options.examples_from(args.data, args):
             if example.label not in covers:
-                covers[example.label] = _columns_of(example, model)
+                covers[example.label] = columns_of(example, model)
             texts.append(example.text)
             labels.append(example.label)
             places.append(shorten(example.place))
@@ -95,7 +147,7 @@ def _class_names(covers: dict[str, tuple[int, ...]]) -> dict[tuple[int, ...], st
     return {columns: "/".join(labels) for columns, labels in alike.items()}
 
 
-def _columns_of(example: Example, model: Model) -> tuple[int, ...]:
+def columns_of(example: Example, model: Model) -> tuple[int, ...]:
     try:
         label = label_named(example.label, model)
         return tuple(

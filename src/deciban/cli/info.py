@@ -8,13 +8,17 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from deciban.choices import label_named
 from deciban.cli.console import print_json
 from deciban.escaping import printable
+from deciban.explain.telling import has_spellings, telling_tokens
 from deciban.files.paths import typed
-from deciban.model import Model, load
+from deciban.model import Model, MultiLabelModel, load
+from deciban.report.wording import decibans, visible
 from deciban.scoring.verdict import LANGUAGE_COLUMNS
 
 _WIDTH = 100
+_TELLING_CLASSES, _TOKENS = 30, 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="list the classes with this name, tag, code or script",
     )
+    add(
+        "--telling",
+        type=typed,
+        metavar="CLASS",
+        help="list the tokens that tell this class most from the rest, with their decibans",
+    )
     add("--json", action="store_true", help="print everything as JSON")
 
 
@@ -43,6 +53,9 @@ def run(args: argparse.Namespace) -> None:
         path, wanted = args.option, args.model
     model = load(path or "languages")
     facts = model.describe()
+    if args.telling is not None:
+        _list_telling(model, args.telling, as_json=args.json)
+        return
     if wanted or (args.classes and not args.json):
         _list_classes(model, typed(wanted or ""), as_json=args.json)
         return
@@ -54,6 +67,31 @@ def run(args: argparse.Namespace) -> None:
         facts.pop(by_class, None)
     numbered = {f"table {number}": table for number, table in enumerate(tables, 1)}
     print("\n".join(_lines({f"{len(classes):,} classes": classes} | facts | numbered, "")))
+    if len(classes) > 1 and has_spellings(model.scorer):
+        print("\n".join(_telling_lines(model)))
+
+
+def _telling_lines(model: Model) -> Iterator[str]:
+    shown = model.classes[:_TELLING_CLASSES].tolist()
+    if isinstance(model, MultiLabelModel):
+        found = [model.telling_tokens(label, n=_TOKENS) for label in shown]
+    else:  # in one pass over the tables
+        found = telling_tokens(model.scorer, shown, None, _TOKENS)
+    yield "telling tokens, against the rest:"
+    for label, own in zip(shown, found, strict=True):
+        tokens = dict.fromkeys(visible(each.token) for each in own)
+        yield f"  {printable(label)}: {', '.join(tokens)}".rstrip()
+    if len(shown) < len(model.classes):
+        yield "  --telling CLASS lists those of any other"
+
+
+def _list_telling(model: Model, name: str, *, as_json: bool) -> None:
+    found = model.telling_tokens(label_named(name, model))
+    if as_json:
+        print_json([each._asdict() for each in found])
+        return
+    for each in found:
+        print(f"{visible(each.token)}\t{decibans(each.log_bayes_factor)}")
 
 
 def _is_model(argument: str) -> bool:

@@ -1,28 +1,26 @@
 """``deciban train``: stream labelled texts into the model that `TextClassifier` fits."""
 
 import argparse
-import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from deciban.choices import chosen
-from deciban.cli import options
+from deciban.cli import method, options
 from deciban.cli.console import Progress, note
 from deciban.escaping import printable
 from deciban.files.formats import read_texts
 from deciban.files.labelled import Example
 from deciban.files.output import check_output
 from deciban.files.paths import STDIN, files_in, typed
-from deciban.report.wording import counted
-from deciban.text import Texts, Tokenizer
+from deciban.model import Model
+from deciban.report.wording import counted, percent
+from deciban.text import Texts
 from deciban.training.digest import Digest
 from deciban.training.multi_label.fit import fit_labels, settings_for_labels
 from deciban.training.multi_label.label_sets import LabelSets
-from deciban.training.recipes import DEFAULT_RECIPES
 
 _CLASSES_SHOWN = 12
 _LOOKED_AT, _LEAST_SIZE = 1 << 20, 100  # in characters
@@ -51,46 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DATA",
         help="texts without labels to learn from too, as files or folders; may be repeated",
     )
-    add = parser.add_argument_group("method").add_argument
-    add("--words", type=_sizes, metavar="N[-M]", help="count word n-grams of these sizes")
-    add("--chars", type=_sizes, metavar="N[-M]", help="count character n-grams of these sizes")
-    add(
-        "--discount",
-        choices=["power_law", "root", "equicorrelated", "none"],
-        default="auto",
-        help="the kind of discount to fit (default: the better of power_law and equicorrelated)",
-    )
-    add(
-        "--textbook", action="store_true", help="plain multinomial naive Bayes, with nothing fitted"
-    )
-    add(
-        "--max-megabytes",
-        type=_megabytes,
-        default="auto",
-        metavar="MB",
-        help="the model's size; 'none' keeps every token exactly (default: 11, or 0.15 a class)",
-    )
-    add("--hashes-only", action="store_true", help="do not store the tokens' spellings")
-    add("--max-tokens", type=options.positive, metavar="N", help="cap on each table's vocabulary")
-    add(
-        "--sample-size",
-        type=options.positive,
-        metavar="N",
-        help="fit weights and discounts on at most this many characters; less is quicker",
-    )
-
-
-def _sizes(value: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)(?:-(\d+))?", value)):
-        raise argparse.ArgumentTypeError(f"expected a size such as 4 or 1-2, got {value!r}")
-    return int(match[1]), int(match[2] or match[1])
-
-
-def _megabytes(value: str) -> float | str | None:
-    try:
-        return {"auto": "auto", "none": None}[value] if value in ("auto", "none") else float(value)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a number or 'none', got {value!r}") from None
+    method.add_options(parser, "method")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -99,16 +58,10 @@ def run(args: argparse.Namespace) -> None:
     if STDIN in unlabelled and STDIN in args.data:
         raise ValueError("standard input cannot give both the labelled and the unlabelled texts")
     rejection = args.reject or 0.0
-    parameters = {
-        "tokenizer": _tokenizers(args) or "auto",
-        "discount": None if args.discount == "none" else args.discount,
-        "textbook": args.textbook,
+    parameters = method.parameters_from(args) | {
         "rejection": rejection,
-        "max_megabytes": args.max_megabytes,
-        "keep_spellings": not args.hashes_only,
         "vectors": args.vectors,
         "has_unlabelled": bool(args.unlabelled),
-        **{name: limit for name in ("max_tokens", "sample_size") if (limit := getattr(args, name))},
     }
     rest = options.examples_from(args.data, args, several=True)
     first = _opening(rest)
@@ -122,7 +75,8 @@ def run(args: argparse.Namespace) -> None:
         digest.add_unlabelled(read_texts(unlabelled, options.reading_from(args)))
         n_unlabelled = len(digest.unlabelled.passages())
         model = digest.model(rejection, args.jobs, is_last=True)
-    chosen(model, prior=args.prior).save(args.output)
+    model = chosen(model, prior=args.prior)
+    model.save(args.output)
     note(f"wrote {args.output}: {counted(sizes.total(), 'text')} in {_listed(sizes, 'classes')}")
     if args.unlabelled:
         is_used = len(model.tables) > len(digest.counts.tables) + bool(args.vectors)
@@ -132,6 +86,19 @@ def run(args: argparse.Namespace) -> None:
             note("a plain file is one text; pass --lines if it has a text on each line")
     if wrong := model.decision.wrong_labels:
         note(f"about {wrong:.1%} of the labels seem to be wrong; the probabilities allow for that")
+    note(_held_out(digest, model))
+
+
+def _held_out(digest: Digest, model: Model) -> str:
+    tuning = digest.tuning
+    if tuning is None or tuning.scores is None or not len(tuning.scores.read):
+        return "nothing was held out; `deciban evaluate --folds 5` measures accuracy"
+    accuracy, log_loss = tuning.scores.quality(model, digest.counts.n_texts)
+    caveat = "; a class with one source looks easier than it is" * bool(tuning.split_classes)
+    return (
+        f"held-out accuracy {percent(accuracy)} and log loss {log_loss:.3f}, "
+        f"on {counted(len(tuning.scores.read), 'passage')}{caveat}"
+    )
 
 
 def _opening(examples: Iterator[Example]) -> list[Example]:
@@ -195,14 +162,3 @@ def _checked(
     if blanks:
         note(f"{counted(blanks.total(), 'text')} with nothing to count, from {first_blank}")
     bar.rename("fitting")
-
-
-def _tokenizers(args: argparse.Namespace) -> list[Tokenizer]:
-    """Treat case and punctuation as the default tables do, or as textbook naive Bayes does."""
-    sizes = {"word": args.words, "char": args.chars}
-    bases = {recipe.tokenizer.unit: recipe.tokenizer for recipe in DEFAULT_RECIPES}
-    return [
-        replace(Tokenizer(unit) if args.textbook else base, ngram_range=sizes[unit])
-        for unit, base in bases.items()
-        if sizes[unit]
-    ]

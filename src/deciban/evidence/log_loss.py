@@ -1,9 +1,9 @@
 """The one fitter of discounts, which minimises a penalised log loss.
 
 sums[table] = parts[0, table] + amounts @ parts[1:, table]
-scores = log_prior + sum(d[table](n, W) * sums[table] for each table)
+scores = log_prior + offsets + sum(d[table](n, W) * sums[table] for each table)
 posterior = (1 - noise) * softmax(scores) + noise / n_classes
-loss = importance @ cross_entropy(posterior, labels) - log prior(coordinates, amounts, noise)
+loss = importance @ cross_entropy(posterior, labels) - log prior(all that is fitted)
 """
 
 import math
@@ -21,8 +21,8 @@ from deciban.evidence.discounts import Discount, all_at
 CERTAIN = 1e100
 # Scores handled at once, to stay in the processor's cache, and the fewest cases that is worth.
 _BLOCK, _FEWEST = 1 << 17, 128
-# A class whose log prior trails by this much is never drawn at random.
-_RULED_OUT = 500
+#: A class whose log prior trails by this much is never drawn at random.
+RULED_OUT = 500
 
 
 class Prior(NamedTuple):
@@ -35,12 +35,13 @@ class Prior(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """Each table's discount, each optional part's amount, the log of the loss, and the noise."""
+    """Each table's discount, each optional part's amount, the log of the loss, and the rest."""
 
     discounts: list[Discount]
     amounts: Floats
     loss: float
     noise: float = 0.0
+    offsets: Floats = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +91,8 @@ class LogLoss:
     noise : Prior, optional
         Of the log of the share of labels that were drawn at random, which is then a last
         coordinate. By default there are none.
+    offsets : sequence of Prior, optional
+        For what is added to each class's log prior. These coordinates follow the amounts.
     """
 
     def __init__(
@@ -99,11 +102,13 @@ class LogLoss:
         priors: Sequence[Prior],
         doubt: float,
         noise: Prior | None = None,
+        offsets: Sequence[Prior] = (),
     ) -> None:
         self._kinds, self._importance = kinds, cases.importance
         self._is_precise = cases.parts.dtype == np.float64
         self._n_coordinates = sum(len(kind.parameters()) for kind in kinds)
-        self._n_priors, priors = len(priors), [*priors, *([noise] if noise else [])]
+        self._offsets = slice(len(priors), len(priors) + len(offsets))
+        priors = [*priors, *offsets, *([noise] if noise else [])]
         self.guess, self._spread, *limits = np.array(priors, float).T
         self._bounds = list(zip(*limits, strict=True))
         # Where nothing was weighed the sums are 0, and any discount will do.
@@ -120,9 +125,11 @@ class LogLoss:
         """Return the log of the mean loss, which makes tolerances relative, and its gradient."""
         discounts, factors, amounts = self._unpack(x)
         blocks = zip(self._blocks, self._slices, strict=True)
-        noise = self._noise(x)
-        results = (block.losses(factors[:, rows], amounts, noise) for block, rows in blocks)
-        losses, by_part, by_noise = (np.concatenate(own, -1) for own in zip(*results, strict=True))
+        noise, offsets = self._noise(x), x[self._offsets]
+        results = (own.losses(factors[:, rows], amounts, noise, offsets) for own, rows in blocks)
+        losses, by_part, by_offset, by_noise = (
+            np.concatenate(own, -1) for own in zip(*results, strict=True)
+        )
         by_part = by_part * (factors * self._importance)
         by_log_d = np.einsum("p,pte->te", [1, *amounts], by_part)
         slopes = [
@@ -132,7 +139,8 @@ class LogLoss:
         ]
         distance, total = (x - self.guess) / self._spread, self._importance.sum()
         loss = self._importance @ losses + distance @ distance / 2 + 1e-12 * total
-        slopes += [*by_part[1:].sum(axis=(1, 2)), *([self._importance @ by_noise] if noise else [])]
+        slopes += [*by_part[1:].sum(axis=(1, 2)), *(by_offset @ self._importance)]
+        slopes += [self._importance @ by_noise] if noise else []
         gradient = slopes + distance / self._spread
         return math.log(loss / total), gradient / loss
 
@@ -145,11 +153,11 @@ class LogLoss:
         best = minimize(
             self, start, jac=True, method="L-BFGS-B", bounds=self._bounds, options=options
         )
-        amounts = best.x[self._n_coordinates : self._n_priors]
-        return Fit(all_at(self._kinds, best.x), amounts, best.fun, self._noise(best.x))
+        amounts, offsets = best.x[self._n_coordinates : self._offsets.start], best.x[self._offsets]
+        return Fit(all_at(self._kinds, best.x), amounts, best.fun, self._noise(best.x), offsets)
 
     def _noise(self, x: Floats) -> float:
-        return math.exp(x[-1]) if len(x) > self._n_priors else 0.0
+        return math.exp(x[-1]) if len(x) > self._offsets.stop else 0.0
 
     def _unpack(self, x: Floats) -> tuple[list[Discount], Floats, list[float]]:
         """Return the discounts, their values by table and case, and the amounts."""
@@ -157,7 +165,7 @@ class LogLoss:
         factors = np.empty_like(self._counts[:, 0])
         for place, discount in enumerate(discounts):
             factors[place] = discount._factor(*self._counts[place])
-        return discounts, factors, x[self._n_coordinates : self._n_priors].tolist()
+        return discounts, factors, x[self._n_coordinates : self._offsets.start].tolist()
 
 
 class _Block:
@@ -173,20 +181,22 @@ class _Block:
             values = values - values[..., each, cases.labels, None]
             return np.ascontiguousarray(values.swapaxes(-1, -2), dtype)
 
-        self._parts = relative(cases.parts)
+        self._parts, self._truth = relative(cases.parts), (cases.labels, each)
         self._log_prior = relative(np.broadcast_to(cases.log_prior, cases.parts.shape[2:]))
         self._floor = 0.7 * math.log(np.finfo(dtype).tiny)  # underflow is slow
-        self._n_possible = (self._log_prior > -_RULED_OUT).sum(axis=0)
+        self._n_possible = (self._log_prior > -RULED_OUT).sum(axis=0)
         others = self._scores(factors, amounts)
-        others[cases.labels, each] = -np.inf
+        others[self._truth] = -np.inf
         self._runner_up = others.argmax(axis=0), each
         self._doubt = doubt * (others[self._runner_up].astype(float) > -math.sqrt(CERTAIN))
 
     def losses(
-        self, factors: Floats, amounts: list[float], noise: float
-    ) -> tuple[Floats, Floats, Floats]:
-        """Return each case's loss, and its slopes: by each part's multiplier, and by log noise."""
+        self, factors: Floats, amounts: list[float], noise: float, offsets: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return each case's loss, and its slopes by part multipliers, offsets and log noise."""
         scores = self._scores(factors, amounts)
+        if len(offsets):
+            scores += offsets[:, None] - offsets[self._truth[0]]
         top = scores.max(axis=0)
         losses = top - self._doubt * scores[self._runner_up]
         scores -= top
@@ -197,14 +207,17 @@ class _Block:
         if noise:
             # A label pulls on the scores only as far as it is likely not to be random.
             surprise, faith = (top + log_total).astype(float), 1 - self._doubt
-            mixed = (1 - noise) * np.exp(-surprise.clip(max=_RULED_OUT)) + noise / self._n_possible
+            mixed = (1 - noise) * np.exp(-surprise.clip(max=RULED_OUT)) + noise / self._n_possible
             is_random = noise / self._n_possible / mixed
             losses -= faith * (surprise + np.log(mixed))
             by_noise = faith * (noise - is_random) / (1 - noise)
             normaliser = (normaliser / (1 - faith * is_random).clip(1e-30)).astype(errors.dtype)
         errors /= normaliser
         errors[self._runner_up] -= self._doubt
-        return losses, np.einsum("ce,ptce->pte", errors, self._parts), by_noise
+        by_part = np.einsum("ce,ptce->pte", errors, self._parts)
+        if len(offsets):
+            errors[self._truth] -= errors.sum(axis=0)
+        return losses, by_part, errors[: len(offsets)], by_noise
 
     def _scores(self, factors: Floats, amounts: list[float]) -> Floats:
         multipliers = np.multiply.outer(np.array([1, *amounts], factors.dtype), factors)

@@ -222,11 +222,14 @@ class Model:
 
         return Segmenter(self.scorer)
 
-    def telling_tokens(self, label: Any, against: Any, n: int = 20) -> "list[TellingToken]":
-        """Return the `n` tokens expected to give most evidence for `label` over `against`."""
+    def telling_tokens(self, label: Any, against: Any = None, n: int = 20) -> "list[TellingToken]":
+        """Return the `n` tokens expected to give most evidence for `label` over `against`.
+
+        By default that is over all the other candidates, mixed in proportion to their prior.
+        """
         from deciban.explain.telling import telling_tokens
 
-        return telling_tokens(self.scorer, label, against, n)
+        return telling_tokens(self.scorer, [label], against, n)[0]
 
     def stream(self, error: float | StoppingRule | None = 0.01) -> "Stream":
         """Start to read one text in chunks, and decide once the chance of error is that small."""

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deciban.report.cross_validation import cross_validate
     from deciban.report.evaluation import Evaluation
     from deciban.report.pages.evaluation import evaluation_html
     from deciban.report.pages.explanation import comparison_html, explanation_html
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Evaluation": "evaluation",
+    "cross_validate": "cross_validation",
     "evaluation_html": "pages.evaluation",
     "comparison_html": "pages.explanation",
     "explanation_html": "pages.explanation",
@@ -42,6 +44,7 @@ __all__ = [
     "RunningOddsDisplay",
     "TopTokensDisplay",
     "comparison_html",
+    "cross_validate",
     "evaluation_html",
     "explanation_html",
     "notebook_html",

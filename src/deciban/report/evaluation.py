@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,11 @@ from deciban import evidence
 from deciban.arrays import Floats, as_distributions, as_indices, as_probabilities, require_length
 from deciban.model import Model
 from deciban.notebook import Displayed
+from deciban.report.by_class import ClassMeasures, measures_by_class
 from deciban.scoring.naming import column_named
 
 SURE = 0.99
-_CELLS = 1 << 20  # texts times classes, at a time
+CELLS = 1 << 20  # texts times classes, at a time
 _MISTAKES = 20
 _EXCERPT = 300
 _LENGTH_EDGES = [step * 10**power for power in range(1, 10) for step in (1, 2, 5)]
@@ -114,9 +115,25 @@ class Mistake:
     place: str
 
 
+@dataclass(frozen=True)
+class Suspect:
+    """A text whose label may be wrong, with the probabilities of that label and of the likeliest.
+
+    They are out of fold, and make no allowance for wrong labels.
+    """
+
+    index: int
+    excerpt: str
+    label: Any
+    probability: float
+    suggested: Any
+    suggested_probability: float
+    place: str
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation(Displayed):
-    """A model's record on labelled texts. Make one with `of`.
+    """A model's record on labelled texts. Make one with `of`, `from_model` or `cross_validate`.
 
     Attributes
     ----------
@@ -130,6 +147,12 @@ class Evaluation(Displayed):
         The commonest first.
     mistakes : list of Mistake
         The twenty most confident.
+    by_class : list of ClassMeasures
+        For each class that has texts or was answered.
+    folds : int or None
+        The number of folds, if the texts were cross-validated.
+    suspects : list of Suspect
+        Then also the texts whose labels are most likely wrong, the likeliest first.
     """
 
     count: int
@@ -141,6 +164,9 @@ class Evaluation(Displayed):
     by_length: list[LengthBand]
     confusions: list[Confusion]
     mistakes: list[Mistake]
+    by_class: list[ClassMeasures]
+    folds: int | None = None
+    suspects: list[Suspect] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -200,7 +226,7 @@ class Evaluation(Displayed):
         require_length(labels, "truth", len(texts), "texts")
         if not len(texts):
             raise ValueError("there are no texts to measure; give one or more")
-        parts, step = [], max(1, _CELLS // len(names))
+        parts, step = [], max(1, CELLS // len(names))
         for first in range(0, len(texts), step):
             pair = posteriors(rows := slice(first, first + step))
             parts.append([_Outcomes.of(labels[rows], p, pair[0].argmax(axis=1)) for p in pair])
@@ -235,7 +261,7 @@ class Evaluation(Displayed):
             mistakes=[
                 Mistake(
                     i,
-                    texts[i][:_EXCERPT] + "…" * (len(texts[i]) > _EXCERPT),
+                    opening(texts[i]),
                     names[labels[i]],
                     names[predicted[i]],
                     float(fitted.confidence[i]),
@@ -244,6 +270,7 @@ class Evaluation(Displayed):
                 )
                 for i in surest.tolist()
             ],
+            by_class=measures_by_class(names, labels, predicted),
         )
 
     @classmethod
@@ -264,13 +291,23 @@ class Evaluation(Displayed):
         """The number of wrong answers."""
         return sum(confusion.count for confusion in self.confusions)
 
+    @property
+    def macro_f1(self) -> float:
+        """The mean F1 of the classes that have texts."""
+        return float(np.mean([each.f1 for each in self.by_class if each.count]))
+
     def to_dict(self) -> dict[str, Any]:
         """Return everything in JSON's types."""
-        result = asdict(self)
+        result: dict[str, Any] = asdict(self) | {"macro_f1": self.macro_f1}
         result["support"] = [{"label": label, "count": n} for label, n in self.support.items()]
         for curve in ("reliability", "naive_reliability"):
             result[curve] = {name: values.tolist() for name, values in result[curve].items()}
         return result
+
+
+def opening(text: str) -> str:
+    """Return as much of a text as a report quotes."""
+    return text[:_EXCERPT] + "…" * (len(text) > _EXCERPT)
 
 
 def _bands(lengths: NDArray[np.intp]) -> list[NDArray[np.intp]]:

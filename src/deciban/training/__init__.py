@@ -6,7 +6,7 @@
 """
 
 from deciban.tables.lexicon.table import LANGUAGE_TOKENIZER
-from deciban.training.calibration.calibrator import calibrate
+from deciban.training.calibration.recalibration import calibrate
 from deciban.training.counting.counts import Counts
 from deciban.training.counting.vocabulary import Vocabulary
 from deciban.training.examples import Examples

@@ -2,13 +2,13 @@
 
 from deciban.report.evaluation import SURE, Evaluation, Measures
 from deciban.report.terminal import layout
-from deciban.report.wording import counted, percent
+from deciban.report.wording import counted, excerpt, likelihood, percent
 
-_CONFUSIONS = 10
+_CONFUSIONS, _CLASSES = 10, 30
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
-    """Return the measures, overall and by length, and the commonest confusions."""
+    """Return the measures, overall, by class and by length, then confusions and suspects."""
     discounted, naive = _figures(evaluation.discounted), _figures(evaluation.naive)
     overall = [(name, discounted[name], naive[name]) for name in discounted]
     by_length = ["accuracy", "log loss", "calibration error"]
@@ -21,8 +21,12 @@ def evaluation_text(evaluation: Evaluation) -> str:
         for band in evaluation.by_length
     ]
     header = ["characters", "texts", *(part for name in by_length for part in (name, "naive"))]
+    texts = counted(evaluation.count, "text") + f" in {evaluation.folds} folds" * bool(
+        evaluation.folds
+    )
     parts = [
-        layout.table([counted(evaluation.count, "text"), "discounted", "naive"], overall, "<>>"),
+        layout.table([texts, "discounted", "naive"], overall, "<>>"),
+        _by_class(evaluation),
         layout.table(header, bands, "<" + ">" * 7),
     ]
     confusions = [
@@ -34,7 +38,40 @@ def evaluation_text(evaluation: Evaluation) -> str:
     if rest := evaluation.confusions[_CONFUSIONS:]:
         more = counted(sum(pair.count for pair in rest), "more mistake")
         parts.append(f"And {more} in {counted(len(rest), 'pair')}; --html and --json have all.")
+    if evaluation.suspects:
+        parts.append(_suspects(evaluation))
     return "\n\n".join(parts)
+
+
+def _by_class(evaluation: Evaluation) -> str:
+    """List the classes, or the weakest of very many. Stray answers are left to the confusions."""
+    classes = [each for each in evaluation.by_class if each.count]
+    shown = classes if len(classes) <= _CLASSES else sorted(classes, key=lambda c: c.f1)[:_CLASSES]
+    rows = [
+        (c.label, f"{c.count:,}", _share(c.precision), _share(c.recall), _share(c.f1))
+        for c in shown
+    ]
+    rows.append((f"mean of {len(classes):,}", "", "", "", percent(evaluation.macro_f1)))
+    table = layout.table(["class", "texts", "precision", "recall", "F1"], rows, "<>>>>")
+    if len(shown) < len(classes):
+        table += f"\n\nThose are the {len(shown)} with the lowest F1; --html and --json have all."
+    return table
+
+
+def _suspects(evaluation: Evaluation) -> str:
+    rows = [
+        (
+            *(each.place, each.label, likelihood(each.probability)),
+            *(each.suggested, likelihood(each.suggested_probability), excerpt(each.excerpt)),
+        )
+        for each in evaluation.suspects
+    ]
+    header = ["likeliest wrong labels", "label", "p", "reads like", "p", "text"]
+    return layout.table(header, rows, "<<><><")
+
+
+def _share(share: float | None, digits: int = 1) -> str:
+    return "-" if share is None else percent(share, digits)
 
 
 def _figures(measures: Measures) -> dict[str, str]:
@@ -44,7 +81,5 @@ def _figures(measures: Measures) -> dict[str, str]:
         "calibration error": f"{measures.calibration_error:.3f}",
         "Brier score": f"{measures.brier_score:.3f}",
         f"answers at p ≥ {SURE}": percent(measures.sure_share),
-        "wrong among those": "-"
-        if measures.sure_error is None
-        else percent(measures.sure_error, 2),
+        "wrong among those": _share(measures.sure_error, 2),
     }

@@ -11,7 +11,6 @@ from deciban.arrays import Flags, Floats
 from deciban.evidence import Discount
 from deciban.evidence.log_loss import Cases, Fit, Prior
 from deciban.model import Model, Typicality
-from deciban.scoring.labels import column_of
 from deciban.training.calibration.boundaries import fit_boundaries, running_odds
 from deciban.training.calibration.discounts import (
     FAMILIES,
@@ -21,10 +20,9 @@ from deciban.training.calibration.discounts import (
     noise_prior,
 )
 from deciban.training.calibration.hidden_class import HiddenClassFit, fit_hidden_class
-from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Probes, draw_probes
+from deciban.training.calibration.priors import fit_offsets
+from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Probes
 from deciban.training.calibration.scores import Fold, Scores
-from deciban.training.examples import Examples
-from deciban.training.held_out.sample import Reservoir
 
 # The rate of rejection at which typicality is made exact, and the weight of the doubt about it.
 _TAIL, _FEW_GROUPS = 0.05, 5
@@ -94,7 +92,8 @@ class Calibrator:
         noise = 0.0
         if isinstance(discount, str):
             cases = self.scores.cases(self.log_prior)
-            discount, _, _, noise = self._best(discount, cases, earlier, self._noise(earlier))
+            best = self._best(discount, cases, earlier, self._noise(earlier))
+            discount, noise = best.discounts, best.noise
         typicality = self.fit_typicality(discount, growth)
         none = self.fit_none(discount, typicality, growth) if typicality else None
         return Calibration(tuple(discount), self.fit_boundaries(discount), typicality, noise, none)
@@ -119,6 +118,10 @@ class Calibrator:
             bar = np.quantile(deficit, 1 - mislabelled, weights=weights, method="inverted_cdf")
             cases = replace(cases, importance=weights * (deficit <= bar))
         return tuple(self._best(kind, cases, earlier).discounts)
+
+    def fit_offsets(self) -> Floats:
+        """Return what to add to each class's log prior, where the evidence leans to one side."""
+        return fit_offsets(self.scores, self.log_prior, self._n_groups)
 
     def _noise(self, earlier: Earlier | None) -> Prior | None:
         """Measure label noise on uncut texts: an excerpt may belie a label that is right."""
@@ -192,26 +195,3 @@ class Calibrator:
         scale = (self._n_groups * stretch**2 + _FEW_GROUPS * 2) / (self._n_groups + _FEW_GROUPS)
         between = np.maximum(scale * normal.between, normal.between.min())
         return Typicality(normal.mean + shift, between, scale * normal.within)
-
-
-def calibrate(model: Model, texts: Any, labels: Any, groups: Any = None) -> Model:
-    """Return a model with its discounts, label noise, boundaries and "none" fitted afresh.
-
-    The tables and the prior stay as they are.
-
-    Parameters
-    ----------
-    model : Model
-    texts, labels, groups
-        As for `TextClassifier.fit`. The model must not have been trained on these texts. Up to
-        3,000 passages of them are used.
-    """
-    examples = Examples.of(texts, labels, groups)
-    for label in examples.rows_by_label:
-        column_of(label, model.classes)
-    kept = Reservoir().add(examples, [table.tokenizer for table in model.tables])
-    sample = kept.sample(model.labels, is_backed=np.ones(len(model.labels), bool))
-    if not sample.passages or len(model.classes) < 2:
-        raise ValueError("calibrating needs a model of two or more classes, and some text")
-    (drawn,) = draw_probes(sample, [np.arange(len(sample.passages))], model.tables[0].tokenizer)
-    return Calibrator.of(model, *drawn).fit().onto(model)

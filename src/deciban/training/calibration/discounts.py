@@ -50,6 +50,7 @@ def fit_discounts(
     is_optimistic: bool = False,
     earlier: Earlier | None = None,
     noise: Prior | None = None,
+    offsets: Sequence[Prior] = (),
 ) -> Fit:
     """Fit a discount of one kind for each table, all at once, which also sets the tables' mix.
 
@@ -73,6 +74,8 @@ def fit_discounts(
         Of the same kind. The fit moves from there as far as the cases warrant.
     noise : Prior, optional
         Such as `noise_prior` gives, to fit the share of labels that are random as well.
+    offsets : sequence of Prior, optional
+        One for each class, to fit what is added to its log prior as well.
     """
     n_tables, usual = len(cases.n), USUAL(PIVOT).item()
     priors = [Prior(math.log(usual / n_tables), _SIZE_SPREAD, -20, 5)]
@@ -84,7 +87,8 @@ def fit_discounts(
         fitted = np.concatenate([discount.coordinates() for discount in earlier.discounts])
         priors = [_after(*pair, earlier.n_groups) for pair in zip(priors, fitted, strict=True)]
         n_groups += earlier.n_groups
-    loss = LogLoss([kind] * n_tables, cases, [*priors, *amounts], 1 / (n_groups + 2), noise)
+    doubt = 1 / (n_groups + 2)
+    loss = LogLoss([kind] * n_tables, cases, [*priors, *amounts], doubt, noise, offsets)
     start = loss.guess.copy()
     if noise:  # from next to no noise, there is no slope to follow
         start[-1] = np.clip(math.log(_FIRST_NOISE), noise.low, noise.high)

@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, ndtri
 
 from deciban.arrays import Flags, Floats
+from deciban.evidence.log_loss import RULED_OUT
 from deciban.scoring.none_of_these import NoneOfThese
 from deciban.scoring.posterior import IMPOSSIBLE, LEAST_DOUBT
 from deciban.scoring.typicality import Typicality
@@ -61,7 +62,7 @@ def fit_hidden_class(
     each, importance = np.arange(len(evidence)), scores.probes.importance
     importance = importance / importance.mean()
 
-    n_classes = len(log_prior)
+    is_candidate = log_prior > log_prior.max() - RULED_OUT
 
     def terms(is_open: Flags) -> Floats:
         log_scores = np.where(is_open, evidence + log_prior, IMPOSSIBLE)
@@ -73,8 +74,9 @@ def fit_hidden_class(
         lead = gaps.sum(axis=1) / (is_open.sum(axis=1) - 1).clip(1)
         return np.column_stack([np.ones(len(each)), deviation, -sureness, -np.log1p(lead.clip(0))])
 
-    known = terms(np.ones(evidence.shape, bool))
-    both = np.vstack([known, terms(np.arange(n_classes) != scores.probes.labels[:, None])])
+    known = terms(np.broadcast_to(is_candidate, evidence.shape))
+    is_other = np.arange(len(log_prior)) != scores.probes.labels[:, None]
+    both = np.vstack([known, terms(is_candidate & is_other)])
     is_hidden, shares = np.repeat([0, 1], len(each)), np.tile(importance, 2)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
@@ -83,7 +85,7 @@ def fit_hidden_class(
         return value, (shares * (expit(odds) - is_hidden)) @ both + distance / _SPREAD
 
     # Of two classes, hiding one leaves the other certain, whatever the text.
-    bounds = _BOUNDS if n_classes > 2 else (*_BOUNDS[:2], (0, 0), (0, 0))
+    bounds = _BOUNDS if is_candidate.sum() > 2 else (*_BOUNDS[:2], (0, 0), (0, 0))
     weights = minimize(loss, _GUESS, jac=True, bounds=bounds).x + np.array([_LOG_PRIOR, 0, 0, 0])
     odds = known @ weights
     thresholds = fit_thresholds(odds, importance)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deciban.arrays import Float32s, Floats
-from deciban.evidence import Discount
+from deciban.evidence import Discount, normalize_log
 from deciban.evidence.log_loss import Cases
+from deciban.model import Model
 from deciban.tables.table import FIT, READ, WEIGHT, WEIGHTED, N, Table, tally_texts
 from deciban.training.calibration.probes import Probes
 from deciban.training.counting.passages import as_texts
@@ -76,6 +77,15 @@ class Scores:
         """Return the discounted evidence, of shape (n_texts, n_classes)."""
         factors = [d(n, w) for d, n, w in zip(discounts, self.n, self.total_weight, strict=True)]
         return np.einsum("te,tec->ec", np.array(factors, np.float32), self.sums)
+
+    def quality(self, model: Model, class_sizes: Floats) -> tuple[float, float]:
+        """Return a model's accuracy and log loss, were the classes as common as in its corpus."""
+        labels, importance = self.probes.labels, self.probes.importance
+        scores = self.evidence(model.discounts) + model.log_prior
+        log_p = model.decision.with_noise(normalize_log(scores))[np.arange(len(labels)), labels]
+        weights = importance * class_sizes[labels] / np.bincount(labels, importance)[labels]
+        accuracy = np.average(scores.argmax(axis=1) == labels, weights=weights)
+        return float(accuracy), float(np.average(-log_p, weights=weights))
 
     def cases(self, log_prior: Floats) -> Cases:
         """Return these scores as the fitter of discounts takes them."""

@@ -1,0 +1,40 @@
+"""``deciban calibrate``: refit a model's odds to labelled texts of a new kind."""
+
+import argparse
+from pathlib import Path
+
+from deciban.choices import label_named
+from deciban.cli import options
+from deciban.cli.console import Progress, note
+from deciban.cli.evaluate import columns_of
+from deciban.files.output import check_output
+from deciban.files.paths import files_in
+from deciban.report.wording import counted
+from deciban.training import calibrate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data_argument(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    options.add_model_options(parser)
+    options.add_label_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_output(args.output, "model", [*files_in(*args.data), Path(args.model)])
+    model = options.load_model(args)
+    texts, labels, groups, named = [], [], [], {}
+    with Progress("calibrating") as bar:
+        for example in options.examples_from(args.data, args):
+            if example.label not in named:
+                columns_of(example, model)  # to refuse an unknown label with its place
+                named[example.label] = label_named(example.label, model)
+            texts.append(example.text)
+            labels.append(named[example.label])
+            groups.append(example.group)
+            bar.advance(1)
+        calibrate(model, texts, labels, groups).save(args.output)
+    note(
+        f"wrote {args.output}: refitted to {counted(len(texts), 'text')} with "
+        f"{counted(len(named), 'label')}; judge it with `deciban evaluate` on other texts"
+    )

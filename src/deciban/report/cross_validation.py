@@ -1,0 +1,114 @@
+"""Judging the method, and the labels themselves, when there is no test set."""
+
+import numbers
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from deciban.arrays import Floats
+from deciban.report.evaluation import CELLS, Evaluation, Suspect, opening
+from deciban.scoring.labels import listed
+from deciban.text import Texts
+from deciban.text.texts import TOKEN_BREAK
+from deciban.training.cross_validation import CrossValidation, Train, trainer
+
+#: How many suspects are listed by default.
+SUSPECTS = 20
+
+
+def cross_validate(
+    texts: Any,
+    labels: Any,
+    groups: Any = None,
+    *,
+    folds: int = 5,
+    suspects: int = SUSPECTS,
+    train: Train | None = None,
+    places: Sequence[str] | None = None,
+) -> Evaluation:
+    """Judge each text by a model that was trained without it, and find the doubtful labels.
+
+    A class whose texts all lie in one group cannot be judged. It is left out, with a warning.
+
+    Parameters
+    ----------
+    texts, labels, groups
+        As for `TextClassifier.fit`. A group stays in one fold. So do copies and near copies among
+        the texts that have no group.
+    folds : int
+        From 2 to 20. Each costs a fit.
+    suspects : int
+        How many to list, at most. A text whose label is the likeliest class is never one.
+    train : callable, optional
+        Takes texts, labels and groups, and returns a `Model`. By default, `TextClassifier`'s.
+    places : sequence of str, optional
+        Where each text came from, such as a file and line. By default, its number.
+
+    Examples
+    --------
+    >>> texts = [f"{words} {n}" for n in range(10) for words in ("win cash", "late lunch")]
+    >>> labels = ["spam", "ham"] * 9 + ["ham", "ham"]
+    >>> [(each.index, each.suggested) for each in cross_validate(texts, labels).suspects]
+    [(18, 'spam')]
+    """
+    if not (isinstance(suspects, numbers.Integral) and suspects >= 0):
+        raise ValueError(f"suspects must be a number of texts, got {suspects!r}")
+    batch = Texts.of(texts)
+    if places is not None and len(places) != len(batch):
+        raise ValueError(f"got {len(places)} places for {len(batch)} texts")
+    given = [text.split(TOKEN_BREAK) if batch.token_lists else text for text in batch]
+    validation = CrossValidation.of(given, labels, groups, folds, train or trainer({}))
+    rows, classes = validation.rows.tolist(), validation.classes
+    if len(rows) < len(given):
+        unjudged = np.delete(classes, validation.truth).tolist()
+        warnings.warn(
+            f"left out {len(given) - len(rows):,} text(s) whose class has too few texts or groups "
+            f"to be in two folds, such as {listed(unjudged[:3])}",
+            stacklevel=2,
+        )
+    shown = [" ".join(given[row]) if batch.token_lists else str(given[row]) for row in rows]
+    where = [f"text {row + 1}" if places is None else places[row] for row in rows]
+
+    def both(which: slice) -> list[Floats]:
+        return [validation.posteriors(which, naive) for naive in (False, True)]
+
+    result = Evaluation.in_batches(classes.tolist(), validation.truth, both, shown, where)
+    return replace(
+        result,
+        mistakes=[replace(each, index=rows[each.index]) for each in result.mistakes],
+        folds=len(validation.models),
+        suspects=_suspects(validation, suspects, shown, where),
+    )
+
+
+def _suspects(
+    validation: CrossValidation, n: int, texts: Sequence[str], places: Sequence[str]
+) -> list[Suspect]:
+    """Rank by the label's probability, which is the best order if wrong labels are random."""
+    # Each fold's allowance for wrong labels is a floor, under which their texts would all tie.
+    models = {fold: replace(model, label_noise=0) for fold, model in validation.models.items()}
+    clean, truth, names = (
+        replace(validation, models=models),
+        validation.truth,
+        validation.classes.tolist(),
+    )
+    own, best = np.empty((2, len(truth)))
+    leaders, step = np.empty_like(truth), max(1, CELLS // len(names))
+    for first in range(0, len(truth), step):
+        p = clean.posteriors(which := slice(first, first + step))
+        own[which] = p[np.arange(len(p)), truth[which]]
+        best[which], leaders[which] = p.max(axis=1), p.argmax(axis=1)
+    doubtful = np.flatnonzero(own < best)
+    return [
+        Suspect(
+            int(validation.rows[at]),
+            opening(texts[at]),
+            *(names[truth[at]], float(own[at])),
+            *(names[leaders[at]], float(best[at])),
+            places[at],
+        )
+        for at in doubtful[np.argsort(own[doubtful], kind="stable")[:n]].tolist()
+    ]

@@ -1,0 +1,147 @@
+"""Refitting a finished model to labelled text of another kind. Its tables stay as they are."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from typing import Any
+
+import numpy as np
+
+from deciban.arrays import Floats, Int64s
+from deciban.model import Model, Typicality
+from deciban.model.multi_label import one_label
+from deciban.scoring.naming import candidates_named
+from deciban.scoring.none_odds import features_of, length_scale
+from deciban.scoring.none_of_these import NoneOfThese
+from deciban.tables.table import FIT, READ, Tally, tally_texts, total_evidence
+from deciban.training.calibration.calibrator import Calibrator
+from deciban.training.calibration.priors import class_shares
+from deciban.training.calibration.probes import EXCERPT, draw_probes
+from deciban.training.counting.passages import as_texts
+from deciban.training.examples import Examples
+from deciban.training.held_out.sample import Reservoir
+
+# A class with no texts may be rare, or may just not have been labelled. It keeps so much prior.
+_KEPT = 0.5
+# The evidence leans less in an excerpt than in the whole texts that the model will meet, and one
+# offset cannot suit both. So excerpts count for less than in training.
+_WHOLE_TEXTS, _EXCERPTS = 2.0, 0.2
+# What a model of languages knew of "none" counts for so many texts. Its odds are matched at this
+# rate of rejection, and move by so many nats at most.
+_FEW_TEXTS, _RATE, _MOST_SHIFT = 20, 0.05, 5.0
+
+
+def calibrate(model: Model, texts: Any, labels: Any, groups: Any = None) -> Model:
+    """Return a model refitted to labelled texts of a new kind. It shares the old one's tables.
+
+    The discounts, prior, label noise, stopping boundaries and odds of "none of these" are fitted.
+    The prior takes in both how common each class is and how far the evidence leans toward it.
+    A class that has no texts stays a candidate, with half the prior that it had.
+
+    Parameters
+    ----------
+    model : Model
+    texts, labels, groups
+        As for `TextClassifier.fit`: a fair sample, of two or more classes, that the model was not
+        trained on. A few hundred will do, and up to 3,000 passages are used.
+
+    Examples
+    --------
+    >>> import deciban
+    >>> texts = ["bos días a todos", "moitas grazas", "buenos días a todos", "muchas gracias"]
+    >>> model = calibrate(deciban.load("languages"), texts, ["gl", "gl", "es", "es"])
+    >>> model.predict(["ata mañá", "Where is the station?"]).tolist()
+    ['gl', 'en']
+    """
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"expected a Model, got {type(model).__name__}; "
+            "pass a fitted classifier's model_, or what deciban.load returns"
+        )
+    one_label(model, "calibrate")
+    examples = Examples.of(texts, labels, groups)
+    examples = Examples.of(examples.texts, _columns(model, examples), examples.groups)
+    n_labels, tokenizers = len(model.labels), [table.tokenizer for table in model.tables]
+    sample = Reservoir().add(examples, tokenizers).sample(range(n_labels), np.ones(n_labels, bool))
+    if len(np.unique(sample.labels)) < 2:
+        raise ValueError(
+            "calibrating needs texts of two or more classes, to see how far they can be told "
+            "apart; label a fair sample of the new texts"
+        )
+    ((cut, probes),) = draw_probes(sample, [np.arange(len(sample.passages))], tokenizers[0])
+    emphasis = np.where(probes.cuts == EXCERPT, _EXCERPTS, _WHOLE_TEXTS)
+    probes = replace(probes, importance=probes.importance * emphasis)
+    counts = np.bincount(examples.labels, minlength=n_labels)
+    old, is_present = model.prior_weights * model.candidates, counts > 0
+    old = old / old.sum()
+
+    def with_shares(shares: Floats) -> Model:
+        prior = old * _KEPT
+        prior[is_present] = shares / shares.sum() * (1 - prior[~is_present].sum())
+        return replace(model, prior_weights=np.where(model.candidates, prior, model.prior_weights))
+
+    shares = class_shares(counts[is_present], old[is_present])
+    first = Calibrator.of(with_shares(shares), cut, probes)
+    if not first.scores.n.any():
+        raise ValueError("the model knows no token of these texts; check which column holds them")
+    moved = with_shares(shares * np.exp(first.fit_offsets()[is_present]))
+    # A lexicon's tallies depend on the prior, so the texts are scored again.
+    fitted = Calibrator.of(moved, cut, probes).fit().onto(moved)
+    if not model.of_languages:
+        return fitted
+    fitted = replace(fitted, typicality=_blended(model.typicality, fitted.typicality, counts))
+    whole = [cut[row] for row in np.flatnonzero(probes.cuts != EXCERPT).tolist()]
+    return replace(fitted, none=_shifted_none(fitted, whole))
+
+
+def _columns(model: Model, examples: Examples) -> Int64s:
+    """Find each text's class. A tag such as "sr" stands for whichever script suits the text."""
+    columns = np.empty(len(examples), np.int64)
+    for label, rows in examples.rows_by_label.items():
+        named = candidates_named([label], model.decision)
+        own, best = np.flatnonzero(named), np.zeros(len(rows), np.int64)
+        if len(own) > 1:
+            among = replace(model, candidates=named, prior_weights=named.astype(np.float64))
+            best = among.predict_proba(examples.texts[np.array(rows)]).argmax(axis=1)
+        columns[rows] = own[best]
+    return columns
+
+
+def _blended(old: Typicality | None, new: Typicality | None, counts: Int64s) -> Typicality | None:
+    """Move each language as far as its own texts warrant. Those of others say nothing of it."""
+    if old is None or new is None:
+        return old or new
+    before, after = np.array(astuple(old)), np.array(astuple(new))
+    return Typicality(*(before + counts / (counts + _FEW_TEXTS) * (after - before)))
+
+
+def _shifted_none(model: Model, texts: Sequence[str]) -> NoneOfThese:
+    """Keep a model of languages from taking known texts for "none" more often than it used to.
+
+    Its weights were fitted on real strangers and debris, which these texts cannot improve on. If
+    they look stranger than is usual its priors fall, and if less so its thresholds do.
+    """
+    none, scorer = model.none, model.scorer
+    tallies = [tally_texts(table, as_texts(texts, table.tokenizer)) for table in scorer.tables]
+    total: Tally = sum(tallies[1:], tallies[0])
+    rows = np.flatnonzero(total.counts[:, READ])
+    if not len(none.thresholds) or not len(rows):
+        return none
+    scores = total_evidence(model.discounts, tallies)[rows][:, model.candidates] + model.log_prior
+    leaders = np.flatnonzero(model.candidates)[scores.argmax(axis=1)]
+    features, read = features_of(total[rows], leaders), total.counts[rows, READ]
+    scaled = features * length_scale(read, none.length)[:, None]
+    missing = none.missing_prior + (scaled * none.missing[leaders]).sum(axis=1)
+    if model.typicality is not None:
+        fit = total.sums[rows, FIT, leaders]
+        missing += none.atypicality * model.typicality.deviation(fit, read, leaders)
+    odds = np.logaddexp(missing, none.debris_prior + scaled @ none.debris)
+    excess = np.clip(
+        np.quantile(odds, 1 - _RATE) - none.threshold(_RATE), -_MOST_SHIFT, _MOST_SHIFT
+    )
+    excess = float(excess) * len(rows) / (len(rows) + _FEW_TEXTS)
+    return replace(
+        none,
+        missing_prior=none.missing_prior - max(excess, 0),
+        debris_prior=none.debris_prior - max(excess, 0),
+        thresholds=none.thresholds + np.array([0, min(excess, 0)]),
+    )

@@ -1,0 +1,106 @@
+"""Cross-validation: a whole fit for each fold, so that every text has a model that never saw it."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.arrays import Flags, Floats, Int64s
+from deciban.model import Model
+from deciban.text import Texts
+from deciban.training.counting.passages import passages
+from deciban.training.digest import Digest
+from deciban.training.examples import Examples, check_classes
+from deciban.training.held_out.folds import assign_folds, groups_per_class, is_outsized
+from deciban.training.held_out.related import join_related
+
+#: Each fold's model is held in memory, and more folds hardly change the figures.
+MOST_FOLDS = 20
+
+#: Fits a model to texts, labels and groups.
+Train = Callable[[Any, Any, Any], Model]
+
+
+def trainer(parameters: dict[str, Any], n_jobs: int | None = 1) -> Train:
+    """Return what fits the model of a `TextClassifier` with some parameters."""
+
+    def train(texts: Any, labels: Any, groups: Any) -> Model:
+        digest = Digest.of(zip(texts, labels, groups, strict=True), parameters, n_jobs)
+        return digest.model(n_jobs=n_jobs, is_last=True)
+
+    return train
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """The models of some folds, and the texts that they can be judged on.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+    rows : ndarray
+        The texts that are judged: all but those of a class that lies in one fold, which their own
+        fold's model cannot know. `texts`, `truth` and `folds` have a value for each of these.
+    models : dict
+        By the fold that each has not seen.
+    """
+
+    classes: NDArray[Any]
+    rows: Int64s
+    texts: Texts
+    truth: Int64s
+    folds: Int64s
+    models: dict[int, Model]
+
+    @classmethod
+    def of(
+        cls, texts: Any, labels: Any, groups: Any, n_folds: int, train: Train
+    ) -> "CrossValidation":
+        """Deal a list of texts into folds, and train on all but each."""
+        if not (isinstance(n_folds, numbers.Integral) and 2 <= n_folds <= MOST_FOLDS):
+            raise ValueError(f"expected 2 to {MOST_FOLDS} folds, got {n_folds!r}")
+        examples = Examples.of(texts, labels, groups)
+        classes, truth = np.unique(examples.labels, return_inverse=True)
+        check_classes(len(classes), len(truth))
+        if len(classes) < 2:
+            raise ValueError("cross-validation needs texts of two or more classes")
+        everyone: Flags = np.ones(len(classes), bool)
+        folds = assign_folds(truth, _sources(examples, truth), n_folds, everyone)
+        is_spread = groups_per_class(truth, folds, len(classes)) > 1
+        if is_spread.sum() < 2:
+            raise ValueError(
+                "cross-validation needs two classes that each have two or more groups or different "
+                "texts, so that some can be held out; add more, or check what the groups are"
+            )
+        rows, models = np.flatnonzero(is_spread[truth]), {}
+        for fold in np.unique(folds[rows]).tolist():
+            rest = np.flatnonzero(folds != fold)
+            known = examples.labels[rest].tolist(), examples.groups[rest].tolist()
+            models[fold] = train([texts[row] for row in rest.tolist()], *known)
+        return cls(classes, rows, examples.texts[rows], truth[rows], folds[rows], models)
+
+    def posteriors(self, which: slice, naive: bool = False) -> Floats:
+        """Return those of some of the judged texts, each from the model that has not seen it."""
+        texts, folds = self.texts[which], self.folds[which]
+        result = np.zeros((len(folds), len(self.classes)))
+        for fold, model in self.models.items():
+            own = np.flatnonzero(folds == fold)
+            columns = np.searchsorted(self.classes, model.classes.astype(self.classes.dtype))
+            result[np.ix_(own, columns)] = model.predict_proba(texts[own], naive=naive)
+        return result
+
+
+def _sources(examples: Examples, labels: Int64s) -> Int64s:
+    """Number the groups. Texts that have none join their copies and relatives, as in a fit."""
+    numbers: dict[Any, int] = {}
+    openings = [passages(text)[0] for text in examples.texts]
+    each = zip(examples.groups.tolist(), openings, strict=True)
+    keys = ((name, text if name is None else None) for name, text in each)
+    named = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+    found = join_related(openings, labels, named)
+    # Relatives that make up most of a class are what the class is like, and are parted again.
+    is_parted = np.isin(found, found[is_outsized(labels, found, n_folds=2)])
+    return np.unique(np.where(is_parted, len(named) + named, found), return_inverse=True)[1]
