@@ -87,12 +87,14 @@ class Calibrator:
         discount: str | Sequence[Discount] = "best",
         earlier: Earlier | None = None,
         growth: float = 1.0,
+        expected_noise: Prior | None = None,
     ) -> Calibration:
         """Fit the discounts and label noise, unless discounts are given, and then the rest."""
         noise = 0.0
         if isinstance(discount, str):
             cases = self.scores.cases(self.log_prior)
-            best = self._best(discount, cases, earlier, self._noise(earlier))
+            measured = self._noise(expected_noise or noise_prior(earlier))
+            best = self._best(discount, cases, earlier, measured)
             discount, noise = best.discounts, best.noise
         typicality = self.fit_typicality(discount, growth)
         none = self.fit_none(discount, typicality, growth) if typicality else None
@@ -123,13 +125,13 @@ class Calibrator:
         """Return what to add to each class's log prior, where the evidence leans to one side."""
         return fit_offsets(self.scores, self.log_prior, self._n_groups)
 
-    def _noise(self, earlier: Earlier | None) -> Prior | None:
+    def _noise(self, expected: Prior) -> Prior | None:
         """Measure label noise on uncut texts: an excerpt may belie a label that is right."""
         cases = self.scores[self.scores.probes.cuts != EXCERPT].cases(self.log_prior)
         if not len(cases.labels):
             return None
         cases = replace(cases, importance=cases.importance / IMPORTANCE[PASSAGE])
-        noise = fit_discounts(USUAL, cases, self._n_groups, noise=noise_prior(earlier)).noise
+        noise = fit_discounts(USUAL, cases, self._n_groups, noise=expected).noise
         return Prior(np.log(noise), 1, np.log(noise), np.log(noise)) if noise else None
 
     def _best(

@@ -23,6 +23,8 @@ _SIZE_SPREAD, _SHAPE_SPREADS = 1.0, {"b": 0.15, "rho": 1.2}
 _INFORMATION = 0.2
 # Labels are taken for clean until a few plainly wrong ones say otherwise.
 _NOISE = Prior(math.log(1e-4), 2.0, math.log(1e-5), math.log(0.6))
+#: In text of a new kind, some texts will mislead the tables however sure those are.
+NEW_KIND_NOISE = _NOISE._replace(guess=math.log(0.03), high=math.log(0.9))
 _FIRST_NOISE, _LEAST_NOISE = 0.02, 1e-3
 
 

@@ -10,7 +10,7 @@ from scipy.special import gammaln, softmax
 
 from deciban.arrays import Floats, Int64s
 from deciban.evidence.log_loss import Prior
-from deciban.training.calibration.discounts import USUAL, fit_discounts, noise_prior
+from deciban.training.calibration.discounts import NEW_KIND_NOISE, USUAL, fit_discounts
 from deciban.training.calibration.scores import Scores
 
 # How many texts the old prior may count for, for each class, and how widely offsets may spread.
@@ -48,7 +48,7 @@ def fit_offsets(scores: Scores, log_prior: Floats, n_groups: int) -> Floats:
 
     def fitted(spread: float) -> tuple[float, Floats]:
         priors = [Prior(0, spread, -_MOST_OFFSET, _MOST_OFFSET)] * len(present)
-        fit = fit_discounts(USUAL, cases, n_groups, noise=noise_prior(), offsets=priors)
+        fit = fit_discounts(USUAL, cases, n_groups, noise=NEW_KIND_NOISE, offsets=priors)
         p = softmax(own.evidence(fit.discounts) + cases.log_prior + fit.offsets, axis=1)
         # Laplace's approximation charges each offset for the freedom that it has used.
         charge = np.log1p(spread**2 * cases.importance @ (p * (1 - p))).sum() / 2

@@ -14,6 +14,7 @@ from deciban.scoring.none_odds import features_of, length_scale
 from deciban.scoring.none_of_these import NoneOfThese
 from deciban.tables.table import FIT, READ, Tally, tally_texts, total_evidence
 from deciban.training.calibration.calibrator import Calibrator
+from deciban.training.calibration.discounts import NEW_KIND_NOISE
 from deciban.training.calibration.priors import class_shares
 from deciban.training.calibration.probes import EXCERPT, draw_probes
 from deciban.training.counting.passages import as_texts
@@ -85,7 +86,7 @@ def calibrate(model: Model, texts: Any, labels: Any, groups: Any = None) -> Mode
         raise ValueError("the model knows no token of these texts; check which column holds them")
     moved = with_shares(shares * np.exp(first.fit_offsets()[is_present]))
     # A lexicon's tallies depend on the prior, so the texts are scored again.
-    fitted = Calibrator.of(moved, cut, probes).fit().onto(moved)
+    fitted = Calibrator.of(moved, cut, probes).fit(expected_noise=NEW_KIND_NOISE).onto(moved)
     if not model.of_languages:
         return fitted
     fitted = replace(fitted, typicality=_blended(model.typicality, fitted.typicality, counts))
