@@ -91,9 +91,8 @@ def fit(
 
     # 3. Fit each table's weights. For each of those folds make a table that has not seen it, pruned
     # and quantised as the final one will be.
-    texts = {fold: own for fold, (own, _) in zip(checks, drawn, strict=True)}
+    texts = {f: [*own, *sources.unlabelled] for f, (own, _) in zip(checks, drawn, strict=True)}
     shares = (start.share,) if start.n_groups else SHARES
-    texts = {fold: [*own, *sources.unlabelled] for fold, own in texts.items()}
     tables = _fit_tables(counts, sample, texts, weights, start, shares, n_jobs)
 
     # 4. Prune further while that helps on those folds.
@@ -104,7 +103,7 @@ def fit(
     folds = choices[best := best_pruning(choices, sample.log_prior)]
 
     # 5. Add tables for word vectors and unlabelled text. Earlier ones have seen none of the folds.
-    if start.n_groups:
+    if start.n_groups or start.added:
         added, folds = start.added, extended(folds, [start.added] * len(folds))
     else:
         by_fold = dict(zip(checks, folds, strict=True))

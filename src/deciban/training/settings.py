@@ -114,6 +114,10 @@ def _vectors(vectors: Any, is_matrix: bool) -> str | os.PathLike[str] | None:
         raise ValueError(f"vectors must be a folder or a Hugging Face name, got {vectors!r:.60}")
     if vectors and is_matrix:
         raise ValueError("a count matrix has no words to look up in vectors; pass the texts")
+    if vectors:
+        from deciban.training.added.embeddings import locate  # which needs the extra
+
+        locate(vectors)  # a mistake should not wait until a corpus has been counted
     return vectors
 
 

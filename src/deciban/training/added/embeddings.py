@@ -39,18 +39,7 @@ class Embeddings:
     """
 
     def __init__(self, source: str | os.PathLike[str]) -> None:
-        find, module = _finder(source), ""
-        if modules := find("modules.json"):
-            with _reading(source):
-                module = str(json.loads(Path(modules).read_bytes())[0]["path"])
-        paths = {}
-        for name in ("tokenizer.json", "model.safetensors"):
-            if not (path := find(Path(module, name).as_posix())):
-                raise ValueError(
-                    f"{source} has no {name}; vectors must be a model2vec or "
-                    "sentence-transformers model with safetensors weights"
-                )
-            paths[name] = path
+        paths = locate(source)
         with _reading(source):
             self._tokenizer = Tokenizer.from_file(paths["tokenizer.json"]).compile()
             self._matrix = _read_matrix(paths["model.safetensors"])
@@ -73,6 +62,23 @@ class Embeddings:
         columns = np.array([piece for own in ids for piece in own], np.int64)
         bounds = np.append(0, lengths.cumsum())
         return csr_array((shares, columns, bounds), (len(ids), len(self._matrix))) @ self._matrix
+
+
+def locate(source: str | os.PathLike[str]) -> dict[str, str]:
+    """Return the path of each file that is needed, having downloaded it if `source` is a name."""
+    find, module = _finder(source), ""
+    if modules := find("modules.json"):
+        with _reading(source):
+            module = str(json.loads(Path(modules).read_bytes())[0]["path"])
+    paths = {}
+    for name in ("tokenizer.json", "model.safetensors"):
+        if not (path := find(Path(module, name).as_posix())):
+            raise ValueError(
+                f"{source} has no {name}; vectors must be a model2vec or "
+                "sentence-transformers model with safetensors weights"
+            )
+        paths[name] = path
+    return paths
 
 
 @contextmanager
