@@ -21,13 +21,13 @@ from deciban.training.smoothing.methods import Interpolated, Margins
 
 # All chosen on held-out text. Log odds are discounted to a standard deviation of `_SPREAD` nats,
 # in which the other tables have a say of `_OTHERS` to this one's 1.
-_ROUNDS, _SPREAD, _OTHERS = 10, 4.0, 0.3
+_ROUNDS, _SPREAD, _OTHERS = 10, 5.0, 0.3
 # The labelled texts count for at least this share of the unlabelled ones.
 _LABELLED_SHARE = 0.1
 # The classes' shares are estimated too, but keep this much of the labels', so that none dies out.
-_ANCHOR = 0.3
+_ANCHOR = 0.5
 # Counted from many texts, these factors deserve more trust than the calibrator starts with.
-_SIZE = 2.5
+_SIZE = 4.0
 
 
 class UnlabelledTables:
