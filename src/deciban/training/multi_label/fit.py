@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from deciban.arrays import Flags, Float32s, Floats
+from deciban.evidence import Discount
 from deciban.model import MultiLabelModel, NgramTable
 from deciban.tables.ngrams.exact import ExactRows
 from deciban.text import Texts
@@ -54,7 +55,7 @@ def fit_labels(
     needs_one = bool(np.diff(marks.indptr).all())
 
     # 2. Fit tables without each checking fold, and calibrate on what they make of it.
-    folds, fold_priors, unscaled = [], [], np.ones(n_labels)
+    folds, fold_priors, unscaled = [], [], np.ones((learner.n_tables, n_labels))
     for fold in checking_folds(sample) if sample.is_held_out.any() and sample.is_fair.any() else []:
         rows = np.flatnonzero(sample.is_fair & (sample.folds == fold))
         rows = rows[:: 1 + len(rows) // min(_MOST_SCORED, _CELLS // n_labels)]
@@ -64,18 +65,22 @@ def fit_labels(
         folds.append(Fold(tables, [sample.passages[row] for row in rows], probes))
         fold_priors.append(np.tile(log_prior_odds, (len(rows), 1)))
     cautious = Calibration.cautious(learner.n_tables).discounts
-    fitted = LabelCalibration(cautious, 0 * unscaled, unscaled, unscaled / 2)
+    fitted = LabelCalibration(cautious, *np.outer([0, 1, 0.5], np.ones(n_labels)))
     if folds:
         calibrator = Calibrator(folds, np.ones(n_labels + 1), sample.is_optimistic)
         held_out = marks[calibrator.scores.probes.rows].toarray() > 0
         kind = str(settings.discount)
         fitted = calibrate_labels(calibrator, kind, held_out, np.vstack(fold_priors), needs_one)
 
-    # 3. Fit the tables of all the texts.
-    tables, log_prior_odds = learner.fit(np.ones(len(weights), bool), fitted.scales, spelled=True)
+    # 3. Fit the tables of all the texts. A token's factor should read as its evidence, so each
+    # takes in its table's discount for a text of average length.
+    sizes = np.array([float(d(n)) for d, n in zip(fitted.discounts, learner.lengths, strict=True)])
+    discounts = list(map(_divided, fitted.discounts, sizes))
+    scales = np.outer(sizes, fitted.scales)
+    tables, log_prior_odds = learner.fit(np.ones(len(weights), bool), scales, spelled=True)
     prior_odds = np.exp(log_prior_odds + fitted.shifts)
     return MultiLabelModel.of(
-        sets.labels, tables, fitted.discounts, prior_odds, fitted.thresholds, needs_one
+        sets.labels, tables, discounts, prior_odds, fitted.thresholds, needs_one
     )
 
 
@@ -97,6 +102,11 @@ def settings_for_labels(
     for name in filter(unsuited.get, unsuited):
         raise ValueError(f"{name} cannot be used with several labels a text")
     return settings
+
+
+def _divided(discount: Discount, size: float) -> Discount:
+    log_size, *shape = discount.coordinates()
+    return discount.at(np.array([log_size - np.log(size), *shape]))
 
 
 def _sample(examples: Examples, sets: LabelSets) -> tuple[Sample, csr_array]:
@@ -166,22 +176,25 @@ class _Learner:
         if settings.vectors:
             self._vectors = VectorTables(settings.vectors, word_recipe(settings.recipes), members)
         self.n_tables = len(self._tokens) + bool(self._vectors)
+        #: The average number of tokens in each table. That of vectors is taken to be the first's.
+        lengths = [max(float(own.matrix.sum()) / len(weights), 1) for own in self._tokens]
+        self.lengths = (lengths + lengths[:1])[: self.n_tables]
 
     def fit(
         self, is_counted: Flags, scales: Floats, spelled: bool = False
     ) -> tuple[list[NgramTable], Floats]:
-        """Return the tables, with each label's factors scaled, and the log prior odds."""
+        """Return the tables, with `scales` by table and label, and the log prior odds."""
         parts = [own.matrix[is_counted][:, own.known(is_counted)] for own in self._tokens]
         widths = [part.shape[1] for part in parts]
         pace = np.repeat([_PACE[own.recipe.tokenizer.unit] for own in self._tokens], widths)
         known = self._marks[is_counted], self._weights[is_counted], pace.astype(np.float32)
         factors, log_prior_odds = fit_factors(hstack(parts, "csr"), *known)
-        tables, scales = [], np.append(scales, 1)
+        tables, scales = [], np.pad(scales, ((0, 0), (0, 1)), constant_values=1)
         by_table = np.split(np.pad(factors, ((0, 0), (0, 1))), np.cumsum(widths)[:-1])
-        for own, part, its in zip(self._tokens, parts, by_table, strict=True):
+        for own, part, its, scale in zip(self._tokens, parts, by_table, scales, strict=False):
             # The calibrator starts from the usual discount, shared among the tables.
             usual = float(USUAL(max(part.sum() / part.shape[0], 1))) / self.n_tables
-            tables.append(own.table(is_counted, its * (scales / usual).astype(np.float32), spelled))
+            tables.append(own.table(is_counted, its * (scale / usual).astype(np.float32), spelled))
         if self._vectors:
-            tables.append(self._vectors.table(is_counted, scales))
+            tables.append(self._vectors.table(is_counted, scales[-1]))
         return tables, log_prior_odds
