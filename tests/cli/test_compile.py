@@ -5,8 +5,8 @@ from pathlib import Path
 
 import deciban
 from deciban._jit import kernels
-from deciban.cli import compile as command
 from deciban.cli import main
+from deciban.cli.commands import compile as command
 
 
 def test_every_kernel_in_the_source_is_found():

@@ -36,7 +36,10 @@ def overlapping():
     """Two tables of overlapping tokens, with weights, unequal discounts and an unequal prior."""
     model = train(TOPICS, Tokenizer(ngram_range=(1, 2)), Tokenizer("char", (4, 4)))
     rng = np.random.default_rng(0)
-    tables = [replace(t, weights=rng.uniform(0.2, 2, len(t.keys))) for t in model.tables]
+    tables = [
+        replace(t, rows=replace(t.rows, weights=rng.uniform(0.2, 2, len(t.rows.keys))))
+        for t in model.tables
+    ]
     model = replace(model, tables=tables).with_prior({"sea": 3}, others=1)
     return model.with_discount([PowerLaw(0.9, 0.5), PowerLaw(0.3, 0.4)])
 

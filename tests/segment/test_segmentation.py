@@ -17,7 +17,7 @@ import deciban
 from deciban import Tokenizer
 from deciban.evidence import PowerLaw
 from deciban.model import Model
-from deciban.scoring.none_odds import FEATURES
+from deciban.scoring.kernels.none_odds import FEATURES
 from deciban.segment import styles
 from deciban.segment.segmentation import Span
 from deciban.training import LANGUAGE_TOKENIZER, Counts, compile_model, train_lexicon

@@ -88,7 +88,7 @@ def _run(argv: list[str], *, owns_process: bool) -> None:
     chooser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see below")
     chooser.add_argument("--version", action="version", version=_version(argv))
     name = chooser.parse_args(argv[:1] or ["--help"]).command
-    command = import_module(f"deciban.cli.{name}")
+    command = import_module(f"deciban.cli.commands.{name}")
     parser = argparse.ArgumentParser(prog=f"deciban {name}", description=COMMANDS[name])
     command.add_arguments(parser)
     # Options may stand between inputs, but the intermixed parser mishandles "--".

@@ -14,7 +14,7 @@ from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.evidence import minimum_risk, normalize_log
 from deciban.model import UNDETERMINED, Model, MultiLabelModel
 from deciban.model.multi_label import one_label
-from deciban.scoring.posterior import LABEL
+from deciban.scoring.kernels.posterior import LABEL
 from deciban.text import Texts
 from deciban.training.examples import Examples
 from deciban.training.multi_label.label_sets import LabelSets, listed

@@ -15,8 +15,8 @@ import numpy as np
 
 from deciban.arrays import Floats
 from deciban.evidence import normalize_log
-from deciban.scoring.none_odds import FEATURES, features_of, length_scale
-from deciban.scoring.posterior import LEAST_DOUBT
+from deciban.scoring.kernels.none_odds import FEATURES, features_of, length_scale
+from deciban.scoring.kernels.posterior import LEAST_DOUBT
 from deciban.scoring.scorer import Scorer
 from deciban.tables.table import WEIGHT, WEIGHTED, N, Tally, total_evidence
 from deciban.text import Tokens

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.arrays import Flags, Floats, check_range, checked
+from deciban.scoring.kernels.posterior import IMPOSSIBLE, Rules
 from deciban.scoring.labels import as_labels
 from deciban.scoring.none_of_these import NoneOfThese
-from deciban.scoring.posterior import IMPOSSIBLE, Rules
 from deciban.scoring.typicality import Typicality
 from deciban.scoring.verdict import Language
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from deciban.arrays import Floats, check_range, checked
-from deciban.scoring.none_odds import FEATURES, NoneWeights
+from deciban.scoring.kernels.none_odds import FEATURES, NoneWeights
 
 # A prior that only a threshold on it can notice, and a weight that makes a rule of a count.
 _DORMANT, _DECISIVE = -600.0, 1e9

@@ -16,9 +16,14 @@ from deciban._jit.vectors import X8
 from deciban.arrays import Bytes, Floats, Int32s
 from deciban.evidence import Discount
 from deciban.scoring.decision import Decision
-from deciban.scoring.fused import Detector, Shortcuts, detect_texts
-from deciban.scoring.fused_ngrams import NgramDetector, can_fuse, detect_ngrams, ngram_detector
-from deciban.scoring.posterior import (
+from deciban.scoring.kernels.fused import Detector, Shortcuts, detect_texts
+from deciban.scoring.kernels.fused_ngrams import (
+    NgramDetector,
+    can_fuse,
+    detect_ngrams,
+    ngram_detector,
+)
+from deciban.scoring.kernels.posterior import (
     NONE,
     PROBABILITIES,
     RANKED,

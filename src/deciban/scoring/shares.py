@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from deciban.arrays import Float32s, Floats, Int32s, Int64s
-from deciban.scoring.posterior import LABEL, PROBABILITIES
+from deciban.scoring.kernels.posterior import LABEL, PROBABILITIES
 from deciban.scoring.scorer import Scorer
 from deciban.text import Texts
 

@@ -5,8 +5,8 @@ import numpy as np
 from deciban.arrays import Flags, Int16s
 from deciban.evidence import Discount
 from deciban.scoring.decision import Decision
-from deciban.scoring.fused import MAX_WORDS, Shortcuts
-from deciban.scoring.posterior import IMPOSSIBLE, NEGLIGIBLE
+from deciban.scoring.kernels.fused import MAX_WORDS, Shortcuts
+from deciban.scoring.kernels.posterior import IMPOSSIBLE, NEGLIGIBLE
 from deciban.tables.lexicon.table import LEAST_SCALE, Lexicon
 from deciban.tables.lexicon.words import BLOCK, EXCLUDED
 from deciban.tables.packed.kernels import LANES

@@ -7,7 +7,7 @@ import numpy as np
 from deciban._jit import empty
 from deciban.arrays import Flags, Floats
 from deciban.scoring.decision import Decision
-from deciban.scoring.none_odds import length_scale
+from deciban.scoring.kernels.none_odds import length_scale
 from deciban.scoring.scorer import Scorer
 from deciban.segment.breaks import code_point_roles
 from deciban.segment.guests import MAX_GUESTS, Columns

@@ -10,7 +10,7 @@ import numpy as np
 
 from deciban._jit import Struct, inline, routine, tail
 from deciban.arrays import Bytes, Float32s, Floats, Int32s
-from deciban.scoring.none_odds import NoneWeights, none_sums
+from deciban.scoring.kernels.none_odds import NoneWeights, none_sums
 from deciban.segment.lattice import Lattice
 from deciban.segment.members import cost_of_length
 from deciban.tables.table import N_COUNTS

@@ -18,6 +18,7 @@ RESULT = Verification(
     known_words=900,
     questioned_words=300,
     baseline=0.0,
+    topic_allowance=0.0,
     background=BackgroundSummary(
         24, 6, 7000, "en", (50, 900), (-4, 4), np.array([-1.0, 2.0]), np.array([False, True])
     ),

@@ -15,8 +15,8 @@ from scipy.special import expit, log_softmax, ndtri
 
 from deciban.arrays import Flags, Floats
 from deciban.evidence.log_loss import RULED_OUT
+from deciban.scoring.kernels.posterior import IMPOSSIBLE, LEAST_DOUBT
 from deciban.scoring.none_of_these import NoneOfThese
-from deciban.scoring.posterior import IMPOSSIBLE, LEAST_DOUBT
 from deciban.scoring.typicality import Typicality
 from deciban.training.calibration.scores import Scores
 

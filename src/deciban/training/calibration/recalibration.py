@@ -9,8 +9,8 @@ import numpy as np
 from deciban.arrays import Floats, Int64s
 from deciban.model import Model, Typicality
 from deciban.model.multi_label import one_label
+from deciban.scoring.kernels.none_odds import features_of, length_scale
 from deciban.scoring.naming import candidates_named
-from deciban.scoring.none_odds import features_of, length_scale
 from deciban.scoring.none_of_these import NoneOfThese
 from deciban.tables.table import FIT, READ, Tally, tally_texts, total_evidence
 from deciban.training.calibration.calibrator import Calibrator

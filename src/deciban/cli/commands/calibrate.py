@@ -5,8 +5,8 @@ from pathlib import Path
 
 from deciban.choices import label_named
 from deciban.cli import options
+from deciban.cli.commands.evaluate import columns_of
 from deciban.cli.console import Progress, note
-from deciban.cli.evaluate import columns_of
 from deciban.files.output import check_output
 from deciban.files.paths import files_in
 from deciban.report.wording import counted

@@ -3,8 +3,8 @@
 import argparse
 
 from deciban import report
-from deciban.cli import compare as shared
 from deciban.cli import views
+from deciban.cli.commands import compare as shared
 from deciban.cli.options import positive
 from deciban.explain.comparison import compare
 from deciban.report.summary import TOP, with_strongest

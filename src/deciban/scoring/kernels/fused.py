@@ -20,8 +20,8 @@ from deciban._jit.vectors import (
     where,
 )
 from deciban.arrays import Floats, Int16s, Int32s
-from deciban.scoring.none_odds import none_odds
-from deciban.scoring.posterior import (
+from deciban.scoring.kernels.none_odds import none_odds
+from deciban.scoring.kernels.posterior import (
     ANSWERED,
     IMPOSSIBLE,
     LABEL,

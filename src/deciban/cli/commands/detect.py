@@ -2,8 +2,8 @@
 
 import argparse
 
-from deciban.cli import classify
-from deciban.cli.classify import run
+from deciban.cli.commands import classify
+from deciban.cli.commands.classify import run
 
 __all__ = ["add_arguments", "run"]
 

@@ -16,7 +16,14 @@ from deciban._jit import Layout, Struct, inline, kernel, routine, scratch, tail
 from deciban._jit.vectors import X8, load, store
 from deciban.arrays import Floats, Keys
 from deciban.evidence import Discount, Equicorrelated, NoDiscount, PowerLaw, Root
-from deciban.scoring.posterior import LABEL, PROBABILITIES, Output, Rules, Shortlist, judge_tally
+from deciban.scoring.kernels.posterior import (
+    LABEL,
+    PROBABILITIES,
+    Output,
+    Rules,
+    Shortlist,
+    judge_tally,
+)
 from deciban.tables.ngrams.quantized import (
     Adder,
     Quantized,

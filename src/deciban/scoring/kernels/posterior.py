@@ -24,7 +24,7 @@ from deciban._jit.vectors import (
     where,
 )
 from deciban.arrays import Bytes, Floats, Int32s
-from deciban.scoring.none_odds import NoneWeights, none_odds
+from deciban.scoring.kernels.none_odds import NoneWeights, none_odds
 from deciban.tables.table import EXPLAINED, FIT, FOREIGN, N_COUNTS, N_SUMS, NAIVE, READ, N
 
 #: The log prior of a class that cannot win. It is finite so that loops can be vectorised.
