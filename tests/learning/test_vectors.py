@@ -75,7 +75,10 @@ def test_the_table_outlasts_a_pickle_and_more_texts(few, vectors):
 def test_vectors_serve_several_labels(few, vectors):
     texts = [*few[0], "cat soup", "dog bread", "the very", "a my"]
     labels = [*([label] for label in few[1]), *[["pets", "food"]] * 2, [], []]
-    odds = TextClassifier(vectors=vectors).fit(texts, labels).decision_function(["salad", "puppy"])
+    classifier = TextClassifier(vectors=vectors, max_megabytes=None).fit(texts, labels)
+    assert not classifier.model_.tables[-1].rows.corrections[:, -1].any()
+    assert classifier.score(texts, labels) > 0.9
+    odds = classifier.decision_function(["salad", "puppy"])
     assert odds[0, 0] > odds[1, 0] + 1
     assert odds[1, 1] > odds[0, 1] + 1
 

@@ -189,7 +189,7 @@ class _Learner:
         pace = np.repeat([_PACE[own.recipe.tokenizer.unit] for own in self._tokens], widths)
         known = self._marks[is_counted], self._weights[is_counted], pace.astype(np.float32)
         factors, log_prior_odds = fit_factors(hstack(parts, "csr"), *known)
-        tables, scales = [], np.pad(scales, ((0, 0), (0, 1)), constant_values=1)
+        tables, scales = [], np.pad(scales, ((0, 0), (0, 1)))  # absence has no factors
         by_table = np.split(np.pad(factors, ((0, 0), (0, 1))), np.cumsum(widths)[:-1])
         for own, part, its, scale in zip(self._tokens, parts, by_table, scales, strict=False):
             # The calibrator starts from the usual discount, shared among the tables.
