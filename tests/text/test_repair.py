@@ -70,6 +70,23 @@ def test_chunks_agree_with_the_whole():
     assert joined.start.tolist() == whole.start.tolist()
 
 
+def test_a_stream_holds_back_only_the_words_that_could_be_respelled():
+    stream = TokenStream(Tokenizer(repair_words=True))
+    parts = stream.feed("find the rest, a cop is")
+    assert [word for own in parts for word in own.spellings()] == ["find", "the", "rest"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_words_let_go_early_are_never_respelled(seed):
+    draw, tokenizer = random.Random(seed), Tokenizer(keep_case=True, repair_words=True)
+    words = ["a", "cop", "сор", "the", "жук", "мaма", "fоg", "оo", "λογος", "ο", "12", "!", "字"]
+    for _ in range(40):
+        text = " ".join(draw.choices(words, [draw.random() ** 4 for _ in words], k=12))
+        stream = TokenStream(tokenizer)
+        parts = [*(own for char in text for own in stream.feed(char)), stream.pending()]
+        assert [word for own in parts for word in own.spellings()] == tokenizer.split(text)
+
+
 def test_a_trained_filter_sees_through_look_alikes():
     texts = ["claim your cash prize", "cash prize offer", "see you at lunch", "lunch at noon"]
     model = TextClassifier().fit(texts * 3, ["spam", "spam", "ham", "ham"] * 3)

@@ -21,7 +21,8 @@ class Stream:
     """Reads one text in chunks. Where they are cut makes no difference, even inside a word.
 
     The rule is tested after every token. A token counts once no later text can change it, which
-    is usually at the next space. A model of languages also waits until "none of these" is no
+    is usually within a word or two. A model of languages judges each word by its neighbours, so it
+    is about 130 characters behind until `finish`. It also waits until "none of these" is no
     likelier than the error allows.
 
     Attributes

@@ -323,7 +323,7 @@ class TokenStream:
             units = self._tokenizer._scan(Texts.one(self._behind + text), 0, True)[0]
             units = units[np.searchsorted(units.start, behind) :]
             reach = (REACH + 2 * NEAR) * self._tokenizer.repair_words
-            context, cut = find_cuts(thread_scanner(), reach)
+            context, cut = find_cuts(self._tokenizer.alphabet, thread_scanner(), reach)
             n_behind = cut - context if cut - context <= _MAX_BEHIND else 0
             units = replace(units, start=units.start - behind, end=units.end - behind)
             return units, max(cut - behind, 0), n_behind

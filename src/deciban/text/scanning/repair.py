@@ -45,6 +45,7 @@ class Passage(Struct):
     chars: Int32s
     origin: Int32s
     count: int
+    has_mixed_word: int
 
 
 @generic
@@ -100,12 +101,35 @@ def repair_words(alphabet: Alphabet, passage: Passage) -> None:
         if mixed >> first & 1:
             start, end = word_start(chars, i), word_end(chars, i)
             _repair_word(alphabet, passage, start, end)
+            passage.has_mixed_word = 1
             for k in range(start, end):
                 n_marks |= chars[k] >> SHIFT in (_GRAVE, _ACUTE)
             i = end - 1
         i += 1
     if n_marks:
         _drop_stress(passage)
+
+
+@compact
+def beyond_repair(alphabet: Alphabet, passage: Passage, end: int) -> int:
+    """Return a place before which no word can be respelled by whatever follows the char `end`.
+
+    In text of one script, a repair spreads back no further than a word that passes for no other.
+    """
+    start = max(end - REACH, 0)
+    present = _scripts(alphabet, passage, start, end)[0]
+    if passage.has_mixed_word or count_bits(present) > 1:
+        return start
+    i, chars, changeable = end - 1, passage.chars, end + 0
+    while i >= start:
+        if chars[i] & OFFERS_WORD:
+            stop, i = i + 1, word_start(chars, i)
+            own, possible = _scripts(alphabet, passage, i, stop)
+            if own and possible == own:
+                return changeable
+            changeable = i if own else changeable
+        i -= 1
+    return start if present else end
 
 
 @compact

@@ -62,7 +62,7 @@ from deciban.text.scanning.markup import STATE_SIZE, hide_markup
 from deciban.text.scanning.noise import strip_noise
 from deciban.text.scanning.normalize import is_ordinary, look_up, normalize
 from deciban.text.scanning.ornaments import strip_ornaments
-from deciban.text.scanning.repair import Passage, repair_words
+from deciban.text.scanning.repair import Passage, beyond_repair, repair_words
 
 #: The longest text scanned at once. Longer ones go through a `TokenStream` in pieces.
 PIECE = 65_536
@@ -202,6 +202,7 @@ def _read_alone(alphabet: Alphabet, scanner: Scanner, text: int, done: int) -> N
     for i in range(0, done, X32):
         store(origin, i, ramp(X32) + i)
     passage.count = normalize(alphabet, codes, done, length, chars, origin)
+    passage.has_mixed_word = 0
     if alphabet.repairs_words | alphabet.strips_noise and not is_ordinary(chars, passage.count):
         if alphabet.repairs_words:
             repair_words(alphabet, passage)
@@ -359,13 +360,17 @@ def scan_texts(
 
 
 @kernel
-def find_cuts(scanner: Scanner, reach: int) -> tuple[int, int]:
+def find_cuts(alphabet: Alphabet, scanner: Scanner, reach: int) -> tuple[int, int]:
     """Return two offsets in the one text scanned, or 0 for either, given how far words depend.
 
     Nothing before the second can change with more text. A scan that starts at the first reads all
     that follows the second as this one did.
     """
-    settled = _cut_before(scanner, _cut_before(scanner, scanner.n_chars - 2) - reach)
+    last = _cut_before(scanner, scanner.n_chars - 2)
+    settled = last - reach
+    if alphabet.repairs_words and not alphabet.strips_noise:
+        settled = beyond_repair(alphabet, scanner.passage, last)
+    settled = _cut_before(scanner, settled)
     context = _cut_before(scanner, settled - reach)
     return scanner.origin[context] * (context > 0), scanner.origin[settled] * (settled > 0)
 
