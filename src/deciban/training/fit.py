@@ -28,6 +28,9 @@ from deciban.training.weights.fitting import Weights, fit_weights
 _CHECKED_CHARACTERS, _CHECKED_PASSAGES = 200_000, 700
 # New texts are fitted afresh if they are this many times as many as those that are gone.
 _OUTNUMBERED = 4
+# The final tables have counted more than any fold's, and new text bears out this much more of their
+# evidence. A fit that rests on few groups is left modest.
+_GAIN, _GROUPS_FOR_GAIN = 1.1, 200
 _LABELS_ALONE = Sources()
 
 
@@ -112,7 +115,9 @@ def fit(
     # 6. Score each fold with its own tables, and calibrate on those scores.
     calibrator = Calibrator(folds, np.exp(sample.log_prior), sample.is_optimistic)
     now, later = np.sum([table.growth for table in tables], axis=0)
-    calibration = calibrator.fit(discount, start.earlier, later / now if now > 0 else 0)
+    has_gain = sample.n_groups >= _GROUPS_FOR_GAIN and not (start.n_groups or sample.is_optimistic)
+    growth, gain = later / now if now > 0 else 0, _GAIN if has_gain else 1
+    calibration = calibrator.fit(discount, start.earlier, growth, gain=gain)
     return Tuning(
         tuple(table.weights for table in tables),
         start.moved_towards(calibration, sample, counts),

@@ -52,24 +52,25 @@ def running_odds(
             yield odds[start:end], is_right[start:end]
 
 
-def fit_boundaries(paths: Sequence[tuple[Floats, Flags]], importance: Floats) -> Floats:
+def fit_boundaries(
+    paths: Sequence[tuple[Floats, Flags]], importance: Floats, wrong_labels: float = 0.0
+) -> Floats:
     """Return each of `ERROR_RATES` with the lowest boundary at which held-out streams keep to it.
 
-    The count of wrong stops is raised by its standard error, since the lowest boundary that seems
-    safe is often a lucky one. It is joined by one error's worth of imagined stops, which behave as
-    the last rate's boundary suggests. So rates too small to measure follow those that are not.
+    The share `wrong_labels` of stops would seem wrong however much was read, so it is not counted.
+    The rest are joined by one error's worth of imagined stops, which behave as the last rate's
+    boundary suggests. So rates too small to measure follow those that are not.
 
     >>> fit_boundaries([], np.empty(0))[4].round(2).tolist()  # Wald's would be 4.6
     [0.01, 5.75]
     """
     grid = np.arange(_STEP, 80, _STEP)
     stopped, wrong = _stops(paths, importance, grid) if paths else np.zeros((2, len(grid)))
+    wrong = (wrong - wrong_labels * stopped).clip(0)
     boundaries, margin, lowest = [], USUAL_MARGIN, 0.0
     for rate in ERROR_RATES:
         wald = StoppingRule(rate).boundary
-        rates = (wrong + np.sqrt(wrong.clip(0)) + expit(-grid / margin) / rate) / (
-            stopped + 1 / rate
-        )
+        rates = (wrong + expit(-grid / margin) / rate) / (stopped + 1 / rate)
         is_safe = (rates <= rate) & (grid >= max(wald, lowest))
         lowest = grid[is_safe.argmax()] if is_safe.any() else grid[-1] + wald
         margin = min(max(USUAL_MARGIN, (lowest - _STEP) / wald), 2 * USUAL_MARGIN)

@@ -27,6 +27,8 @@ from deciban.training.calibration.scores import Fold, Scores
 # The rate of rejection at which typicality is made exact, and the weight of the doubt about it.
 _TAIL, _FEW_GROUPS = 0.05, 5
 _LEAST_PRIOR = 1e-300
+# About this share of texts is plain enough to show that its label is wrong.
+_TELLING = 0.5
 
 
 class Calibration(NamedTuple):
@@ -49,6 +51,12 @@ class Calibration(NamedTuple):
         none = model.none if model.of_languages or not self.none else self.none.onto(model.none)
         fields: dict[str, Any] = self._asdict() | {"none": none}
         return replace(model, **fields)
+
+
+def _scaled(discount: Discount, factor: float) -> Discount:
+    point = discount.coordinates()
+    point[0] += np.log(factor)
+    return discount.at(point)
 
 
 class Calibrator:
@@ -88,17 +96,27 @@ class Calibrator:
         earlier: Earlier | None = None,
         growth: float = 1.0,
         expected_noise: Prior | None = None,
+        gain: float = 1.0,
     ) -> Calibration:
-        """Fit the discounts and label noise, unless discounts are given, and then the rest."""
-        noise = 0.0
+        """Fit the discounts and label noise, unless discounts are given, and then the rest.
+
+        Evidence from the final tables is worth `gain` times as much as their folds'. Fitted
+        discounts are raised by that. `growth` is as for `fit_typicality`.
+        """
+        noise = likeliest = 0.0
         if isinstance(discount, str):
+            likeliest, least = self._noise(earlier, expected_noise)
+            fixed = Prior(np.log(least), 1, np.log(least), np.log(least)) if least else None
             cases = self.scores.cases(self.log_prior)
-            measured = self._noise(expected_noise or noise_prior(earlier))
-            best = self._best(discount, cases, earlier, measured)
+            best = self._best(discount, cases, earlier, fixed)
             discount, noise = best.discounts, best.noise
-        typicality = self.fit_typicality(discount, growth)
-        none = self.fit_none(discount, typicality, growth) if typicality else None
-        return Calibration(tuple(discount), self.fit_boundaries(discount), typicality, noise, none)
+            final = [_scaled(each, gain) for each in discount]
+        else:
+            final = list(discount)
+        typicality = self.fit_typicality(final, growth)
+        none = self.fit_none(final, typicality, growth) if typicality else None
+        boundaries = self.fit_boundaries(discount, likeliest)
+        return Calibration(tuple(final), boundaries, typicality, noise, none)
 
     def fit_discounts(
         self,
@@ -125,14 +143,28 @@ class Calibrator:
         """Return what to add to each class's log prior, where the evidence leans to one side."""
         return fit_offsets(self.scores, self.log_prior, self._n_groups)
 
-    def _noise(self, expected: Prior) -> Prior | None:
-        """Measure label noise on uncut texts: an excerpt may belie a label that is right."""
+    def _noise(self, earlier: Earlier | None, expected: Prior | None) -> tuple[float, float]:
+        """Return the likeliest label noise, and the least that is plausible.
+
+        The model's own blunders pass for noise, and noise caps every probability. Too little of it
+        costs next to no log loss, so posteriors get the estimate less its standard error, or half.
+        It is measured on uncut texts: an excerpt may belie a label that is right.
+        """
         cases = self.scores[self.scores.probes.cuts != EXCERPT].cases(self.log_prior)
         if not len(cases.labels):
-            return None
-        cases = replace(cases, importance=cases.importance / IMPORTANCE[PASSAGE])
-        noise = fit_discounts(USUAL, cases, self._n_groups, noise=expected).noise
-        return Prior(np.log(noise), 1, np.log(noise), np.log(noise)) if noise else None
+            return 0.0, 0.0
+        cases = replace(cases, importance=self._as_independent(cases.importance))
+        belief = expected or noise_prior(earlier)
+        noise = fit_discounts(USUAL, cases, self._n_groups, noise=belief).noise
+        if earlier or expected:  # what is known already holds the estimate down
+            return noise, noise
+        standard_error = np.sqrt(noise / (_TELLING * cases.importance.sum()))
+        return noise, max(noise - standard_error, noise / 2)
+
+    def _as_independent(self, importance: Floats) -> Floats:
+        """Count passages as fewer than they are, since those of one group err together."""
+        share = np.sqrt(self._n_groups / max(len(importance), self._n_groups))
+        return importance * (share / IMPORTANCE[PASSAGE])
 
     def _best(
         self, kind: str, cases: Cases, earlier: Earlier | None, noise: Prior | None = None
@@ -145,7 +177,7 @@ class Calibrator:
         known = cases, self._n_groups, (), self._is_optimistic, earlier, noise
         return min((fit_discounts(each, *known) for each in kinds), key=lambda fit: fit.loss)
 
-    def fit_boundaries(self, discounts: Sequence[Discount]) -> Floats:
+    def fit_boundaries(self, discounts: Sequence[Discount], noise: float = 0.0) -> Floats:
         """Read each passage as a stream, and see where it would have been safe to stop."""
         paths: list[tuple[Floats, Flags]] = []
         for tables, texts, probes in self._folds:
@@ -153,10 +185,8 @@ class Calibrator:
             passages, labels = [texts[place] for place in places], probes.labels[places]
             paths += running_odds(tables, discounts, self.log_prior, passages, labels)
         probes = self.scores.probes
-        importance = probes.importance[probes.cuts == PASSAGE] / IMPORTANCE[PASSAGE]
-        # The streams of one group err together, so they count as fewer.
-        importance *= np.sqrt(self._n_groups / max(len(importance), self._n_groups))
-        boundaries = fit_boundaries(paths, importance)
+        importance = self._as_independent(probes.importance[probes.cuts == PASSAGE])
+        boundaries = fit_boundaries(paths, importance, noise * (1 - 1 / len(self.log_prior)))
         if self._is_optimistic:
             return np.maximum(boundaries, fit_boundaries([], importance[:0]))
         return boundaries
