@@ -15,14 +15,12 @@ from pathlib import Path
 import numpy as np
 from classifier_peers import SVM, peers
 from labelled_sets import FAMILIES, LENGTHS, quality, read
-from sklearn.metrics import roc_auc_score
 from tables import print_header, print_row
 from threadpoolctl import threadpool_limits
 from timing import timed
 
 from deciban import TextClassifier
 
-AUTHOR_SETS = ["c50", "novels_en"]
 OURS = "TextClassifier"
 MAX_STREAMS = 1500
 
@@ -65,22 +63,6 @@ def streams(model, test):
     }
 
 
-def none_of_these(train, test):
-    """Leave out every fifth author, and see what becomes of their texts."""
-    kept, is_known = train.where(train.labels % 5 != 4), test.labels % 5 != 4
-    classifier = TextClassifier().fit(kept.texts, kept.labels, groups=kept.groups)
-    top, typicality = classifier.predict_proba(test.texts).max(1), classifier.typicality(test.texts)
-    return {
-        "strangers at p >= 0.99": (top[~is_known] >= 0.99).mean(),
-        "known authors at p >= 0.99": (top[is_known] >= 0.99).mean(),
-        "AUC of typicality": roc_auc_score(is_known, typicality),
-        "AUC of top probability": roc_auc_score(is_known, top),
-        "AUC of their product": roc_auc_score(is_known, top * typicality),
-        "known rejected at rejection=0.05": (typicality[is_known] < 0.05).mean(),
-        "strangers rejected at rejection=0.05": (typicality[~is_known] < 0.05).mean(),
-    }
-
-
 def print_with_means(title, rows):
     """Print {row name: {data set: value}} as Markdown, with the mean of each row."""
     names = list(next(iter(rows.values())))
@@ -91,7 +73,7 @@ def print_with_means(title, rows):
 
 
 def compare(names, arguments):
-    results, strangers = defaultdict(lambda: defaultdict(dict)), defaultdict(dict)
+    results = defaultdict(lambda: defaultdict(dict))
     for name in names:
         problems = read(arguments.data / "classes" / name)
         figures = {OURS: mean_figures(run_ours, problems)}
@@ -102,14 +84,9 @@ def compare(names, arguments):
             print(name, method, {key: round(x, 4) for key, x in measures.items()}, flush=True)
             for measure, value in measures.items():
                 results[measure][method][name] = value
-        if name in AUTHOR_SETS:
-            for measure, value in mean_figures(none_of_these, problems).items():
-                strangers[measure][name] = value
 
     for measure, rows in results.items():
         print_with_means(measure, rows)
-    if strangers:
-        print_with_means("a fifth of the authors left out", strangers)
     for measure in () if arguments.no_baselines else ("fit seconds", "predict seconds"):
         ours, theirs = (np.array(list(results[measure][each].values())) for each in (OURS, SVM))
         print(f"\n{measure}, SVM over ours: {theirs.sum() / ours.sum():.1f} in all;", end=" ")

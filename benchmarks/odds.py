@@ -1,6 +1,6 @@
 """Whether TextClassifier's odds hold with wrong labels, uneven groups and unknown classes.
 
-    python benchmarks/odds.py DATA [noise groups sure strangers]
+    python benchmarks/odds.py DATA [noise groups strangers]
 
 DATA/classes/NAME/{train,test}.jsonl.xz hold records with "text", "label" and perhaps "group".
 """
@@ -9,8 +9,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from classifiers import mean_figures, streams
-from labelled_sets import FAMILIES, quality, read
+from classifiers import mean_figures
+from labelled_sets import quality, read
 from reading import read_records
 from sklearn.metrics import roc_auc_score
 from tables import print_header, print_row
@@ -59,20 +59,6 @@ def groups(folder):
         print_row(name, f"{own['accuracy']:.3f}", f"{own['log loss']:.3f}")
 
 
-def sure(folder):
-    def measure(train, test):
-        classifier = fitted(train)
-        own = quality(classifier.predict_log_proba(test.texts), test.labels)
-        return own | streams(classifier.model_, test)
-
-    shares = "sure", "wrong if sure", "streams stopped early", "wrong if stopped"
-    print_header("", "accuracy", "log loss", *(f"% {name}" for name in shares))
-    for name in (*FAMILIES[0], *FAMILIES[1]):
-        own = mean_figures(measure, read(folder / name))
-        cells = (f"{100 * own[share]:.1f}" for share in shares)
-        print_row(name, f"{own['accuracy']:.3f}", f"{own['log loss']:.3f}", *cells)
-
-
 def spotting(classifier, texts, is_stranger):
     """Return three AUCs, and the shares of known texts and of strangers' that are rejected."""
     verdicts = classifier.model_.classify_many(texts)
@@ -100,7 +86,7 @@ def strangers(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (noise, groups, sure, strangers)}
+    parts = {part.__name__: part for part in (noise, groups, strangers)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
