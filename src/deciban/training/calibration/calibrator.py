@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import logit, ndtri
 
 from deciban.arrays import Flags, Floats
 from deciban.evidence import Discount
@@ -116,6 +116,8 @@ class Calibrator:
         typicality = self.fit_typicality(final, growth)
         none = self.fit_none(final, typicality, growth) if typicality else None
         boundaries = self.fit_boundaries(discount, likeliest)
+        # Streams that stop at Wald's boundary have no safety to spare, so there the gain is undone.
+        boundaries[:, 1] = np.maximum(boundaries[:, 1], -gain * logit(boundaries[:, 0]))
         return Calibration(tuple(final), boundaries, typicality, noise, none)
 
     def fit_discounts(
