@@ -155,6 +155,15 @@ class TestEvidenceTransformer:
         assert roc_auc_score(labels, crossed[:, 1]) < 0.7
         assert roc_auc_score(labels, transformer.transform(texts)[:, 1]) > 0.99
 
+    def test_cross_fitting_does_not_give_away_labels_through_near_copies(self):
+        random = np.random.default_rng(0)
+        originals = [" ".join(f"w{n}" for n in random.integers(3000, size=25)) for _ in range(80)]
+        order = random.permutation(160)
+        texts = np.array([*originals, *(f"{text} thanks" for text in originals)])[order]
+        labels = np.tile(random.integers(2, size=80), 2)[order]
+        crossed = EvidenceTransformer(TextClassifier(textbook=True)).fit_transform(texts, labels)
+        assert roc_auc_score(labels, crossed[:, 1]) < 0.7
+
     def test_a_class_with_one_text_keeps_its_column(self, small):
         texts, labels = [*small.texts, "alone here"], [*small.labels, "Z"]
         features = EvidenceTransformer(TextClassifier(WORDS), cv=2).fit_transform(

@@ -14,15 +14,16 @@ from deciban.estimators.inputs import is_count_matrix, read_texts
 from deciban.text import Texts
 from deciban.training.examples import Examples
 from deciban.training.held_out.folds import assign_folds, groups_per_class
+from deciban.training.held_out.groups import number_groups, with_relatives
 
 
 class EvidenceTransformer(TransformerMixin, TakesTexts):
     """Turns each text into its discounted evidence for each class.
 
     A feature is a class's log likelihood less the mean over the classes, in nats, without the
-    prior. `fit_transform` scores each text with a classifier that has not seen its group, so the
-    next step learns how far to trust the evidence on new text. It therefore differs from `fit`
-    followed by `transform`, and takes ``cv + 1`` fits.
+    prior. `fit_transform` scores each text with a classifier that has not seen its group or its
+    relatives, so the next step learns how far to trust the evidence on new text. It therefore
+    differs from `fit` followed by `transform`, and takes ``cv + 1`` fits.
 
     Parameters
     ----------
@@ -109,15 +110,8 @@ class EvidenceTransformer(TransformerMixin, TakesTexts):
         return np.array([f"evidence_{label}" for label in self.classes_], object)
 
     def _folds(self, texts: Texts, labels: Int64s, names: NDArray[Any]) -> Int64s:
-        ids: dict[Any, int] = {}
-        copies: dict[str, int] = {}
-        groups = np.array(
-            [
-                copies.setdefault(text, ids.setdefault((row,) if name is None else name, len(ids)))
-                for row, (text, name) in enumerate(zip(texts, names, strict=True))
-            ]
-        )
+        groups = with_relatives(texts, labels, number_groups(texts, names))
         is_split = groups_per_class(labels, groups, len(self.classes_)) == 1
-        groups = np.where(is_split[labels], len(ids) + np.arange(len(groups)), groups)
+        groups = np.where(is_split[labels], len(groups) + np.arange(len(groups)), groups)
         # A class's only text goes in a fold too: counted, it would give its own label away.
         return assign_folds(labels, groups, self.cv) % self.cv

@@ -14,8 +14,8 @@ from deciban.text import Texts
 from deciban.training.counting.passages import passages
 from deciban.training.digest import Digest
 from deciban.training.examples import Examples, check_classes
-from deciban.training.held_out.folds import assign_folds, groups_per_class, is_outsized
-from deciban.training.held_out.related import join_related
+from deciban.training.held_out.folds import assign_folds, groups_per_class
+from deciban.training.held_out.groups import with_relatives
 
 #: Each fold's model is held in memory, and more folds hardly change the figures.
 MOST_FOLDS = 20
@@ -68,7 +68,7 @@ class CrossValidation:
         if len(classes) < 2:
             raise ValueError("cross-validation needs texts of two or more classes")
         everyone: Flags = np.ones(len(classes), bool)
-        folds = assign_folds(truth, _sources(examples, truth), n_folds, everyone)
+        folds = assign_folds(truth, _groups(examples, truth), n_folds, everyone)
         is_spread = groups_per_class(truth, folds, len(classes)) > 1
         if is_spread.sum() < 2:
             raise ValueError(
@@ -93,14 +93,10 @@ class CrossValidation:
         return result
 
 
-def _sources(examples: Examples, labels: Int64s) -> Int64s:
-    """Number the groups. Texts that have none join their copies and relatives, as in a fit."""
+def _groups(examples: Examples, labels: Int64s) -> Int64s:
+    """Number the groups. A named one stays whole, even if it has a copy of another's text."""
     numbers: dict[Any, int] = {}
-    openings = [passages(text)[0] for text in examples.texts]
-    each = zip(examples.groups.tolist(), openings, strict=True)
-    keys = ((name, text if name is None else None) for name, text in each)
+    each = zip(examples.groups.tolist(), examples.texts, strict=True)
+    keys = ((name, passages(text)[0] if name is None else None) for name, text in each)
     named = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-    found = join_related(openings, labels, named)
-    # Relatives that make up most of a class are what the class is like, and are parted again.
-    is_parted = np.isin(found, found[is_outsized(labels, found, n_folds=2)])
-    return np.unique(np.where(is_parted, len(named) + named, found), return_inverse=True)[1]
+    return with_relatives(examples.texts, labels, named)

@@ -23,6 +23,7 @@ from deciban.training.dense import Membership, commonest, token_matrix, with_fac
 from deciban.training.examples import Examples
 from deciban.training.finishing import packed_table
 from deciban.training.fit import checking_folds
+from deciban.training.held_out.groups import number_groups
 from deciban.training.held_out.sample import Sample
 from deciban.training.multi_label.calibration import LabelCalibration, calibrate_labels
 from deciban.training.multi_label.descent import fit_factors
@@ -123,16 +124,9 @@ def _sample(examples: Examples, sets: LabelSets) -> tuple[Sample, csr_array]:
     strata, by_label = np.full(len(rows), n_labels), marks.tocsc()
     for label in np.argsort(-np.diff(by_label.indptr), kind="stable"):
         strata[by_label.indices[slice(*by_label.indptr[label : label + 2])]] = label
-    numbers: dict[Any, int] = {}
-    first_group: dict[str, int] = {}  # copies of a text stay together
-    groups = [
-        first_group.setdefault(
-            texts[row], numbers.setdefault((row,) if g is None else g, len(numbers))
-        )
-        for row, g in zip(rows.tolist(), examples.groups[rows], strict=True)
-    ]
-    known = strata, np.unique(groups, return_inverse=True)[1], examples.weights[rows]
-    return Sample.of([(texts[row],) for row in rows], rows, *known, n_labels + 1), marks
+    texts = [texts[row] for row in rows]
+    known = strata, number_groups(texts, examples.groups[rows]), examples.weights[rows]
+    return Sample.of([(text,) for text in texts], rows, *known, n_labels + 1), marks
 
 
 class _Tokens:
