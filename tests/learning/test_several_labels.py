@@ -1,6 +1,7 @@
 import csv
 import json
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 
 import deciban
-from deciban import ModelClassifier, TextClassifier
+from deciban import EvidenceTransformer, ModelClassifier, TextClassifier
 from deciban.cli import main
+from deciban.report import cross_validate
 from deciban.training.multi_label.calibration import fit_thresholds
 
 CLASSES = np.array(list("abc"))
@@ -142,6 +144,7 @@ def test_two_texts_are_enough_to_fit(texts):
         ([["a", "b"], "a"], "text 1 must have a list"),
         ([["a", 1], []], "mixes strings"),
         ([[], []], "no text has a label"),
+        (pd.DataFrame({"first": ["a", "b"], "second": ["b", "c"]}), "pick the column"),
         ([["a", "b"]], "a row for each of 2"),
     ],
 )
@@ -160,6 +163,29 @@ def test_what_needs_one_label_is_refused(classifier):
             call(["text"])
     with pytest.raises(ValueError, match="call fit"):
         classifier.partial_fit(["text"], ["a"])
+    with pytest.raises(ValueError, match="needs one label a text"):
+        ModelClassifier(model, costs=1 - np.eye(3)).fit()
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        cross_validate,
+        EvidenceTransformer().fit_transform,
+        lambda texts, y: TextClassifier().fit_stream(zip(texts, y, strict=True)),
+    ],
+)
+def test_a_job_for_one_label_names_the_text_that_has_several(job):
+    with pytest.raises(ValueError, match=r"one label a text, but text 1 has \['a', 'b'\]"):
+        job(["one", "two"], [["a"], ["a", "b"]])
+
+
+@pytest.mark.parametrize("column", [list, pd.Series, pl.Series, pa.array, partial(map, set)])
+def test_lists_of_one_label_are_one_label_a_text(column):
+    texts, lists = ["red", "blue"], [["r"], ["b"]]
+    classifier = TextClassifier().fit(texts, column(lists))
+    assert classifier.predict(texts).tolist() == ["r", "b"]
+    assert classifier.score(texts, column(lists)) == 1
 
 
 @pytest.mark.parametrize("name", ["d.jsonl", "d.csv", "d.txt"])

@@ -17,7 +17,7 @@ from deciban.model.multi_label import one_label
 from deciban.scoring.kernels.posterior import LABEL
 from deciban.text import Texts
 from deciban.training.examples import Examples
-from deciban.training.multi_label.label_sets import LabelSets, listed
+from deciban.training.multi_label.label_sets import LabelSets, rereadable
 
 # Stands in for the log of 0, which scikit-learn's metrics and calibrators refuse.
 _NEVER = -1e30
@@ -90,9 +90,9 @@ class ModelBacked(ClassifierMixin, TakesTexts):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of texts whose answer is their label, or all and only their labels."""
-        texts = self._read(X)
+        texts, y = self._read(X), rereadable(y)
         if isinstance(self.model_, MultiLabelModel):
-            marks = LabelSets.of(listed(y), self.model_.classes[self._columns]).marks
+            marks = LabelSets.of(y, self.model_.classes[self._columns]).marks
             return accuracy_score(marks, self.predict(texts), sample_weight=sample_weight)
         # scikit-learn's own refuses answers that mix numbers with an `unknown_label` of text.
         examples = Examples.of(texts, y, weights=sample_weight)

@@ -16,7 +16,7 @@ from deciban.training.digest import Digest
 from deciban.training.examples import Examples, check_classes
 from deciban.training.held_out.sample import SAMPLE_SIZE
 from deciban.training.multi_label.fit import fit_labels, settings_for_labels
-from deciban.training.multi_label.label_sets import LabelSets, has_several, listed
+from deciban.training.multi_label.label_sets import LabelSets, has_several, rereadable
 from deciban.training.settings import Settings
 
 
@@ -169,7 +169,7 @@ class TextClassifier(ModelBacked):
             on held-out labelled texts.
         """
         self._forget()
-        y, has_unlabelled = listed(y), unlabelled is not None
+        y, has_unlabelled = rereadable(y), unlabelled is not None
         if has_several(y):
             return self._fit_labels(X, y, groups, sample_weight, has_unlabelled)
         try:
@@ -230,7 +230,7 @@ class TextClassifier(ModelBacked):
         classes : array-like, optional
             Every class that will appear. One without texts so far has a prior of 0.
         """
-        y = listed(y)
+        y = rereadable(y)
         if has_several(y) or isinstance(getattr(self, "_model", None), MultiLabelModel):
             raise ValueError("partial_fit needs one label a text; with several, call fit")
         self._add(X, y, sample_weight, groups, classes, is_whole=False)

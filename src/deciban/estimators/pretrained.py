@@ -9,6 +9,7 @@ import numpy as np
 
 from deciban.estimators.base import ModelBacked, with_prior
 from deciban.model import Model, load
+from deciban.model.multi_label import one_label
 
 
 class ModelClassifier(ModelBacked):
@@ -65,6 +66,8 @@ class ModelClassifier(ModelBacked):
             model = model.restrict(self.classes)
         if self.rejection is not True:
             model = replace(model, rejection=self.rejection)
+        if self.costs is not None:
+            one_label(model, "choosing by costs")
         self._check_costs(len(model.classes))
         self._columns = np.argsort(model.classes)
         self.model_, self.classes_ = with_prior(model, self.prior), model.classes[self._columns]

@@ -21,6 +21,8 @@ MAX_CLASSES = 10_000
 #: Past this many classes, labels that are nearly all distinct are taken for an id column.
 MAX_SINGLETON_CLASSES = 300
 
+_COLLECTIONS = list, tuple, set, frozenset, np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Examples:
@@ -96,9 +98,32 @@ def check_classes(n_classes: int, n_texts: int | None = None) -> None:
         )
 
 
+def is_collection(value: Any) -> bool:
+    """Tell a text's list of labels from one label."""
+    # A cell of a Polars column of lists is itself a column.
+    return isinstance(value, _COLLECTIONS) or hasattr(value, "to_list")
+
+
+def holds_collections(y: Any) -> bool:
+    """Tell whether y is a column of lists of labels, going by its first cell."""
+    is_column = len(getattr(y, "shape", ())) == 1 or isinstance(y, list | tuple)
+    return is_column and len(y) > 0 and is_collection(next(iter(y)))
+
+
+def _only_label(labels: Any, number: int) -> Any:
+    if not is_collection(labels) or len(labels) != 1:
+        raise ValueError(
+            f"this needs one label a text, but text {number} has {labels!r:.60}; "
+            "for several labels a text, use TextClassifier.fit"
+        )
+    return next(iter(labels))
+
+
 def _read_labels(y: Any, n_texts: int, first: int) -> tuple[NDArray[Any], dict[Any, list[int]]]:
     if y is None:
         raise ValueError("fitting requires y to be passed, but the target y is None")
+    if holds_collections(y):
+        y = [_only_label(own, number) for number, own in enumerate(y, first)]
     labels = _column(y, "y", n_texts)
     rows: dict[Any, list[int]] = {}
     for row, label in enumerate(labels.tolist()):

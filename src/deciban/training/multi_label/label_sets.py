@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from deciban.scoring.labels import as_labels, column_of, is_missing
-from deciban.training.examples import check_classes
-
-_COLLECTIONS = list, tuple, set, frozenset, np.ndarray
+from deciban.training.examples import check_classes, holds_collections, is_collection
 
 
 class LabelSets(NamedTuple):
@@ -31,7 +29,13 @@ class LabelSets(NamedTuple):
         """
         if not (issparse(y) or _is_matrix(y)):
             return cls._of_lists(list(y), labels)
-        marks = csr_array(y if issparse(y) else np.asarray(y, float), copy=True)
+        try:
+            marks = csr_array(y if issparse(y) else np.asarray(y, float), copy=True)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"y has several columns, so it must mark labels with 0 and 1 ({error}); "
+                "pick the column of labels, or give a list of labels for each text"
+            ) from None
         marks.sum_duplicates()
         marks.eliminate_zeros()
         if (strays := marks.data[marks.data != 1]).size:
@@ -52,7 +56,7 @@ class LabelSets(NamedTuple):
     @classmethod
     def _of_lists(cls, rows: list[Any], labels: NDArray[Any] | None) -> "LabelSets":
         for number, row in enumerate(rows):
-            if not _is_collection(row) or any(is_missing(v) or _is_collection(v) for v in row):
+            if not is_collection(row) or any(is_missing(v) or is_collection(v) for v in row):
                 raise ValueError(
                     f"text {number} must have a list of labels, which may be empty, "
                     f"as other texts do; got {row!r:.60}"
@@ -74,7 +78,7 @@ class LabelSets(NamedTuple):
         return cls(labels, csr_array(entries, (len(rows), len(labels))))
 
 
-def listed(y: Any) -> Any:
+def rereadable(y: Any) -> Any:
     """Return y in a form that can be read twice, and whose cells are plain."""
     if hasattr(y, "to_pylist") and not hasattr(y, "columns"):
         return y.to_pylist()
@@ -86,23 +90,14 @@ def has_several(y: Any) -> bool:
     shape: Any = getattr(y, "shape", ())
     if len(shape) == 2:
         return bool(shape[1] > 1)
-    if not (len(shape) == 1 or isinstance(y, list | tuple)) or not len(y):
-        return False
-    if not _is_collection(next(iter(y))):
-        return False
-    return any(not _is_collection(row) or len(row) != 1 for row in y)
-
-
-def _is_collection(value: Any) -> bool:
-    # A cell of a Polars column of lists is itself a column.
-    return isinstance(value, _COLLECTIONS) or hasattr(value, "to_list")
+    return holds_collections(y) and any(not is_collection(row) or len(row) != 1 for row in y)
 
 
 def _is_matrix(y: Any) -> bool:
     """Lists of one length that hold only 0 and 1 are rows of a matrix, and not lists of labels."""
     if len(getattr(y, "shape", ())) == 2:
         return hasattr(y, "columns") or np.asarray(y).dtype.kind in "biuf"
-    lengths = {len(row) if _is_collection(row) and not isinstance(row, set) else 0 for row in y}
+    lengths = {len(row) if is_collection(row) and not isinstance(row, set) else 0 for row in y}
     if len(lengths) != 1 or min(lengths) < 2:
         return False
-    return all(not _is_collection(v) and not is_missing(v) and v in (0, 1) for r in y for v in r)
+    return all(not is_collection(v) and not is_missing(v) and v in (0, 1) for r in y for v in r)
