@@ -56,6 +56,15 @@ def test_rows_are_dropped_by_probability_and_label_and_all_are_accounted_for(run
     assert "spma" in run("in.jsonl", "--keep", "spma", status=1).err
 
 
+def test_texts_that_mix_languages_are_dropped_by_their_share(run, capsys):
+    english = "The committee met on Tuesday to discuss the new budget, and put off the vote."
+    french = "Le gouvernement a annoncé mardi une série de mesures pour aider les agriculteurs."
+    write_rows([english, f"{english}\n{french}", french])
+    assert main(["detect", "in.jsonl", "--min-share", "0.8"]) == 0
+    assert [json.loads(line)["id"] for line in capsys.readouterr().out.splitlines()] == [0, 2]
+    assert "model of languages" in run("in.jsonl", "--min-share", "0.8", status=1).err
+
+
 def test_lines_keep_their_texts_once_some_are_dropped(run):
     Path("in.txt").write_text("\n".join(TEXTS), encoding="utf-8")
     out, err = run("in.txt", "--lines", "--keep", "spam")

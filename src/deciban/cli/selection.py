@@ -23,7 +23,7 @@ from deciban.files.split import Split, is_template
 from deciban.files.writing.answers import Rows, Writing
 from deciban.model import Model
 from deciban.model.multi_label import one_label
-from deciban.scoring.verdict import UNDETERMINED
+from deciban.scoring.verdict import MIXED_BELOW, UNDETERMINED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="drop the rows whose label is less probable than this",
     )
+    add(
+        "--min-share",
+        type=partial(options.fraction, may_be_zero=True),
+        metavar="S",
+        help="drop the rows that have less than this share in their language; "
+        f"under {MIXED_BELOW}, a text mixes languages",
+    )
     add("--keep", type=options.names, metavar="A,B", help="drop the rows that get other labels")
 
 
@@ -43,12 +50,16 @@ def output(
 ) -> Iterator[Callable[[Rows], None]]:
     """Give the function that writes the answered rows as the options ask."""
     write, is_split = WRITERS[kind], is_template(args.output)
-    if not (is_split or args.keep or args.min_probability is not None):
+    given = {"probability": args.min_probability, "share": args.min_share}
+    least = {field: value for field, value in given.items() if value is not None}
+    if not (is_split or args.keep or least):
         with open_output(args.output) as stream:
             yield lambda rows: write(rows, Writing(stream, args.prefix))
         return
     one_label(model, "choosing or splitting rows")
-    selection = Selection(model, args.keep, args.min_probability)
+    if "share" in least and not model.of_languages:
+        raise ValueError("--min-share needs a model of languages, as no other gives a share")
+    selection = Selection(model, args.keep, least)
     split = Split(args.output, selection.labels, kind, inputs) if is_split else None
     with split or open_output(args.output) as stream:
         writing = Writing(stream, args.prefix, split, is_selection=True)
@@ -61,12 +72,12 @@ def output(
 class Selection:
     """Drops the rows that were not asked for, and counts rows and bytes by label."""
 
-    def __init__(self, model: Model, keep: list[str] | None, min_probability: float | None) -> None:
+    def __init__(self, model: Model, keep: list[str] | None, least: dict[str, float]) -> None:
         #: The labels that can be kept.
         self.labels = (
             _labels_named(keep, model) if keep else {*model.classes.tolist(), UNDETERMINED}
         )
-        self._least = min_probability or 0.0
+        self._least = least  # by field of the answer
         self._rows: Counter[Any] = Counter()
         self._bytes: Counter[Any] = Counter()
         self._dropped: Counter[Any] = Counter()
@@ -74,11 +85,12 @@ class Selection:
     def apply(self, rows: Rows) -> Iterator[tuple[Batch, Answers]]:
         """Yield each batch without the rows that are dropped."""
         for batch, answers in rows:
-            is_kept = np.asarray(answers.answer["probability"]) >= self._least
             sizes = batch.text_bytes()
             codes, places = np.unique(answers.labels.codes, return_inverse=True)
             labels = [answers.labels.values[code] for code in codes.tolist()]
-            is_kept &= np.array([label in self.labels for label in labels], bool)[places]
+            is_kept = np.array([label in self.labels for label in labels], bool)[places]
+            for field, least in self._least.items():
+                is_kept &= np.asarray(answers.answer[field]) >= least
             for counter, each in (
                 (self._rows, is_kept),
                 (self._bytes, sizes * is_kept),
