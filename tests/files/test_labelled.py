@@ -91,3 +91,16 @@ def test_a_fasttext_line_needs_one_label(examples, line, message):
 def test_tables_named_txt_are_not_classes(examples):
     files = {"test.txt": "text,label\na,x\n", "train.txt": "label\ttext\ny\tb\n"}
     assert examples(files, "--lines") == [("a", "x", None), ("b", "y", None)]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["a/1.txt", "b/2023/1.txt", "b/2024/1.txt"],
+        ["a/ham/1.txt", "a/spam/1.txt", "a/notes.txt", "b/ham/1.txt", "b/spam/1.txt"],
+    ],
+)
+def test_folders_of_unlike_layouts_are_refused(examples, names):
+    for paths in (["a", "b"], ["b", "a"]):
+        with pytest.raises(ValueError, match="a holds texts and b only folders"):
+            examples(dict.fromkeys(names, "x"), paths=paths)

@@ -74,6 +74,7 @@ def _layout(
     paths: list[Path], reading: Reading
 ) -> Iterator[tuple[Path, str, str | None, str | None]]:
     """Yield each file with its format, and the label and group that its place gives it."""
+    first_root: dict[bool, Path] = {}  # by whether it is itself a class
     for root in paths:
         files = files_in(root)
         # --lines says nothing of a table, nor --columns of the notes that lie beside one.
@@ -91,6 +92,9 @@ def _layout(
             if file in tables:
                 yield file, kinds[file], None, None
             elif len(parts) > 1:  # class/file, or class/group/file
+                first_root.setdefault(is_class, root)
+                if len(first_root) > 1:
+                    raise _mixed_layouts(first_root[True], first_root[False])
                 group = "/".join(parts[:2]) if len(parts) > 2 or reading.lines else None
                 yield file, "text", typed(parts[0]), group
             elif parts and (nested or tables or _ABOUT_THE_DATA.fullmatch(file.name)):
@@ -99,6 +103,13 @@ def _layout(
                 raise ValueError("plain text has no labels; say what it is, such as --format csv")
             else:
                 yield file, "text", typed(uncompressed(file).stem), None
+
+
+def _mixed_layouts(of_texts: Path, of_folders: Path) -> ValueError:
+    return ValueError(
+        f"{name_of(of_texts)} holds texts and {name_of(of_folders)} only folders of them, so it is "
+        "unclear which folders are the classes; put the classes' folders in one, and name that"
+    )
 
 
 def _names(
