@@ -1,6 +1,7 @@
 import argparse
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from deciban.cli.options import add_label_options, examples_from
@@ -104,3 +105,9 @@ def test_folders_of_unlike_layouts_are_refused(examples, names):
     for paths in (["a", "b"], ["b", "a"]):
         with pytest.raises(ValueError, match="a holds texts and b only folders"):
             examples(dict.fromkeys(names, "x"), paths=paths)
+
+
+def test_labels_stored_as_bytes_are_read_as_text(examples):
+    columns = {"text": ["a"], "label": ["été".encode()], "group": [b"\xff"]}
+    pd.DataFrame(columns).to_parquet("a.parquet")
+    assert examples({}) == [("a", "été", "\\xff")]

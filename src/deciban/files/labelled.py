@@ -132,6 +132,8 @@ def _names(
 def _name(value: Any, role: str, batch: Batch, row: int) -> str | None:
     if isinstance(value, list | dict):
         raise ValueError(f"{batch.place(row)}: expected one {role}, got {str(value)[:40]}")
+    if isinstance(value, bytes):  # as Impala and older Hive store strings in Parquet
+        return value.decode("utf-8", "backslashreplace")
     return None if value is None or value != value else str(value)
 
 
