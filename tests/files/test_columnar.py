@@ -166,3 +166,15 @@ def test_a_dotted_name_reaches_into_structs(records, refusal, kind):
     found = records(name, "--text-column", "page.body.main")
     assert [record["label"] for record in found] == ["de", "und", "en"]
     assert "found 'page.body.Main'" in refusal(name, "--text-column", "page.title")
+
+
+@pytest.mark.parametrize("name", ["out.parquet.gz", "out.feather.zst"])
+def test_a_compressed_result_can_be_replaced_and_read(records, name):
+    for _ in range(2):
+        assert main(["detect", *TEXTS, "-o", name]) == 0
+    assert [record["text"] for record in records(name)] == TEXTS
+
+
+def test_a_name_may_tell_of_parquets_own_compression(records):
+    pq.write_table(pa.table({"text": TEXTS}), "in.parquet.gz", compression="gzip")
+    assert [record["text"] for record in records("in.parquet.gz")] == TEXTS

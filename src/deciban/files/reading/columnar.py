@@ -4,10 +4,10 @@ import glob
 import json
 import os
 import re
-import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
@@ -18,8 +18,9 @@ import numpy as np
 
 from deciban.files.arrow import ArrowColumns, import_arrow
 from deciban.files.batch import Batch, column_key, distinct, find_column, missing_column
+from deciban.files.compression import uncompressed
 from deciban.files.paths import STDIN, name_of, opened, typed
-from deciban.files.reading.decoding import BLOCK_BYTES, BLOCK_LINES, Reading
+from deciban.files.reading.decoding import BLOCK_BYTES, BLOCK_LINES, Reading, byte_chunks
 
 _PARTITION = re.compile(r"[^=]+=")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -37,15 +38,24 @@ def _read(
 ) -> Iterator[Batch]:
     """Read a file, with the columns that its folders' names and pandas' notes stand for."""
     arrow, source = import_arrow(), name_of(path)
-    with opened(path) as stream, ExitStack() as stack:
-        if not stream.seekable():  # the index of either format is at its end
-            spool = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, spool)
-            stream = spool
+    with _seekable(path) as stream:
         try:
             yield from _batches(arrow, open_file(stream), _partitions(arrow, path), wanted, source)
         except (arrow.ArrowException, OSError) as error:
             raise ValueError(f"{source}: not a sound {title} file ({error})") from None
+
+
+@contextmanager
+def _seekable(path: Path) -> Iterator[Any]:
+    """Open a file, or a copy of a pipe or a compressed one: either format's index is at its end."""
+    can_seek = sys.stdin.buffer.seekable() if path == STDIN else path.is_file()
+    if can_seek and uncompressed(path) == path:
+        with opened(path) as stream:
+            yield stream
+        return
+    with tempfile.TemporaryFile() as spool:
+        spool.writelines(byte_chunks(path))
+        yield spool
 
 
 def _open_parquet(stream: Any) -> _File:
@@ -82,12 +92,13 @@ read_feather = partial(_read, _open_feather, "Feather")
 
 def parquet_names(path: Path) -> list[str]:
     """List a Parquet file's columns."""
-    return import_arrow().parquet.read_schema(path).names
+    with _seekable(path) as stream:
+        return import_arrow().parquet.read_schema(stream).names
 
 
 def feather_names(path: Path) -> list[str]:
     """List a Feather file's columns."""
-    with opened(path) as stream:
+    with _seekable(path) as stream:
         return _open_feather(stream).schema.names
 
 
