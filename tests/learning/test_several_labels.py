@@ -233,3 +233,16 @@ def test_the_commands_use_the_model(draw, classifier, tmp_path, monkeypatch, cap
     assert "thresholds" in run("info")
     assert "needs one label" in run("segment", texts[0], status=1)
     assert "needs one label" in run("classify", "1.csv", "--keep", "a", status=1)
+
+
+@pytest.mark.parametrize(
+    "output",
+    ["o.csv", "o.jsonl", "o.parquet", "o.txt", "o.csv --top 2", "o.json --top 2"],
+)
+def test_a_result_replaces_an_earlier_one_only(classifier, tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    classifier.model_.save("m.deciban")
+    command = ["classify", "-m", "m.deciban", "some words", "-o"]
+    assert [main([*command, *output.split()]) for _ in range(2)] == [0, 0]
+    Path("own.csv").write_text("text,label,churn_probability\nx,a,0.5\n")
+    assert main([*command, "own.csv"]) == 1

@@ -21,17 +21,8 @@ STANDARD_OUTPUT = (None, "-", "/dev/stdout")
 
 _SAVED = ("model", "verifier")
 _TEXTUAL = [name for name in WRITERS if not FORMATS[name].signatures]
-# Every result has this column, under whatever prefix.
-_VERDICT_COLUMN = "naive_probability"
-_RESULT_START = re.compile(
-    rf"""
-    \[?\s*\{{.*{_VERDICT_COLUMN}"\s*:  # a key of the first JSON record
-    | \[\s*\]\s*\Z  # an array of no records
-    | (?![\[{{])(?:(?!{_VERDICT_COLUMN})[^"\r\n]|"[^"]*")*+{_VERDICT_COLUMN}  # in the header
-    | [^\t\n]*(?:\t(?:\d\.\d{{4}}|nan)){{3}} | .*\tnaive=  # plain text, of lines or whole texts
-    """.encode(),
-    re.VERBOSE,
-)
+# A result has one of these columns, under whatever prefix, unless it has one for each label.
+_VERDICT_COLUMNS = "naive_probability", "top1_probability"
 
 
 @contextmanager
@@ -48,8 +39,13 @@ def open_output(name: str | None) -> Iterator[Any]:
         yield stream
 
 
-def check_output(name: str | None, kind: str, inputs: Sequence[Path]) -> None:
-    """Fail before long work, not after it, if output in this format cannot or must not go there."""
+def check_output(
+    name: str | None, kind: str, inputs: Sequence[Path], own_columns: Sequence[str] = ()
+) -> None:
+    """Fail before long work, not after it, if output in this format cannot or must not go there.
+
+    An earlier result is also known by any of `own_columns`, which only this model writes.
+    """
     path = STDIN if name in STANDARD_OUTPUT else Path(str(name))
     _check_not_read(path, inputs)
     if name in STANDARD_OUTPUT:
@@ -68,7 +64,7 @@ def check_output(name: str | None, kind: str, inputs: Sequence[Path]) -> None:
     if not all(os.access(place, os.W_OK) for place in needed):
         raise ValueError(f"{name}: no permission to write there")
     check_name(path, kind)
-    _check_content(path, kind)
+    _check_content(path, kind, own_columns)
 
 
 def check_replaceable(path: Path, kind: str, inputs: Sequence[Path]) -> None:
@@ -112,7 +108,7 @@ def check_name(path: Path, kind: str) -> None:
         )
 
 
-def _check_content(path: Path, kind: str) -> None:
+def _check_content(path: Path, kind: str, own_columns: Sequence[str] = ()) -> None:
     if not (path.is_file() and (start := _start(path))):
         return
     held, remedy = _held_in(start[:4096]), "choose another name, or delete the file first"
@@ -122,7 +118,9 @@ def _check_content(path: Path, kind: str) -> None:
         title = FORMATS[held].title if held in FORMATS else "another kind of data"
         raise ValueError(f"{path} holds {title}, and the output is {FORMATS[kind].title}; {remedy}")
     # The shell makes `-o p1.csv p2.csv` of `-o p?.csv`.
-    if kind in WRITERS and not _holds_verdicts(path, held, start):
+    if kind in WRITERS and not _holds_verdicts(
+        path, held, start, (*_VERDICT_COLUMNS, *own_columns)
+    ):
         raise ValueError(f"{path} has no verdict columns, so it is not an earlier result; {remedy}")
 
 
@@ -147,10 +145,19 @@ def _held_in(start: bytes) -> str:
     return kind_of(start) or next(signed, "binary" if is_binary and not is_wide else "text")
 
 
-def _holds_verdicts(path: Path, held: str, start: bytes) -> bool:
+def _holds_verdicts(path: Path, held: str, start: bytes, columns: tuple[str, ...]) -> bool:
     if column_names := FORMATS[held].column_names:
         with suppress(ValueError, OSError):
             names = column_names(path)
-            return not names or any(name.endswith(_VERDICT_COLUMN) for name in names)
+            return not names or any(name.endswith(columns) for name in names)
         return False
-    return bool(_RESULT_START.match(start))
+    column = "|".join(map(re.escape, columns))
+    caption = column.replace("_probability", "")
+    result_start = rf"""
+    \[?\s*\{{.*(?:(?:{column})"\s*: | top":\ \[\{{"label":)  # a key of the first JSON record
+    | \[\s*\]\s*\Z  # an array of no records
+    | (?![\[{{])(?:(?!{column})[^"\r\n]|"[^"]*")*+(?:{column})  # in the header
+    | [^\t\n]*(?:\t(?:\d\.\d{{4}}|nan)){{3}}  # plain text, of lines
+    | .*\t(?:{caption})=(?:\d\.\d{{4}}|nan)  # or of whole texts
+    """
+    return bool(re.match(result_start.encode(), start, re.VERBOSE))

@@ -21,7 +21,7 @@ from deciban.files.output import check_output
 from deciban.files.paths import STDIN, name_of, typed
 from deciban.files.reading.decoding import Damage, Reading
 from deciban.files.split import is_template
-from deciban.model import LabelVerdicts, Model
+from deciban.model import LabelVerdicts, Model, MultiLabelModel
 from deciban.scoring.verdict import columns_of
 from deciban.text import Texts
 
@@ -52,9 +52,9 @@ def run(args: argparse.Namespace) -> None:
     reading = options.reading_from(args)
     kind = _format_asked(args) or _format_like(files, reading)
     inputs = [*files, Path(args.model)]
-    if not is_template(args.output):
-        check_output(args.output, kind, inputs)
     model = options.load_model(args, several=True)
+    if not is_template(args.output):
+        check_output(args.output, kind, inputs, _label_columns(model))
     if args.reject is not None:
         model = model.with_rejection(args.reject)
     # A bar would run through answers on the terminal, or through what is being typed there.
@@ -73,6 +73,13 @@ def run(args: argparse.Namespace) -> None:
         batches = _counted(batches, stack.enter_context(Progress("labelling", shown=shown)))
         rows = _in_order(partial(_answer, model, args.top), batches, args.jobs)
         write(rows)
+
+
+def _label_columns(model: Model) -> list[str]:
+    """Name the columns that a model of several labels writes, one for each."""
+    if isinstance(model, MultiLabelModel):
+        return list(model.classify_many([]).columns().details)
+    return []
 
 
 def _ignore(message: str) -> None:
