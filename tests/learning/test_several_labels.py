@@ -17,7 +17,8 @@ from sklearn.model_selection import cross_val_score
 import deciban
 from deciban import EvidenceTransformer, ModelClassifier, TextClassifier
 from deciban.cli import main
-from deciban.report import cross_validate
+from deciban.report import Evaluation, cross_validate
+from deciban.serve import create_app
 from deciban.training.multi_label.calibration import fit_thresholds
 
 CLASSES = np.array(list("abc"))
@@ -246,3 +247,10 @@ def test_a_result_replaces_an_earlier_one_only(classifier, tmp_path, monkeypatch
     assert [main([*command, *output.split()]) for _ in range(2)] == [0, 0]
     Path("own.csv").write_text("text,label,churn_probability\nx,a,0.5\n")
     assert main([*command, "own.csv"]) == 1
+
+
+def test_serving_and_evaluating_say_that_they_need_one_label(classifier):
+    with pytest.raises(ValueError, match="serving needs one label"):
+        create_app(classifier.model_)
+    with pytest.raises(ValueError, match="an evaluation needs one label"):
+        Evaluation.from_model(classifier.model_, ["words"], [["a", "b"]])

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from deciban import evidence
 from deciban.arrays import Floats, as_distributions, as_indices, as_probabilities, require_length
 from deciban.model import Model
+from deciban.model.multi_label import one_label
 from deciban.notebook import Displayed
 from deciban.report.by_class import ClassMeasures, measures_by_class
 from deciban.scoring.naming import column_named
@@ -276,6 +277,7 @@ class Evaluation(Displayed):
     @classmethod
     def from_model(cls, model: Model, texts: Iterable[str], labels: Iterable[Any]) -> "Evaluation":
         """Measure a model on texts that it was not trained on. Each label must be a candidate."""
+        one_label(model, "an evaluation")
         texts, labels = list(texts), list(labels)
         columns = {label: column_named(label, model.decision) for label in dict.fromkeys(labels)}
         truth = [columns[label] for label in labels]

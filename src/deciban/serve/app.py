@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 import deciban
 from deciban.model import Model
+from deciban.model.multi_label import one_label
 from deciban.serve import replies, requests
 from deciban.serve.exchange import Endpoint, Lanes, Reply, refusal
 from deciban.serve.guard import Guard
@@ -44,7 +45,7 @@ def create_app(
     examples : sequence of str, optional
         Texts to offer on the live page. A model of languages has some by default.
     """
-    service, lanes = Service(model, limits or Limits()), Lanes()
+    service, lanes = Service(one_label(model, "serving"), limits or Limits()), Lanes()
     page = LivePage(service, examples)
     operations = [
         Operation(service.classify, replies.Verdicts, requests.ClassifyRequest),
