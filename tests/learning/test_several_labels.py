@@ -1,6 +1,7 @@
 import csv
 import json
 import pickle
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -254,3 +255,9 @@ def test_serving_and_evaluating_say_that_they_need_one_label(classifier):
         create_app(classifier.model_)
     with pytest.raises(ValueError, match="an evaluation needs one label"):
         Evaluation.from_model(classifier.model_, ["words"], [["a", "b"]])
+
+
+def test_a_label_in_a_caption_is_no_formula(classifier, tmp_path, capsys):
+    replace(classifier.model_, labels=["=A1", "b", "c", "?"]).save(tmp_path / "m.deciban")
+    assert main(["classify", "-m", str(tmp_path / "m.deciban"), "some words"]) == 0
+    assert "\t'=A1=0." in capsys.readouterr().out

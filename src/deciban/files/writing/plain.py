@@ -75,7 +75,7 @@ def _captioned(table: str, fields: list[str], names: Mapping[str, str], batch: B
         if field.endswith("label"):
             yield f"{cell}\t{printable(names.get(cell, '-'))}" if names else cell
         elif cell and field != "language_name":
-            yield re.sub(r"^top\d+_|_probability", "", field) + f"={cell}"
+            yield spreadsheet_safe(re.sub(r"^top\d+_|_probability", "", field) + f"={cell}")
 
     files = batch.columns.get("file", repeat("-"))
     return "".join(
