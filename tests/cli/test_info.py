@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from deciban.cli import main
 from deciban.training import LANGUAGE_TOKENIZER, Counts, add_languages, compile_model, train_lexicon
 
@@ -36,3 +38,9 @@ def test_classes_are_searched_by_name_tag_code_or_script(tmp_path, capsys):
     assert found("--classes", path)[1] == ["mine!", "0.25"]
     assert main(["info", path, "--search", "klingon"]) == 1
     assert found("--classes", "swahili")[0][0] == "sw"
+
+
+def test_a_stray_argument_cannot_act_on_the_terminal(capsys):
+    with pytest.raises(SystemExit):
+        main(["info", "a", "\x1b[2Jb"])
+    assert "unrecognized arguments: \\u001b[2Jb" in capsys.readouterr().err

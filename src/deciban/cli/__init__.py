@@ -1,7 +1,7 @@
 """The ``deciban`` command.
 
-Each subcommand is a module with ``add_arguments(parser)`` and ``run(args)``. Only the one that is
-asked for is imported, so ``detect`` never pays for scikit-learn.
+Each subcommand is a module of `commands` with ``add_arguments(parser)`` and ``run(args)``. Only the
+one asked for is imported, so ``detect`` never pays for scikit-learn.
 """
 
 import argparse
@@ -14,8 +14,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from deciban.cli.console import note
+from deciban.escaping import defused
 
 COMMANDS = {
     "detect": "tell the language of texts, files or standard input",
@@ -35,6 +37,12 @@ COMMANDS = {
 # Shells report 128 + the signal's number.
 INTERRUPTED = 130
 CLOSED_PIPE = 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # It quotes stray arguments as they are, and a wildcard may have made them of any file.
+        super().error(defused(message))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -79,7 +87,7 @@ def _prepare_streams() -> None:
 
 
 def _run(argv: list[str], *, owns_process: bool) -> None:
-    chooser = argparse.ArgumentParser(
+    chooser = _Parser(
         prog="deciban",
         description="Naive-Bayes text classification whose odds can be believed.",
         epilog="commands:\n" + "\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items()),
@@ -89,7 +97,7 @@ def _run(argv: list[str], *, owns_process: bool) -> None:
     chooser.add_argument("--version", action="version", version=_version(argv))
     name = chooser.parse_args(argv[:1] or ["--help"]).command
     command = import_module(f"deciban.cli.commands.{name}")
-    parser = argparse.ArgumentParser(prog=f"deciban {name}", description=COMMANDS[name])
+    parser = _Parser(prog=f"deciban {name}", description=COMMANDS[name])
     command.add_arguments(parser)
     # Options may stand between inputs, but the intermixed parser mishandles "--".
     parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args
