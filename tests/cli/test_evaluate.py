@@ -90,3 +90,8 @@ def test_a_page_on_standard_output_is_alone_there(capsys):
 def test_mistakes_are_named(capsys, labels, flags, message):
     assert evaluate(labels, *flags) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_page_on_standard_output_is_all_that_is_printed(capsys):
+    assert evaluate(["sr", "sr", "en", "en"], "--html", "/dev/stdout") == 0
+    assert capsys.readouterr().out.rstrip().endswith("</html>")

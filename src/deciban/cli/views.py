@@ -18,9 +18,13 @@ def add_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--html", metavar="FILE", help="also write a self-contained page")
 
 
+def _prints_page(args: argparse.Namespace) -> bool:
+    return bool(args.html) and args.html in STANDARD_OUTPUT
+
+
 def check(args: argparse.Namespace, inputs: Sequence[Path]) -> None:
     """Check, before the work, that each view has somewhere of its own to go."""
-    if args.json and args.html and args.html in STANDARD_OUTPUT:
+    if args.json and _prints_page(args):
         raise ValueError(
             f"--json and --html {args.html} both write to standard output; name a file for --html"
         )
@@ -57,9 +61,9 @@ def show(
     if args.html:
         with open_output(args.html) as stream:
             stream.write(html().encode("utf-8", "backslashreplace"))
-        if args.html != "-":
+        if not _prints_page(args):
             note(f"wrote {args.html}")
     if args.json:
         print_json(json())
-    elif args.html != "-":
+    elif not _prints_page(args):
         print(text())
