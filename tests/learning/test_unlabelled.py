@@ -68,7 +68,7 @@ def test_the_command_trains_the_estimators_model(draw, learned, tmp_path, monkey
     Path("d.csv").write_text("\n".join(["text,label", *rows]))
     Path("more.csv").write_text("\n".join(["text", *draw(MANY, 1)]))
     Path("more.txt").write_text("\n".join(draw(MANY, 1)))
-    for more in (["more.csv"], ["more.txt", "--lines"]):
+    for more in (["mor*.csv"], ["more.txt", "--lines"]):
         assert main(["train", "d.csv", "-o", "m.deciban", "--unlabelled", *more]) == 0
         assert "learned from 600 unlabelled passages" in capsys.readouterr().err
         found = deciban.load("m.deciban").predict_proba(draw(LABELS, 4))

@@ -78,3 +78,9 @@ def test_errors_say_what_is_needed(files, tmp_path, capsys, arguments, message):
     assert main(["verify", *arguments.split()]) == 1
     assert message in capsys.readouterr().err
     assert (tmp_path / "letter.txt").read_text() == files["letter.txt"]
+
+
+def test_a_wildcard_does_not_put_the_users_folders_in_the_record(files, tmp_path, capsys):
+    sides = ["--known", str(tmp_path / "known" / "*.txt"), "--questioned", "letter.txt"]
+    assert main(["verify", *sides, "-m", "saved", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["sources"]["known"] == ["0.txt", "1.txt"]

@@ -4,7 +4,6 @@ import argparse
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from deciban.choices import chosen
@@ -43,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--vectors", metavar="NAME", help="pretrained word vectors: a folder or Hugging Face name")
     add(
         "--unlabelled",
-        type=Path,
-        action="append",
+        nargs=1,
+        action=options.Paths,
         default=[],
         metavar="DATA",
         help="texts without labels to learn from too, as files or folders; may be repeated",

@@ -9,7 +9,7 @@ from deciban.cli import options, views
 from deciban.estimators.verifier import Verifier
 from deciban.files.formats import read_texts
 from deciban.files.output import check_output
-from deciban.files.paths import files_in, name_of, shortener
+from deciban.files.paths import files_in, matching, name_of, shortener
 from deciban.report.terminal.verification import verification_text
 from deciban.verify.problems import checked
 
@@ -87,8 +87,8 @@ def _sources(
     args: argparse.Namespace, known: list[Path], questioned: list[Path]
 ) -> dict[str, list[str]]:
     basis = args.background or [Path(args.model)]
-    named = [*(args.known if known else []), *([args.questioned] if questioned else []), *basis]
-    shorten = shortener([Path(name) for name in named])
+    named = [*(args.known if known else []), *([args.questioned] if questioned else [])]
+    shorten = shortener([*(Path(name) for given in named for name in matching(given)), *basis])
     role = "background" if args.background else "verifier"
     return {
         side: [shorten(name_of(file)) for file in files] or ["typed on the command line"]
