@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from deciban.escaping import printable
 from deciban.evidence import ReliabilityCurve, log_odds_to_decibans
 from deciban.explain.comparison import is_what_if, title_of
-from deciban.explain.explanation import Correction
-from deciban.report.wording import counted, likelihood, percent
+from deciban.explain.explanation import Correction, Explanation
+from deciban.report.wording import counted, likelihood, percent, visible
 
 NAIVE, DISCOUNTED = "Naive", "Discounted"
+_MOST_MARKED = 30
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,11 @@ def line(name: str, x: ArrayLike, y: ArrayLike, notes: Sequence[str] = ()) -> Se
 def curve_name(correction: Correction) -> str:
     """Return what a legend calls a correction."""
     return "What if: " * is_what_if(correction) + title_of(correction)
+
+
+def marked_tokens(explanation: Explanation) -> list[str]:
+    """Spell the tokens for `running_odds`, if they are few enough to be named along its axis."""
+    return list(map(visible, explanation.tokens)) if len(explanation) <= _MOST_MARKED else []
 
 
 def running_odds(

@@ -14,7 +14,7 @@ from deciban.arrays import Floats
 from deciban.evidence import DECIBANS_PER_NAT, Discount, log_odds_to_probability
 from deciban.explain.explanation import Correction, Explanation
 from deciban.report import wording
-from deciban.report.charts import DISCOUNTED, NAIVE, rounded, running_odds
+from deciban.report.charts import DISCOUNTED, NAIVE, marked_tokens, rounded, running_odds
 from deciban.report.pages.frame import environment
 from deciban.report.pages.highlight import blocks
 from deciban.report.pieces import Pieces, shade_steps, shades
@@ -25,7 +25,6 @@ from deciban.serve.service import Service
 
 _LEADERS = 3
 _CURVE_POINTS = 200
-_MARKED = 30
 
 
 class LivePage:
@@ -136,6 +135,6 @@ def _chart(naive: Explanation, tuned: Explanation, title: str, names: list[str])
         (name, np.append(each.prior_log_odds, each.running_log_odds)[read])
         for name, each in ((NAIVE, naive), (title, tuned))
     ]
-    tokens = [*map(wording.visible, tuned.tokens)] if len(tuned) <= _MARKED else []
+    tokens = marked_tokens(tuned)
     boundary = tuned.model.stopping_rule().boundary
     return running_odds(curves, read.tolist(), boundary, names, tokens).to_dict()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from deciban.choices import label_named
 from deciban.cli import options
-from deciban.cli.commands.evaluate import columns_of
+from deciban.cli.commands.evaluate import classes_covered
 from deciban.cli.console import Progress, note
 from deciban.files.output import check_output
 from deciban.files.paths import files_in
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     with Progress("calibrating") as bar:
         for example in options.examples_from(args.data, args):
             if example.label not in named:
-                columns_of(example, model)  # to refuse an unknown label with its place
+                classes_covered(example, model)  # to refuse an unknown label with its place
                 named[example.label] = label_named(example.label, model)
             texts.append(example.text)
             labels.append(named[example.label])

@@ -100,7 +100,7 @@ def _evaluate(model: Model, args: argparse.Namespace) -> Evaluation:
     with Progress("reading") as bar:
         for example in options.examples_from(args.data, args):
             if example.label not in covers:
-                covers[example.label] = columns_of(example, model)
+                covers[example.label] = classes_covered(example, model)
             texts.append(example.text)
             labels.append(example.label)
             places.append(shorten(example.place))
@@ -147,7 +147,8 @@ def _class_names(covers: dict[str, tuple[int, ...]]) -> dict[tuple[int, ...], st
     return {columns: "/".join(labels) for columns, labels in alike.items()}
 
 
-def columns_of(example: Example, model: Model) -> tuple[int, ...]:
+def classes_covered(example: Example, model: Model) -> tuple[int, ...]:
+    """Return the places among the model's classes of those that an example's label stands for."""
     try:
         label = label_named(example.label, model)
         return tuple(

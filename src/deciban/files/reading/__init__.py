@@ -1,1 +1,1 @@
-"""From a file of any format to batches of rows, or to labelled texts."""
+"""From a file of any format to batches of rows."""

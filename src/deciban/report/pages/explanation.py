@@ -22,7 +22,7 @@ from deciban.evidence import (
 )
 from deciban.explain.comparison import WHAT_IF, Comparison, corrections, is_what_if, title_of
 from deciban.explain.explanation import Correction, Explanation
-from deciban.report.charts import curve_name, rounded, running_odds
+from deciban.report.charts import curve_name, marked_tokens, rounded, running_odds
 from deciban.report.pages.frame import macros, render
 from deciban.report.pages.highlight import blocks, highlighted
 from deciban.report.pieces import Pieces, shade_steps, shades
@@ -32,7 +32,6 @@ from deciban.scoring.labels import column_of
 
 _LEADERS = 5
 _CURVE_POINTS = 400
-_MARKED = 30
 # With more tokens than this, a page keeps only each word's totals, to stay small.
 _ITEMISED = 30_000
 
@@ -181,7 +180,7 @@ class _Page:
             [0, *self.marks.tolist()],
             self.explanation.model.stopping_rule().boundary,
             [self.voice.plain(label) for label in labels],
-            [*map(visible, self.explanation.tokens)] if len(self.explanation) <= _MARKED else [],
+            marked_tokens(self.explanation),
         )
         return {
             "chart": chart.to_dict(),

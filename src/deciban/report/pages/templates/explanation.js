@@ -1,4 +1,4 @@
-// Shows the view that the reader chooses, out of those that explanation_page.py worked out.
+// Shows the view that the reader chooses, out of those that pages/explanation.py worked out.
 // What is assigned to innerHTML was rendered, and escaped, by the same templates as the page.
 
 async function unpack(packed) {
