@@ -55,6 +55,12 @@ def test_near_copies_are_joined_and_independent_texts_are_not(length):
     assert len(set(found.tolist())) > 170  # a few pairs are alike by chance
 
 
+def test_a_text_that_is_repeated_still_joins_its_near_copy():
+    text, other = " ".join(WORDS[:20]), " ".join(WORDS[20:40])
+    texts = [text, other, text, f"{text} again"]
+    assert join_related(texts, np.zeros(4, int), np.array([0, 1, 0, 2])).tolist() == [0, 1, 0, 0]
+
+
 def test_texts_without_words_stand_alone():
     assert join_related(["!", "?", "..."], np.zeros(3, int), np.arange(3)).tolist() == [0, 1, 2]
 

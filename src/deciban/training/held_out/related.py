@@ -34,15 +34,16 @@ _ENOUGH, _NEARLY_ALL = 10, 2 / 3
 
 
 def join_related(texts: Sequence[str], labels: Int64s, groups: Int64s) -> Int64s:
-    """Put related texts in one group. Those that already share a group stay as they are.
+    """Put related texts in one group. A group that has different texts stays as it is.
 
     >>> texts = ["call now to claim your free prize of 100 pounds today", "see you at lunch",
     ...          "call now to claim your free prize of 100 pounds today, Ann"]
     >>> join_related(texts, np.array([0, 1, 0]), np.arange(3)).tolist()
     [0, 1, 0]
     """
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    alone = np.flatnonzero(sizes[groups] == 1)
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    differs = [texts[first] != text for first, text in zip(firsts[groups], texts, strict=True)]
+    alone = np.sort(firsts[np.bincount(groups, differs) == 0])
     if len(alone) < 2:
         return groups
     counts, lengths, sketches = _read([texts[row] for row in alone.tolist()])
@@ -51,7 +52,7 @@ def join_related(texts: Sequence[str], labels: Int64s, groups: Int64s) -> Int64s
     links = [short[pairs] for pairs in _near_copies(sketches)]
     links += [long[pairs] for pairs in _same_subject(counts, lengths[is_long], labels[long])]
     ends = groups[np.hstack(links)]
-    graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(sizes),) * 2)
+    graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(firsts),) * 2)
     return connected_components(graph, directed=False)[1][groups].astype(np.int64)
 
 
