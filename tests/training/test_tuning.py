@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 
 from deciban.evidence import Equicorrelated, PowerLaw, Root, StoppingRule
 from deciban.evidence.log_loss import Cases, Prior
-from deciban.tables.table import WEIGHTED, tally_texts
+from deciban.tables.table import WEIGHT, WEIGHTED, tally_texts
 from deciban.text import Texts, Tokenizer
 from deciban.training import Additive, CorpusCounts, Examples, Recipe, Reservoir, fit
 from deciban.training.calibration.boundaries import _stops, fit_boundaries, running_odds
@@ -18,6 +18,7 @@ from deciban.training.calibration.discounts import FAMILIES, USUAL, fit_discount
 from deciban.training.counting.passages import PASSAGE, excerpts, passages, tiles
 from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.folds import NEVER_HELD_OUT, assign_folds
+from deciban.training.weights.descent import FACTOR_STEP
 from deciban.training.weights.fitting import _Descent, bands_of
 
 
@@ -105,9 +106,10 @@ def test_the_fitting_kernel_scores_as_the_model_does(n_classes, smoothing):
     is_kept = is_wanted & (rest.margins.by_token > 0)
     bands = bands_of(folds.sizes, rest.margins.by_token)[is_kept]
     table = folds.recipe.table_of(weights.onto(folds.rows(rest, is_kept), is_kept, bands))
-    expected = tally_texts(table, Texts.of([texts[row] for row in rows])).sums[:, WEIGHTED]
-    sums = descent.score(rows, weights)[0]
-    np.testing.assert_allclose(sums - sums[:, :1], expected - expected[:, :1], atol=5e-3)
+    tally = tally_texts(table, Texts.of([texts[row] for row in rows]))
+    errors = descent.score(rows, weights)[0] - tally.sums[:, WEIGHTED]
+    # Each factor is rounded by up to half a step, so a lead by up to one for each unit of weight.
+    np.testing.assert_array_less(np.ptp(errors, axis=1), FACTOR_STEP * tally.counts[:, WEIGHT])
 
 
 def test_blind_weights_do_not_depend_on_the_hidden_fold():
