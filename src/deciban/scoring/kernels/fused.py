@@ -106,7 +106,8 @@ def _pool_columns(detector: Detector) -> None:
         detector.best_lanes,
     )
     end = 2 * detector.shortcuts.n_twins[detector.work.totals.reach]
-    for k in range(0, end, 2):
+    # The last text may have reached further, and left a deferred lane as some class's best.
+    for k in range(0, 2 * detector.shortcuts.n_twins[detector.lexicon.count], 2):
         best_lanes[twins[k]] = twins[k]
     for k in range(0, end, 2):
         first, later = twins[k], twins[k + 1]
