@@ -52,7 +52,7 @@ def fraction(value: str, *, may_be_zero: bool = False) -> float:
 
 def names(value: str) -> list[str]:
     """Parse a list such as ``en,es``."""
-    return [name.strip() for name in typed(value).split(",")]
+    return [name.strip() for name in typed(value).rstrip(", ").split(",")]
 
 
 def _encoding(name: str) -> str:

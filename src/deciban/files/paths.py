@@ -56,14 +56,15 @@ def files_in(*paths: Path) -> list[Path]:
     return files
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    above += (folder.resolve(),)  # A link to one of these, or past it, would go round for ever.
     for entry in sorted(folder.iterdir()):
         if _STRAY.fullmatch(entry.name):
             continue
         if not entry.is_dir():
             yield entry
-        elif not (entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())):
-            yield from _walk(entry)
+        elif not any(own.is_relative_to(entry.resolve()) for own in above):
+            yield from _walk(entry, above)
 
 
 def shortener(roots: Sequence[Path]) -> Callable[[str], str]:
