@@ -66,8 +66,14 @@ from deciban.evidence.odds import (
     probability_to_log_odds,
     probability_to_odds,
 )
-from deciban.evidence.scoring import Score, SequentialTest, running_log_odds, score, score_log
 from deciban.evidence.stopping import StoppingRule
+from deciban.evidence.weighted_score import (
+    Score,
+    SequentialTest,
+    running_log_odds,
+    score,
+    score_log,
+)
 
 __all__ = [
     "DECIBANS_PER_NAT",

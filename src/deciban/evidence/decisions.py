@@ -14,7 +14,7 @@ from deciban.arrays import (
     as_probabilities,
 )
 from deciban.evidence.odds import normalize_log
-from deciban.evidence.scoring import prior_log_scores
+from deciban.evidence.weighted_score import prior_log_scores
 
 
 def maximum_likelihood(log_likelihoods: ArrayLike) -> Any:

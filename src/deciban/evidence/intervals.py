@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from deciban.arrays import Floats, as_finite, as_floats, as_parameter
 from deciban.evidence.correlation import neighbour_dependence
 from deciban.evidence.odds import log_odds_to_decibans, log_odds_to_probability
-from deciban.evidence.scoring import prior_log_scores
+from deciban.evidence.weighted_score import prior_log_scores
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from deciban.training.fit import fit
 from deciban.training.held_out.sample import Reservoir
 from deciban.training.recipes import CorpusCounts
 from deciban.training.settings import Settings
-from deciban.training.tuning import Legacy, Tuning
+from deciban.training.tuning import Inheritance, Tuning
 
 # Weights are fitted on tables that lack a fifth of the text, so as much again can be added safely
 # to a class. Less is allowed in all, since weights also gain from more texts to learn from.
@@ -42,7 +42,7 @@ class Digest:
         #: What `model` last fitted, with its out-of-fold scores.
         self.tuning: Tuning | None = None
         self._tuned_for: dict[Any, int] = {}
-        self._legacy: Legacy | None = None
+        self._legacy: Inheritance | None = None
 
     @classmethod
     def of(
@@ -111,7 +111,7 @@ class Digest:
         )
         if self.tuning is not None:
             saved.tuning = replace(self.tuning, scores=None)
-            saved._legacy = Legacy.of(saved.tuning, self.counts)
+            saved._legacy = Inheritance.of(saved.tuning, self.counts)
         return saved
 
     def model(self, rejection: float = 0, n_jobs: int | None = 1, is_last: bool = False) -> Model:
@@ -132,7 +132,7 @@ class Digest:
                 weights=settings.weights,
                 discount=settings.discount,
                 n_jobs=n_jobs,
-                legacy=self._legacy,
+                inheritance=self._legacy,
                 sources=Sources(settings.vectors, self.unlabelled.passages()),
             )
             self._tuned_for = sizes

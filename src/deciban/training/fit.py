@@ -21,7 +21,7 @@ from deciban.training.held_out.fold_counts import FoldCounts
 from deciban.training.held_out.growth import growth_of_fit
 from deciban.training.held_out.sample import Reservoir, Sample
 from deciban.training.recipes import CorpusCounts
-from deciban.training.tuning import Legacy, Tuning
+from deciban.training.tuning import Inheritance, Tuning
 from deciban.training.weights.fitting import Weights, fit_weights
 
 # Each fold that checks the fit costs a fit of its own, so only small samples use them all.
@@ -41,7 +41,7 @@ def fit(
     weights: bool = True,
     discount: str | Sequence[Discount] = "best",
     n_jobs: int | None = 1,
-    legacy: Legacy | None = None,
+    inheritance: Inheritance | None = None,
     sources: Sources = _LABELS_ALONE,
 ) -> Tuning:
     """Fit weights, discounts, stopping boundaries and typicality out of fold.
@@ -59,7 +59,7 @@ def fit(
         The kind to fit, or one for each table to keep as it is. "best" tries the first two.
     n_jobs : int
         Threads, each of which fits one table.
-    legacy : Legacy, optional
+    inheritance : Inheritance, optional
         What was fitted on counted texts that the reservoir was not offered, to go on from.
     sources : Sources, optional
         Word vectors and unlabelled text. They need a `discount` that is fitted.
@@ -77,10 +77,12 @@ def fit(
     [0, 1, 2, 3, 4, 5]
     """
     # 1. Deal the sampled texts into folds that keep each group together.
-    sample = reservoir.sample(counts.labels, None if legacy is None else legacy.is_backed(counts))
-    start, usable = _starting_point(counts, sample, legacy, weights, discount)
+    sample = reservoir.sample(
+        counts.labels, None if inheritance is None else inheritance.is_backed(counts)
+    )
+    start, usable = _starting_point(counts, sample, inheritance, weights, discount)
     if usable is None:
-        if legacy is not None or not sources.vectors:
+        if inheritance is not None or not sources.vectors:
             return start
         added, _ = add_tables(sources, counts.recipes, sample, {})
         calibration = Calibration.cautious(len(counts.tables) + len(added))
@@ -132,7 +134,7 @@ def fit(
 def _starting_point(
     counts: CorpusCounts,
     sample: Sample,
-    legacy: Legacy | None,
+    inheritance: Inheritance | None,
     with_weights: bool,
     discount: str | Sequence[Discount],
 ) -> tuple[Tuning, Sample | None]:
@@ -143,13 +145,15 @@ def _starting_point(
     # Weights fitted without some class's texts would learn that it never occurs.
     is_complete = np.bincount(sample.labels, minlength=sample.n_classes)[counts.sizes > 0].all()
     can_start = has_tokens and is_complete and len(held_out) > 1
-    if legacy is None or (can_start and sample.n_groups > _OUTNUMBERED * legacy.tuning.n_groups):
+    if inheritance is None or (
+        can_start and sample.n_groups > _OUTNUMBERED * inheritance.tuning.n_groups
+    ):
         calibration = Calibration.cautious(n_tables)
         if not isinstance(discount, str):
             calibration = calibration._replace(discounts=tuple(discount))
         start = Tuning((None,) * n_tables, calibration)
         return (replace(start, split_classes=split), sample) if can_start else (start, None)
-    start = legacy.carried_to(counts, with_weights)
+    start = inheritance.carried_to(counts, with_weights)
     split |= start.split_classes - set(counts.labels[held_out].tolist())
     start = replace(start, split_classes=split)
     if not (has_tokens and len(held_out)) or sample.is_optimistic or (counts.sizes > 0).sum() < 2:

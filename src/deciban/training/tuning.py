@@ -74,7 +74,7 @@ class Tuning:
 
 
 @dataclass(frozen=True, eq=False)
-class Legacy:
+class Inheritance:
     """A tuning whose texts are gone, and what it takes to carry it over to larger counts."""
 
     tuning: Tuning
@@ -83,7 +83,7 @@ class Legacy:
     means: tuple[Floats | None, ...]
 
     @classmethod
-    def of(cls, tuning: Tuning, counts: CorpusCounts) -> "Legacy":
+    def of(cls, tuning: Tuning, counts: CorpusCounts) -> "Inheritance":
         """Note the counts that a tuning suits."""
         everyone = np.ones(len(counts.labels), bool)
         means = tuple(
