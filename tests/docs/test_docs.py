@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A block with a title, such as title="needs your data", cannot run here.
 BLOCKS = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -41,6 +41,12 @@ def run_examples(page, blocks):
         runner.run(example, clear_globs=False)
         names = example.globs
     assert runner.failures == 0
+
+
+def test_the_reference_is_what_the_docstrings_say():
+    script = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+    is_current = script["PAGE"].read_text(encoding="utf-8") == script["reference"]()
+    assert is_current, "run python docs/make_reference.py"
 
 
 @by_page
