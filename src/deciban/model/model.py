@@ -101,6 +101,9 @@ class Model:
         about: Mapping[str, Any] | None = None,
     ) -> None:
         labels, about = as_labels(labels), MappingProxyType(dict(about or {}))
+        for key in ("names", "scripts", "codes") if of_languages else ("names",):
+            if not isinstance(about.get(key, {}), Mapping):
+                raise ValueError(f"about[{key!r}] must map labels to strings")
         everyone = np.ones(len(labels))
         if not isinstance(discounts, list | tuple):
             discounts = [discounts] * len(tables)

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -93,12 +93,12 @@ def prior_weights(decision: Decision, given: Mapping[Any, float], others: float 
     )
 
 
-def check_new(labels: list[Any], decision: Decision) -> None:
+def check_new(labels: list[Any], decision: Decision, reusable: Container[Any] = ()) -> None:
     """Refuse to add a language that the model has, however its tag is written."""
     from deciban.scoring.tags import synonyms
 
     known = decision.labels.tolist()
-    for label in labels:
+    for label in (each for each in labels if each not in reusable):
         same = [label] if label in known else []
         if decision.of_languages:
             same += synonyms(str(label), list(map(str, known)))

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -155,6 +155,18 @@ class Lexicon:
             return self.first_columns
         whole = self._tally(units, np.array([0]), np.array([len(units)]))
         return self._best_columns(whole.sums[:, NAIVE])[0]
+
+    def entries(self, words: Iterable[str], lanes: Int32s) -> Float32s:
+        """Return each word's stored entries in some lanes."""
+        units = self.tokenizer.tokenize(" ".join(words)).units
+        entries, count = np.empty((len(units), len(lanes)), np.float32), np.empty(len(units))
+        work, struct = workspace_on(units, len(self.panels)), self._never_spelling
+        itemize_words(struct, work, len(units), False, lanes, len(lanes), entries, count)
+        return entries
+
+    @cached_property
+    def _never_spelling(self) -> Panels:
+        return replace(self, margin=0, known_share=0, n_deferred=0).struct
 
     def spell(self, words: Iterable[str]) -> Float32s:
         """Return each column's score for the spelling of each word, whether known or not."""

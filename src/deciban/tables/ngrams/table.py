@@ -31,7 +31,7 @@ Repeats = Literal["full", "damped", "once"]
 MAX_REMEMBERED = 1 << 20
 
 _CONTEXT = np.uint64(0x110001)
-_CELLS = 1 << 16
+_CELLS = 1 << 16  # tokens times classes, at a time
 
 
 def discount_repeats(counts: Any, repeats: Repeats) -> Floats:
@@ -90,9 +90,6 @@ def markov_keys(windows: Keys) -> tuple[Keys, Keys]:
         context = extend(context, unit if back else _CONTEXT)
         grams[:, back], contexts[:, back] = gram * (unit != 0), context * (unit != 0)
     return grams, contexts
-
-
-_CELLS = 1 << 18  # tokens times classes, tallied at a time
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from deciban.arrays import Int64s
 from deciban.model import Lexicon, Model, Typicality
 from deciban.scoring.labels import as_labels
 from deciban.scoring.naming import check_new
@@ -25,7 +26,8 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
 
     The other classes' entries stay as they are, so their old texts are not needed. A new class
     gets the median typicality and, unless one is given, the median prior weight of the classes
-    that are weighed in every text.
+    that are weighed in every text. A rarer language that the model has may be given again: the
+    counts become one more of its columns, and it gets the prior weight of a new class.
     """
     lexicon = model.tables[0]
     if len(model.tables) > 1 or not isinstance(lexicon, Lexicon):
@@ -33,20 +35,24 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
     # Repairs change no key of a word that is spelled as usual.
     if replace(counts.tokenizer, repair_words=lexicon.tokenizer.repair_words) != lexicon.tokenizer:
         raise ValueError("count with the model's own tokeniser: Counts(model.tables[0].tokenizer)")
-    labels = counts.labels.tolist()
-    check_new(labels, model.decision)
-    settings = LexiconSettings(**model.about.get("lexicon_settings", {}))
     usual = np.unique(lexicon.classes[~lexicon.is_deferred])
+    given, known = counts.labels.tolist(), model.labels.tolist()
+    check_new(given, model.decision, reusable=np.delete(model.labels, usual).tolist())
+    labels = [label for label in given if label not in known]
+    classes = np.array([(known + labels).index(label) for label in given])
+    settings = LexiconSettings(**model.about.get("lexicon_settings", {}))
 
     def extended(values: Any, new: Any = None) -> Any:
         return np.append(values, [np.median(values[usual]) if new is None else new] * len(labels))
 
-    typicality = model.typicality
+    weights = extended(model.prior_weights)
+    weights[classes] = np.median(weights[usual]) if prior_weight is None else prior_weight
+    lists, typicality = WordLists.of(counts, settings.max_words), model.typicality
     return replace(
         model,
-        labels=as_labels([*model.labels.tolist(), *labels]),
-        tables=(_with_columns(lexicon, WordLists.of(counts, settings.max_words), settings),),
-        prior_weights=extended(model.prior_weights, prior_weight),
+        labels=as_labels(known + labels),
+        tables=(_with_columns(lexicon, lists, classes, settings),),
+        prior_weights=weights,
         about=language_facts(labels, model.about) if model.of_languages else model.about,
         candidates=extended(model.candidates, True),
         none=replace(
@@ -59,7 +65,9 @@ def add_languages(model: Model, counts: Counts, prior_weight: float | None = Non
     )
 
 
-def _with_columns(lexicon: Lexicon, lists: WordLists, settings: LexiconSettings) -> Lexicon:
+def _with_columns(
+    lexicon: Lexicon, lists: WordLists, classes: Int64s, settings: LexiconSettings
+) -> Lexicon:
     """Add a column for each list, in panels that keep their keys so that more can join them.
 
     Such a panel is too narrow to have dense rows, which would have to include their suffixes.
@@ -72,7 +80,7 @@ def _with_columns(lexicon: Lexicon, lists: WordLists, settings: LexiconSettings)
         entries.data = np.log(entries.data / settings.floor) + drops[entries.indices]
         lane = len(last) % MAX_SPARSE if isinstance(last.spelling, Entries) else 0
         parts: dict[str, Any] = {
-            "classes": np.array([lexicon.n_classes + column]),
+            "classes": classes[[column]],
             "words": word_entries(keys, entries, lane),
             "spelling": Entries.of(speller.keys, lane, quantize(speller.values)),
             **settings.biases([speller]),

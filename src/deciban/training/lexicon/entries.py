@@ -81,11 +81,10 @@ def drops_in(
     """Recover how far a lexicon lowered some words' floors, so that new entries match the old."""
     first = lexicon.panels[0]
     alone = replace(first, classes=np.arange(len(first), dtype=np.int32))
-    never_spelling = replace(lexicon, panels=(alone,), margin=0, known_share=0, n_deferred=0)
+    lexicon = replace(lexicon, panels=(alone,), n_deferred=0, quoting=None)
     drops = []
-    for chunk, spelling in spelled(never_spelling, vocabulary, ids):
-        tokens = lexicon.tokenizer.tokenize(" ".join(vocabulary.spellings[chunk]))
-        entries = never_spelling.factors(tokens).naive
+    for chunk, spelling in spelled(lexicon, vocabulary, ids):
+        entries = lexicon.entries(vocabulary.spellings[chunk], lexicon.lanes)
         best = entries.max(axis=1)
         had_room = (best > 0) & (best < settings.rare_lead)
         most = np.where(had_room, settings.rare_lead, settings.deepening)

@@ -174,7 +174,7 @@ class _Descent:
         self._random = np.random.default_rng(0)
         owners = sample.snippets[:, 0]
         self._passage_of = np.concatenate([np.arange(len(sample.passages)), owners])
-        self.folds = sample.folds[self._passage_of]
+        self.folds = sample.folds[self._passage_of].astype(np.int64)
         importance = sample.importance[self._passage_of]
         importance[len(sample.passages) :] *= _SNIPPET_IMPORTANCE
 
