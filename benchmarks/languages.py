@@ -260,7 +260,7 @@ def memory(source: str, data: Path, peers: Sequence[str]) -> None:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             rows.append([name, f"{pool.apply(megabytes_added, (name, source, texts)):.0f}"])
     print_table("Memory added by loading and using each tool", ["", "MB"], rows)
-    path = CASES.parents[1] / "models" / "languages.deciban" if source == "languages" else source
+    path = CASES.parents[2] / "models" / "languages.deciban" if source == "languages" else source
     print(f"\ndeciban's model file: {Path(path).stat().st_size:,} bytes")
 
 

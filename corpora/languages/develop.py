@@ -1,6 +1,6 @@
 """Measure a trial model on the held-out text that its calibration was not fitted on.
 
-    python -m corpora.languages DATA languages.deciban --trial trial.deciban
+    python -m corpora.languages DATA PACKAGES languages.deciban --trial trial.deciban
     python -m corpora.languages.develop DATA trial.deciban
 
 Each figure is a mean over languages, of those that have text of the genre. A language's scripts

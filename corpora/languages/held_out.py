@@ -14,8 +14,8 @@ from deciban.training.calibration.probes import EXCERPT, IMPORTANCE, PASSAGE, Pr
 LENGTHS, SNIPPETS, STREAMS = (1, 2, 4, 8, 16, 32), 200, 40
 # With very many languages there are fewer snippets, so that their scores stay under this number.
 MOST_SCORES = 1 << 27
-# Web text has lines in the wrong language. This share of snippets, the most contrary, is set aside.
-MISLABELLED = 0.003
+# Web text and posts have some wrong labels. This share of snippets, the most contrary, is dropped.
+MISLABELLED = 0.0045
 
 Lines = Sequence[Sequence[str]]
 
@@ -23,11 +23,9 @@ Lines = Sequence[Sequence[str]]
 def calibrate(model: Model, held_out: Sequence[Document]) -> Model:
     """Fit a model to lines that it has not seen. Each language counts as much as its prior."""
     random, weights = np.random.default_rng(0), model.prior / model.prior.mean()
-    lines = [
-        _shuffled_tokens([line for d in held_out if d.tag == tag for line in d.lines], random)
-        for tag in model.labels.tolist()
-    ]
-    count = min(SNIPPETS, MOST_SCORES // (len(LENGTHS) * len(lines) ** 2))
+    by_label = lines_by_label(held_out)
+    lines = [_shuffled_tokens(by_label.get(tag, []), random) for tag in model.labels.tolist()]
+    count = min(SNIPPETS, MOST_SCORES // (len(LENGTHS) * len(lines) * len(by_label)))
     made = []
     for label, own in enumerate(lines):
         made += [(text, label, EXCERPT) for text in _snippets(own, count, random)]
@@ -40,7 +38,17 @@ def calibrate(model: Model, held_out: Sequence[Document]) -> Model:
     return calibrator.fit(discounts).onto(model)
 
 
+def lines_by_label(documents: Sequence[Document]) -> dict[str, list[str]]:
+    """Gather the lines of documents whose tags are labels."""
+    lines: dict[str, list[str]] = {}
+    for document in documents:
+        lines.setdefault(document.tag, []).extend(document.lines)
+    return lines
+
+
 def _shuffled_tokens(lines: Sequence[str], random: np.random.Generator) -> Lines:
+    if not lines:
+        return []
     vocabulary = Vocabulary(LANGUAGE_TOKENIZER)
     encoded = vocabulary.encode(lines)
     tokens = np.array(list(vocabulary.spellings), object)[encoded.ids]

@@ -11,19 +11,19 @@ from scipy.spatial.distance import squareform
 
 from corpora.languages.columns import Column
 from corpora.languages.sources import Floats
-from deciban.tables.packed.rows import MAX_COLUMNS
+from deciban.tables.lexicon.words import PROXY
 from deciban.training.lexicon import Budget, WordLists
 
-FIRST_BUDGET = Budget(58_000_000)
+FIRST_BUDGET = Budget(62_300_000, spelling_share=0.28, busy_word_share=0.03, busy_gram_share=0.035)
 # The other panels share these bytes. More gains them nothing on held-out text.
 # They are seldom read, so no row is widened for speed.
-LATER_BYTES = 20_000_000
+LATER_BUDGET = Budget(17_200_000, spelling_share=0.4, busy_word_share=0, busy_gram_share=0)
 # Rarer words make no difference to how alike two columns are.
 RAREST_COMPARED = 2e-5
 # The likeness credited to a column that is like no other.
 LEAST_LIKENESS = 0.2
-# A tail language with one source has this much of its claim on the first panel.
-UNCHECKED_CLAIM = 0.4
+# What multiplies a column's claim on the first panel: in the tail, with one source, and romanised.
+TAIL_CLAIM, UNCHECKED_CLAIM, ROMANISED_CLAIM = 0.5, 0.4, 5.0
 # The only language in a script needs little more than its alphabet.
 SOLE_USER_NEED = 0.03
 
@@ -48,17 +48,20 @@ def likeness(frequencies: sparse.csc_array) -> Floats:
     return products / np.outer(norms, norms)
 
 
-def arrange(columns: Sequence[Column], alike: Floats, width: int = MAX_COLUMNS) -> list[list[int]]:
+def arrange(columns: Sequence[Column], alike: Floats, width: int = PROXY) -> list[list[int]]:
     """Return the columns of each panel.
 
     The first has those that are most asked for, and most easily taken for a commoner one: a text
-    in a column unlike any there leaves "none of these" plausible, and so finds its own panel.
+    in a column unlike any there is led by the proxy, and so finds its own panel.
     The rest go by script and then by likeness, so that they share their rows.
     """
     priors = np.array([column.prior for column in columns])
     nearest = (alike * (priors > priors[:, None])).max(axis=1)
     is_unchecked = [each.is_tail and each.tier != "several sources" for each in columns]
     claims = priors * (LEAST_LIKENESS + nearest) * np.where(is_unchecked, UNCHECKED_CLAIM, 1)
+    claims *= [
+        ROMANISED_CLAIM if each.is_romanised else TAIL_CLAIM**each.is_tail for each in columns
+    ]
     ranking = np.argsort(-claims, kind="stable")
     first, rest = ranking[:width], np.sort(ranking[width:])
     first = first[np.argsort(-priors[first], kind="stable")]
@@ -75,7 +78,7 @@ def divide(
 ) -> list[Panel]:
     """Give each panel its budget, and its own lists over just the words that they use."""
     users = Counter(column.script for column in columns)
-    later = Budget(LATER_BYTES // max(len(panels) - 1, 1), busy_word_share=0, busy_gram_share=0)
+    later = LATER_BUDGET.divided(max(len(panels) - 1, 1))
     divided = []
     for number, members in enumerate(panels):
         own = [columns[member] for member in members]

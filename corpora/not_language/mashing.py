@@ -19,12 +19,24 @@ from deciban.training import LANGUAGE_TOKENIZER
 _QWERTY = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYBOARDS = (*[_QWERTY] * 6, ("azertyuiop", "qsdfghjklm", "wxcvbn"))
 _KEYBOARDS += (("йцукенгшщзх", "фывапролджэ", "ячсмитьбю"),)
+KEY_SETS = (*_QWERTY, "".join(_QWERTY), _KEYBOARDS[-1][1], "".join(_KEYBOARDS[-1]))
 
 
 def mashing(draw: Random) -> str:
     """Return a few words, each a slide along a row, a repeated roll, or a drumming of two hands."""
     rows = draw.choice(_KEYBOARDS)
     return " ".join(_word(rows, draw) for _ in range(draw.choice([1, 2, 2, 3, 5])))
+
+
+def random_words(keys: str, count: int) -> list[str]:
+    """Return so many texts of a few words, whose letters are drawn evenly from some keys."""
+    draw = Random(keys)
+    return [
+        " ".join(
+            "".join(draw.choices(keys, k=draw.randint(4, 12))) for _ in range(draw.randint(1, 8))
+        )
+        for _ in range(count)
+    ]
 
 
 def fit_mashing(mashed: list[str], prose: list[str]) -> np.ndarray:

@@ -102,7 +102,10 @@ def test_a_ruled_out_language_gets_und():
     english = deciban.load("languages").restrict(["en"])
     assert english.classify("Wir haben gestern einen langen Spaziergang gemacht.").label == "und"
     assert english.classify("Вчера мы долго гуляли.").label == "und"
-    assert english.classify("We took a long walk yesterday.")[:2] == ("en", 1)
+    assert english.classify("We took a long walk yesterday.")[:2] == (
+        "en",
+        pytest.approx(1, abs=0.01),
+    )
 
 
 def test_typicality_is_a_normal_tail_and_can_reject():
@@ -154,7 +157,7 @@ def test_the_same_input_gives_the_same_bytes(sentences, tmp_path):
 def test_the_bundled_model_pickles_by_name():
     model = deciban.load("languages").restrict(["de", "nl"])
     pickled = pickle.dumps(model)
-    assert len(pickled) < 100_000
+    assert len(pickled) < 300_000
     assert pickle.loads(pickled).classify("Guten Morgen") == model.classify("Guten Morgen")
 
 

@@ -22,7 +22,8 @@ def model():
         ("en_US en_US.UTF-8 EN eng", "en"),
         ("zh-TW zh-HK zho_Hant cmn_Hant zh-Hant-CN", "zh-Hant"),
         ("zh-Hans zh_CN zho_Hans", "zh"),
-        ("zh zho cmn chi cmn_Hani", "zh zh-Hant"),
+        ("zh zho cmn chi", "zh zh-Hant zh-Latn"),
+        ("cmn_Hani", "zh zh-Hant"),
         ("SR srp", "sr sr-Latn"),
         ("sr-Cyrl srp_Cyrl", "sr"),
         ("srp_Latn sr_RS@latin", "sr-Latn"),
@@ -54,8 +55,8 @@ def test_codes_select_their_language(model, names, selected):
         ("Thai", "did you mean 'th'"),
         ("Portugese", "did you mean 'pt'"),
         ("jp", "did you mean 'ja'"),
-        ("hin_Latn", "did you mean 'hi'"),
-        *[(name, "`deciban info") for name in ("gsw", "tok", "xx", "und", "", "?")],
+        ("tha_Latn", "did you mean 'th'"),
+        *[(name, "`deciban info") for name in ("sjn", "xx", "und", "", "?")],
     ],
 )
 def test_hints_go_by_meaning_and_not_by_the_look_of_a_code(model, name, hint):

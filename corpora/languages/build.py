@@ -1,0 +1,123 @@
+"""Train the tables on the prepared word lists, calibrate them, and make the model."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from langcodes import Language
+
+from corpora.languages import held_out, strangers
+from corpora.languages.columns import Column
+from corpora.languages.estimates import SETTINGS
+from corpora.languages.prepare import Prepared
+from corpora.languages.sources import Document, Floats
+from corpora.not_language.mashing import KEY_SETS, random_words
+from corpora.not_language.samples import Samples
+from deciban.evidence import PowerLaw
+from deciban.model import Lexicon, Model
+from deciban.tables.lexicon.quoting import Quoting
+from deciban.training.lexicon import compile_lexicon
+
+HAN_SCRIPTS = "Hani", "Hans", "Hant", "Jpan"
+USUAL_DISCOUNT = PowerLaw(0.86, 0.4)
+QUOTABLE = "en", "ja"  # the languages of the titles that others quote
+DEBRIS_TEXTS = 500  # of each kind
+# Among so many Latin spellers, the sloppiest likes almost any mashing. So they share one bar for
+# noise, in nats a word and a letter. It is raised for those that expect most unknown words.
+LATIN_NOISE_BAR = 6.1, -1.6
+# Other scripts keep their own bars, moved by so many nats. A Han speller expects unseen characters.
+NOISE_SHIFTS, USUAL_NOISE_SHIFT = {"Cyrl": -2.0} | dict.fromkeys(HAN_SCRIPTS, 1.5), -4.0
+
+
+class Trained(NamedTuple):
+    """A table, and the traits of its classes."""
+
+    lexicon: Lexicon
+    traits: Floats
+
+
+def train(prepared: Prepared, is_trial: bool) -> Trained:
+    """Train the table, without the held-out text for a trial."""
+    columns = prepared.columns
+    labels = {label: place for place, label in enumerate(_labels(columns))}
+    parts = [(panel.trial if is_trial else panel.final, panel.budget) for panel in prepared.panels]
+    classes = [labels[column.label] for column in columns]
+    lexicon = compile_lexicon(
+        parts[0][0], SETTINGS, parts[0][1], parts[1:], classes, quoting=quoting_of(labels)
+    )
+    lexicon = _with_noise_bars(lexicon, [column.script for column in columns])
+    lists = [own for own, _ in parts]
+    return Trained(lexicon, strangers.traits_of(lexicon, columns, lists, is_trial))
+
+
+def quoting_of(places: Mapping[str, int]) -> Quoting:
+    """Return the settings for titles and names, given each label's place among the classes."""
+    return Quoting(tuple(places[label] for label in QUOTABLE))
+
+
+def calibrate(
+    trial: Trained,
+    columns: Sequence[Column],
+    documents: Sequence[Document],
+    samples: Samples,
+) -> tuple[Model, strangers.Fit]:
+    """Fit the trial table's discount, and then "none of these", on natural running text."""
+    label_of = {column.tag: column.label for column in columns}
+    texts = [
+        replace(each, tag=label_of[each.tag])
+        for each in documents
+        if each.is_running_text and each.lines and each.genre != "synthesised"
+    ]
+    prior = np.bincount(trial.lexicon.classes, [column.prior for column in columns])
+    model = Model(_labels(columns), [trial.lexicon], None, prior, of_languages=True)
+    # Which panels are weighed depends on the discount, so the fit starts from a usual one.
+    model = held_out.calibrate(
+        replace(model, discounts=USUAL_DISCOUNT, about=_about(columns)), texts
+    )
+    debris, lookalikes = samples.not_language(DEBRIS_TEXTS), samples.prose(DEBRIS_TEXTS)
+    # With no punctuation and no rolls of keys, only their spelling gives these away.
+    debris |= {keys: random_words(keys, DEBRIS_TEXTS) for keys in KEY_SETS}
+    return model, strangers.Fit(model, trial.traits, texts, debris, lookalikes)
+
+
+def assemble(calibrated: Model, fit: strangers.Fit, trained: Trained) -> Model:
+    """Return the model of a table, with the calibration of the trial."""
+    return fit.onto(replace(calibrated, tables=[trained.lexicon]), trained.traits)
+
+
+def _labels(columns: Sequence[Column]) -> list[str]:
+    return sorted({column.label for column in columns})
+
+
+def _about(columns: Sequence[Column]) -> dict[str, object]:
+    own = sorted((each for each in columns if each.tag == each.label), key=lambda each: each.tag)
+    return {
+        "name": "languages",
+        "licence": "CC-BY-SA-4.0",
+        "credit": "Trained on open corpora and word lists, credited in models/README.md",
+        "names": {each.tag: each.name for each in own},
+        "scripts": {each.tag: each.script for each in own},
+        "codes": {each.tag: _iso639_3(each.tag.partition("-")[0]) for each in own},
+        "tiers": {each.tag: each.tier for each in own},
+        "lexicon_settings": dataclasses.asdict(SETTINGS),
+    }
+
+
+def _iso639_3(code: str) -> str:
+    return code if len(code) == 3 else Language.get(code, normalize=False).to_alpha3()
+
+
+def _with_noise_bars(lexicon: Lexicon, scripts: Sequence[str]) -> Lexicon:
+    ends = np.cumsum([len(panel) for panel in lexicon.panels])
+    by_panel = np.split(np.array(scripts), ends[:-1])
+    usual = np.median(lexicon.panels[0].word_bias[by_panel[0] == "Latn"])
+    panels = []
+    for panel, own in zip(lexicon.panels, by_panel, strict=True):
+        shifts = [NOISE_SHIFTS.get(script, USUAL_NOISE_SHIFT) for script in own]
+        latin = LATIN_NOISE_BAR[0] + np.maximum(panel.word_bias - usual, 0)
+        bias = np.where(own == "Latn", latin, panel.noise_bias + shifts)
+        rate = np.where(own == "Latn", LATIN_NOISE_BAR[1], panel.noise_rate)
+        panels.append(replace(panel, noise_bias=bias, noise_rate=rate))
+    return replace(lexicon, panels=tuple(panels))

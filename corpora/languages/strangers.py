@@ -1,0 +1,187 @@
+"""Fit "none of these" to held-out text, scored with its language a candidate and with it hidden."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from corpora.languages.columns import Column
+from corpora.languages.sources import Document, Floats
+from deciban.model import Lexicon, Model, Typicality
+from deciban.scoring.kernels.none_odds import FEATURES
+from deciban.scoring.none_of_these import NoneOfThese
+from deciban.training.calibration.hidden_class import fit_thresholds
+from deciban.training.calibration.strangers import Sightings, fit_none_weights
+from deciban.training.lexicon import WordLists
+
+# The odds that a text is in a missing language, or is debris, for one word and at most.
+# Between those they grow as a power of the length.
+# These are judgements: a word or two is what people type, and longer texts are what crawls find.
+MISSING_ODDS, MOST_MISSING_ODDS = 0.002, 0.25
+DEBRIS_ODDS, MOST_DEBRIS_ODDS = 0.001, 0.03
+GROWTH = 1.3
+LOOKALIKE_SHARE = 0.2  # of prose: that with menus, markup or a snippet of code in it
+PRIORS, LENGTH = (math.log(MISSING_ODDS), math.log(DEBRIS_ODDS)), 80.0
+# The lead that English needs if it is ruled out. Others need as much more as they are rarer.
+OUTSIDER_LEAD = 3.5
+# A hidden language is no stranger if another fits it this well, beside how well it fits itself.
+TWIN_FIT = 0.62
+# Of each document: whole lines, then cuts of a few words, paragraphs, and mixtures.
+LINES, CUTS, PARAGRAPHS, MIXTURES = 24, 12, 8, 4
+DRAWN_WORDS = 1024
+UNSPACED = ("Hani", "Hans", "Hant", "Jpan", "Thai", "Khmr", "Mymr", "Laoo", "Tibt")
+
+_READ, _FIT, _NOISE = map(FEATURES.index, ("read", "fit", "noise"))
+
+
+def traits_of(
+    lexicon: Lexicon, columns: Sequence[Column], lists: Sequence[WordLists], is_trial: bool
+) -> Floats:
+    """Describe each class by its first column. These say how well new text will fit it."""
+    rows = []
+    for column, lane, (words, n_words) in zip(columns, lexicon.lanes, _drawn(lists), strict=True):
+        entries = lexicon.entries(words, np.array([lane], np.int32))
+        is_unchecked = (column.trial_tier if is_trial else column.tier) != "several sources"
+        rates = entries.mean() / 10 - 1, (entries > 0).mean() - 0.9, (entries > 11).mean() - 0.5
+        kinds = is_unchecked, column.is_romanised, column.script in UNSPACED
+        rows.append([*rates, np.clip(math.log10(n_words), 3, 5) - 4.5, *kinds])
+    return np.array(rows, float)[lexicon.first_columns]
+
+
+class Fit:
+    """What the trial model shows of known languages, strangers, debris and its lookalikes."""
+
+    def __init__(
+        self,
+        trial: Model,
+        traits: Floats,
+        held_out: Sequence[Document],
+        debris: Mapping[str, Sequence[str]],
+        lookalikes: Mapping[str, Sequence[str]],
+    ) -> None:
+        random = np.random.default_rng(0)
+        languages = np.array([tag.partition("-")[0] for tag in trial.labels.tolist()])
+        by_language = defaultdict(list)
+        for document in held_out:
+            by_language[document.tag.partition("-")[0]].append(document)
+        english = [line for document in by_language["en"] for line in document.lines]
+        known, strangers, unfamiliar = [], [], []
+        for language, documents in by_language.items():
+            texts = [text for each in documents for text in _cuts(each.lines, random)]
+            own = Sightings.of(trial.scorer, texts)
+            hidden = Sightings.of(replace(trial, candidates=languages != language).scorer, texts)
+            if _mean_fit(hidden) < TWIN_FIT * _mean_fit(own):
+                strangers.append(hidden)
+            others = held_out[random.integers(len(held_out))].lines
+            mixed = [*_mixtures(documents[0].lines, english, others, random)]
+            known += own, Sightings.of(trial.scorer, mixed, importance=0.15)
+            if whole := [
+                line for each in documents if each.is_whole for line in each.lines[-LINES:]
+            ]:
+                weight = trial.prior[languages == language].sum() ** 0.5
+                unfamiliar.append(Sightings.of(trial.scorer, whole, weight))
+        self._known, self._unfamiliar = Sightings.joined(known), Sightings.joined(unfamiliar)
+        self._strangers = Sightings.joined(strangers)
+        self._junk, self._lookalikes = (
+            Sightings.joined([Sightings.of(trial.scorer, own) for own in kinds.values()])
+            for kinds in (debris, lookalikes)
+        )
+        self._trial, self._traits = trial, traits
+
+    @cached_property
+    def _weights(self) -> tuple[Floats, Floats]:
+        """Return those of a missing language, by trait, and those of debris."""
+        known, strangers, junk = self._known.weighed(1), self._strangers, self._junk
+        strangers = strangers.weighed(
+            np.minimum(MISSING_ODDS * strangers.read**GROWTH, MOST_MISSING_ODDS)
+        )
+        junk = junk.weighed(np.minimum(DEBRIS_ODDS * junk.read**GROWTH, MOST_DEBRIS_ODDS))
+        prose = known.weighed(1 - LOOKALIKE_SHARE), self._lookalikes.weighed(LOOKALIKE_SHARE)
+        # A script that no candidate has is all noise, and is "und" whichever reason is given.
+        legible = strangers[strangers.features[:, _NOISE] < strangers.read / 4]
+        languages, no_traits = Sightings.joined([*prose, legible]), self._traits[:, :0]
+        return (
+            fit_none_weights(known, strangers, PRIORS[0], LENGTH, self._traits, unused=["debris"]),
+            fit_none_weights(languages, junk, PRIORS[1], LENGTH, no_traits)[0],
+        )
+
+    def onto(self, model: Model, traits: Floats) -> Model:
+        """Return a model of the same classes, which now have these traits, with the hypothesis."""
+        texts, (by_trait, debris) = self._unfamiliar, self._weights
+        scaled, weights = texts.scaled(LENGTH), _with_ones(self._traits) @ by_trait
+        missing = PRIORS[0] + (scaled * weights[texts.leaders]).sum(axis=1)
+        odds = np.logaddexp(missing, PRIORS[1] + scaled @ debris)
+        none = NoneOfThese(
+            missing=_with_ones(traits) @ by_trait,
+            missing_prior=PRIORS[0],
+            debris=debris,
+            debris_prior=PRIORS[1],
+            length=LENGTH,
+            atypicality=0.0,
+            outsider_leads=OUTSIDER_LEAD - np.log(model.prior / model.prior.max()),
+            outsider_slope=1.0,
+            thresholds=fit_thresholds(odds, texts.importance),
+        )
+        return replace(model, none=none, typicality=self._typicality(traits))
+
+    def _typicality(self, traits: Floats) -> Typicality | None:
+        """Give a class that led no held-out text the mean fit of the classes that are like it."""
+        usual, texts = self._trial.typicality, self._known
+        if usual is None:
+            return None
+        is_seen = np.bincount(texts.leaders, minlength=len(traits)) >= LINES
+        slopes = np.linalg.lstsq(_with_ones(self._traits)[is_seen], usual.mean[is_seen])[0]
+        change = (_with_ones(traits) - _with_ones(self._traits) * is_seen[:, None]) @ slopes
+        return replace(usual, mean=usual.mean * is_seen + change)
+
+
+def _with_ones(traits: Floats) -> Floats:
+    return np.column_stack([np.ones(len(traits)), traits])
+
+
+def _mean_fit(texts: Sightings) -> float:
+    return texts.features[:, _FIT].sum() / max(texts.features[:, _READ].sum(), 1)
+
+
+def _drawn(lists: Sequence[WordLists]) -> Iterator[tuple[list[str], int]]:
+    """Yield words drawn from each list by their frequency, and the length of the list."""
+    random = np.random.default_rng(0)
+    for own in lists:
+        spellings, matrix = own.vocabulary.spellings, own.frequencies
+        for column in range(len(own)):
+            part = slice(*matrix.indptr[column : column + 2])
+            chances = matrix.data[part].astype(float)
+            ids = random.choice(matrix.indices[part], DRAWN_WORDS, p=chances / chances.sum())
+            yield list(spellings[ids]), len(chances)
+
+
+def _cuts(lines: Sequence[str], random: np.random.Generator) -> Iterator[str]:
+    yield from lines[:LINES]
+    for line in lines[LINES : LINES + CUTS]:
+        words, length = line.split(), random.choice([1, 2, 4])
+        start = random.integers(max(len(words) - length, 0) + 1)
+        yield " ".join(words[start : start + length])
+    for first in range(LINES, min(len(lines) - 2, LINES + 3 * PARAGRAPHS), 3):
+        yield " ".join(lines[first : first + 3])
+    yield "\n".join(lines[:60])
+
+
+def _mixtures(
+    lines: Sequence[str], english: Sequence[str], others: Sequence[str], random: np.random.Generator
+) -> Iterator[str]:
+    """Yield texts that change language, and pages with a menu of single words around them."""
+
+    def some(source: Sequence[str], most: int) -> list[str]:
+        return [
+            source[each] for each in random.integers(len(source), size=random.integers(most) + 1)
+        ]
+
+    for _ in range(MIXTURES):
+        yield " ".join(some(lines, 2) + some(english, 2))
+        yield " ".join(some(lines, 3) + some(others, 3))
+        words = [word for line in some(lines, 8) + some(english, 4) for word in line.split()]
+        menu = [word.title() for word in words if len(word) > 4]
+        yield "\n".join(menu + some(lines, 12))
