@@ -1,5 +1,6 @@
 """Saving never costs the old model, and a file that cannot be read says why."""
 
+import datetime
 import errno
 import os
 import pickle
@@ -138,7 +139,7 @@ def test_other_things_than_models_are_named(path):
 
 def test_what_could_not_be_read_back_is_not_saved(path):
     with pytest.raises(ValueError, match="only text and numbers"):
-        Counts().update(["text"], [("a", "pair")]).save(path)
+        Counts().update(["text"], [datetime.date(2020, 1, 1)]).save(path)
     with pytest.raises(ValueError, match="use shorter labels"):
         Counts().update(["text"], ["x" * container.MAX_HEADER]).save(path)
 
