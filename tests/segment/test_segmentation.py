@@ -389,3 +389,12 @@ def test_a_missing_language_is_undetermined_as_its_verdict_is(sentences, pages):
     known = f"{sentences[0][1]}. "
     parts = [(known, "en"), (f"{GERMAN} ", "und"), (known, "en")]
     assert pieces(model.segment("".join(text for text, _ in parts))) == parts
+
+
+def test_languages_side_by_side_do_not_lower_each_others_probability(languages):
+    spans = languages.segment(
+        "Ukwimuka kwabantu kuzisa iingxaki ezininzi ezidolophini. "
+        "Yliopistolaiset juhlivat vappua torilla aamuyöhön saakka. "
+        "Qarlı dağların ətəyində kiçik bir kənd yerləşirdi."
+    )
+    assert [span.label for span in spans if span.probability > 0.9] == ["xh", "fi", "az"]

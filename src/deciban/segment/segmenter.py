@@ -179,10 +179,11 @@ class Segmenter:
             verdict, inside = self._verdict(text[start:end]), clipped(spans, start, end)
             for span in inside:
                 own = verdict
-                if verdict.reason and len(inside) > 1:
+                if len(inside) > 1:
                     # Several languages side by side can pass for one that is missing.
                     alone = self._verdict(text[span.start : span.end])
-                    if alone.label == span.label and alone.probability >= _STANDS_ALONE:
+                    least = _STANDS_ALONE if verdict.reason else 0
+                    if alone.label == span.label and alone.probability >= least:
                         own = alone
                 if own.reason:
                     extend(kept, span.end, UNDETERMINED, 0.0)
