@@ -61,6 +61,8 @@ class Fuzzer:
                 loaded = Counts.load(self.path) if kind == "counts" else deciban.load(self.path)
             except deciban.ModelFileError:
                 return "caught" if chance < 0.1 else "invalid"
+            if kind == "counts" and not loaded.n_texts.any():
+                return "valid"  # Counts of no texts are sound, but make no model.
             try:
                 _use(compile_model(loaded + loaded) if kind == "counts" else loaded, draw)
             except Exception as error:
@@ -125,7 +127,8 @@ def _places(node):
 
 
 def _damage_json(root, draw):
-    places = list(_places(root))
+    if not (places := list(_places(root))):
+        return
     (node, key), (other, other_key) = draw.choice(places), draw.choice(places)
     match draw.randrange(6):
         case 0:

@@ -1,6 +1,7 @@
 """Objects to files and back, by the names in the schema and the classes' own annotations."""
 
 import os
+import sys
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -125,4 +126,6 @@ def _is_of_type(value: Any, hint: Any) -> bool:
         return is_array and (element is Any or value.dtype.kind == np.dtype(element).kind)
     if typing.Protocol in hint.__bases__:
         return all(hasattr(value, name) for name in vars(hint) if name[0] != "_")
+    if hint is float and isinstance(value, int):
+        return abs(value) <= sys.float_info.max  # JSON's integers have no limit.
     return isinstance(value, _ADMITTED.get(hint, hint))
