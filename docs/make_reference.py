@@ -82,10 +82,14 @@ def _described(value: Any) -> Iterator[str]:
     rows += [("Raises", each) for each in parsed.raises]
     if rows:
         yield "\n".join(
-            f"- {title}{f' ({own.type_name})' * bool(own.type_name)}"
+            f"- {title}{f' ({_type_of(own)})' * bool(own.type_name)}"
             + f": {' '.join((own.description or '').split())}" * bool(own.description)
             for title, own in rows
         )
+
+
+def _type_of(entry: Any) -> str:
+    return re.sub(r", default[= ].*", "", entry.type_name or "")  # The signature has it.
 
 
 if __name__ == "__main__":

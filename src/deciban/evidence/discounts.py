@@ -98,8 +98,8 @@ class Discount(ABC):
     def coordinates(self) -> Floats:
         """Return the point at which a fit sees this discount, within the bounds.
 
-        >>> PowerLaw(10, 0.5).coordinates().tolist()
-        [0.0, 0.5]
+        >>> PowerLaw(100, 0.5).coordinates().round(3).tolist()
+        [2.303, 0.5]
         """
         point = []
         for each in self.parameters():

@@ -80,7 +80,7 @@ def _open_feather(stream: Any) -> _File:
     def batches() -> Iterator[Any]:
         for rows in map(file.get_batch, range(file.num_record_batches)):
             rows.validate(full=True)  # the format has no checksums, and offsets are read as stored
-            size = _rows_at_once(rows.nbytes // (len(rows) or 1))
+            size = _rows_at_once(rows.get_total_buffer_size() // (len(rows) or 1))
             yield from (rows.slice(start, size) for start in range(0, len(rows), size))
 
     return _File(file.schema, batches(), lambda: sum(map(len, batches())))

@@ -57,7 +57,7 @@ def _write(arrow: Any, tables: Iterable[_Table], kind: str, writing: Writing) ->
         def put(table: Any) -> None:
             nonlocal size
             waiting.append(table)
-            size += table.nbytes
+            size += table.get_total_buffer_size()
             if size > group_bytes:
                 flush()
 

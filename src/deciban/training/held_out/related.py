@@ -96,7 +96,7 @@ def _min_hashes(texts: Encoded) -> UInt32s:
     before[starts] = 0
     pairs = (before << np.uint64(32) | words) * np.uint64(0x9E3779B97F4A7C15)
     pairs = (pairs >> np.uint64(32) ^ pairs).astype(np.uint32)
-    odd = np.random.default_rng(0).integers(1 << 32, size=(_HASHES, 1), dtype=np.uint32) | 1
+    odd = np.random.default_rng(0).integers(0, np.uint64(1 << 32), (_HASHES, 1), np.uint32) | 1
     return np.minimum.reduceat(odd * pairs, starts, axis=1).T
 
 

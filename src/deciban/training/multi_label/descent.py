@@ -47,7 +47,7 @@ def fit_factors(
     relative rate at which each token learns.
     """
     weighted = csr_array(marks.multiply(importance[:, None]), dtype=np.float32)
-    shares = (weighted.sum(axis=0) + 0.5) / (importance.sum() + 1)
+    shares = (weighted.sum(axis=0).astype(np.float64) + 0.5) / (importance.sum() + 1)
     present, totals = (matrix.T @ weighted).toarray(), (matrix.T @ importance).astype(np.float32)
     rates = _rates(present, totals[:, None], shares.astype(np.float32)) * pace[:, None]
     n = matrix.sum(axis=1).clip(1).astype(float)
