@@ -47,7 +47,7 @@ class NoneEvidence:
         evidence = total_evidence(scorer.discounts, tallies)[0]
         if none.sureness or none.prominence:
             priors[0] -= self._clearness(evidence, log_clean.max())
-            priors = list(priors - log_posterior.max())
+            priors = [prior - log_posterior.max() for prior in priors]
         self.outsider = None
         if not decision.candidates.all():
             leads = np.where(decision.candidates, -np.inf, evidence - none.outsider_leads)

@@ -95,7 +95,7 @@ def _columns(lexicon: Lexicon, decision: Decision, room: int) -> tuple[Columns, 
         used = np.union1d(used, np.arange(used[used < LANES].max()))
     classes = class_of_lane[used]
     priors = np.where((classes >= 0) & (lanes[classes] == used), log_prior[classes], NEVER)
-    spare = 0, min(MAX_GUESTS, (candidates & ~is_fixed).sum())
+    spare = 0, min(MAX_GUESTS, int((candidates & ~is_fixed).sum()))
     return Columns(
         n_fixed=len(used),
         n_in_order=(cell_of(used) == np.arange(len(used))).sum(),

@@ -184,7 +184,9 @@ def _sources(texts: list[str], authors: Int64s, groups: Int64s) -> tuple[Int64s,
         join_related(texts, authors, groups), return_index=True, return_inverse=True
     )
     found = groups[firsts[found]]
-    had, has = (groups_per_class(authors, own, authors.max() + 1) > 1 for own in (groups, found))
+    had, has = (
+        groups_per_class(authors, own, int(authors.max()) + 1) > 1 for own in (groups, found)
+    )
     is_merged = has_one_source(authors, found).any() and not has_one_source(authors, groups).any()
     if not is_merged and 2 * has.sum() >= had.sum():
         return found, False
@@ -220,7 +222,9 @@ def _pose(
     their own author's furthest texts. These problems are marked.
     """
     authors, groups = authors[sample], groups[sample]
-    candidates = np.flatnonzero(groups_per_class(authors, groups, authors.max() + 1)[authors] > 1)
+    candidates = np.flatnonzero(
+        groups_per_class(authors, groups, int(authors.max()) + 1)[authors] > 1
+    )
     problems, is_opposed = [], []
     questions = np.tile(random.permutation(candidates), _ROUNDS)[:_QUESTIONS].tolist()
     for turn, text in enumerate(questions):

@@ -68,7 +68,8 @@ def fit_hidden_class(
         log_scores = np.where(is_open, evidence + log_prior, IMPOSSIBLE)
         leaders = log_scores.argmax(axis=1)
         doubt = -np.expm1(log_softmax(log_scores, axis=1)[each, leaders])
-        deviation = typicality.deviation(scores.fit[each, leaders] * growth, scores.read, leaders)
+        fit = np.asarray(scores.fit[each, leaders] * growth, np.float64)
+        deviation = typicality.deviation(fit, scores.read, leaders)
         sureness = np.log1p(-np.log(doubt.clip(LEAST_DOUBT)))
         gaps = (evidence[each, leaders, None] - evidence) * is_open
         lead = gaps.sum(axis=1) / (is_open.sum(axis=1) - 1).clip(1)
