@@ -28,10 +28,10 @@ Every public name, from its docstring. `help()` shows the examples too."""
 
 def reference() -> str:
     """Return the page. A name that several modules export is under the first."""
-    parts, seen = [OPENING], set()
+    parts, seen = [OPENING], {"__version__"}
     for module in map(importlib.import_module, MODULES):
         parts.append(f"## `{module.__name__}`")
-        for name in sorted(set(module.__all__) - seen - {"__version__"}, key=str.lower):
+        for name in sorted(set(module.__all__) - seen, key=lambda name: (name.lower(), name)):
             parts += _entry(name, getattr(module, name))
         seen |= set(module.__all__)
     return "\n\n".join(parts) + "\n"
