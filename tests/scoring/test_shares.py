@@ -45,11 +45,13 @@ def test_memory_is_bounded_and_the_answer_the_same(coins, monkeypatch):
     monkeypatch.setattr(shares, "_ROOM", 4000)
     monkeypatch.setattr(shares, "_CELLS", 2000)
     coins.adapt_prior(["x"])
-    tracemalloc.start()
-    adapted = coins.adapt_prior("x" if row % 20 < 13 else "y" for row in range(100_000))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1_000_000
+    peaks = []
+    for count in (50_000, 500_000):
+        tracemalloc.start()
+        adapted = coins.adapt_prior("x" if row % 20 < 13 else "y" for row in range(count))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 450_000  # under a byte for each further text
     assert adapted.prior == pytest.approx([0.8, 0.2], abs=0.005)
 
 
