@@ -26,7 +26,20 @@ _MAX_PASSAGES, _CELLS = 3000, 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Probes:
+class ByText:
+    """A base for records in which every field is an array with a row for each text."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Put several in one."""
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Probes(ByText):
     """What is known of some held-out texts. Each attribute has a value for each.
 
     Attributes
@@ -48,14 +61,6 @@ class Probes:
     groups: Int64s
     importance: Floats
     cuts: Int64s
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Put several in one."""
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
-
-    def __getitem__(self, which: Any) -> "Probes":
-        return Probes(*(getattr(self, field.name)[which] for field in fields(self)))
 
 
 def draw_probes(

@@ -1,7 +1,7 @@
 """Fitting "none of these". With its own class hidden, a text is an example of a stranger."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +12,14 @@ from deciban.arrays import Floats, Int64s
 from deciban.scoring.kernels.none_odds import FEATURES, features_of, length_scale
 from deciban.scoring.scorer import Scorer
 from deciban.text import Texts
+from deciban.training.calibration.probes import ByText
 
 _CELLS = 1 << 18  # texts times classes, in one tally
 _RIDGE = 50.0  # texts' worth of pull toward 0, on each standardised weight
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
+class Sightings(ByText):
     """Some texts as "none of these" sees them: the class that leads, and the summed `FEATURES`."""
 
     leaders: Int64s
@@ -38,14 +39,6 @@ class Sightings:
             parts.append(cls(leaders, features, np.full(len(leaders), importance / len(texts))))
         whole = cls.joined(parts)
         return whole[whole.features[:, FEATURES.index("weighed")] > 0]  # The rest need no fit.
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Put several in one."""
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
-
-    def __getitem__(self, which: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
     def read(self) -> Floats:
