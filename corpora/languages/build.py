@@ -1,7 +1,7 @@
 """Train the tables on the prepared word lists, calibrate them, and make the model."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -44,17 +44,12 @@ def train(prepared: Prepared, is_trial: bool) -> Trained:
     labels = {label: place for place, label in enumerate(_labels(columns))}
     parts = [(panel.trial if is_trial else panel.final, panel.budget) for panel in prepared.panels]
     classes = [labels[column.label] for column in columns]
-    lexicon = compile_lexicon(
-        parts[0][0], SETTINGS, parts[0][1], parts[1:], classes, quoting=quoting_of(labels)
-    )
+    quoting = Quoting(tuple(labels[label] for label in QUOTABLE))
+    (first, budget), *deferred = parts
+    lexicon = compile_lexicon(first, SETTINGS, budget, deferred, classes, quoting=quoting)
     lexicon = _with_noise_bars(lexicon, [column.script for column in columns])
     lists = [own for own, _ in parts]
     return Trained(lexicon, strangers.traits_of(lexicon, columns, lists, is_trial))
-
-
-def quoting_of(places: Mapping[str, int]) -> Quoting:
-    """Return the settings for titles and names, given each label's place among the classes."""
-    return Quoting(tuple(places[label] for label in QUOTABLE))
 
 
 def calibrate(
