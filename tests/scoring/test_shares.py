@@ -41,6 +41,15 @@ def test_texts_that_are_none_of_the_candidates_are_left_out():
     assert model.adapt_prior(texts + others).prior == pytest.approx(model.adapt_prior(texts).prior)
 
 
+def test_look_alikes_of_a_batchs_languages_get_no_share_but_one_clear_text_does():
+    model = deciban.load("languages")
+    words = "ciudad mañana trabajo perro cocina ventana importante problema camino libro momento"
+    words += " natural grande historia mundo familia tierra persona piedra nunca"
+    adapted = model.adapt_prior([*words.split(), "Мы вчера весь вечер говорили о новой книге."])
+    assert adapted.classes[adapted.prior > 0.03].tolist() == ["es", "ru"]
+    assert adapted.prior[adapted.classes == "es"] > 0.8
+
+
 def test_memory_is_bounded_and_the_answer_the_same(coins, monkeypatch):
     monkeypatch.setattr(shares, "_ROOM", 4000)
     monkeypatch.setattr(shares, "_CELLS", 2000)

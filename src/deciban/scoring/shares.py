@@ -3,6 +3,9 @@
     posterior = likelihood * shares / (likelihood @ shares)
     shares = (posterior.sum(axis=0) + STRENGTH * prior) / (n + STRENGTH)
 
+Most batches have few of many classes, and EM would give their look-alikes a share too. So a class
+that explains too little is taken for absent, and keeps only the weight of the model's own prior.
+
 Texts are held as sparse rows of likelihoods. When those fill their room, EM settles them, and only
 their expected counts are kept, to stand beside the later texts.
 """
@@ -12,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from deciban.arrays import Float32s, Floats, Int32s, Int64s
+from deciban.arrays import Flags, Float32s, Floats, Int32s, Int64s
 from deciban.scoring.kernels.posterior import LABEL, PROBABILITIES
 from deciban.scoring.scorer import Scorer
 from deciban.text import Texts
@@ -71,17 +74,34 @@ class ClassShares:
         return weights / weights.sum()
 
     def _expected(self, lengths: Int64s, columns: Int32s, likelihoods: Float32s) -> Floats:
-        prior, firsts, places = (
-            self._decision.prior,
-            lengths.cumsum() - lengths,
-            columns.astype(np.intp),
-        )
-        given, counts = self._settled + STRENGTH * prior, len(lengths) * prior
-        for _ in range(_MAX_STEPS):
-            posteriors = likelihoods * (given + counts).take(places)
-            posteriors /= np.add.reduceat(posteriors, firsts).repeat(lengths)
-            before = counts
-            counts = np.asarray(np.bincount(places, posteriors, len(prior)), np.float64)
-            if np.abs(counts - before).max() < _SETTLED * len(lengths):
-                break
-        return counts
+        prior, n_texts = self._decision.prior, len(lengths)
+        firsts, places = lengths.cumsum() - lengths, columns.astype(np.intp)
+        given, counts = self._settled + STRENGTH * prior, n_texts * prior
+        is_present = np.ones(len(prior), bool)
+        while True:
+            for _ in range(_MAX_STEPS):
+                posteriors = likelihoods * (given + counts * is_present).take(places)
+                posteriors /= np.add.reduceat(posteriors, firsts).repeat(lengths)
+                before = counts
+                counts = np.asarray(np.bincount(places, posteriors, len(prior)), np.float64)
+                if np.abs(counts - before).max() < _SETTLED * n_texts:
+                    break
+            losses = np.bincount(places, -np.log1p(-posteriors.clip(0, 1 - _LEAST)), len(prior))
+            absent = _absent(losses - counts, is_present, self._settled + counts >= 1, n_texts)
+            if not len(absent):
+                return counts
+            is_present[absent] = False
+
+
+def _absent(gains: Floats, is_present: Flags, has_texts: Flags, n_texts: int) -> Int64s:
+    """Return classes whose share raises the log likelihood by too little to be believed.
+
+    A share must pay for being fitted, as in Schwarz's criterion, and for being one of few. Only the
+    weaker half are returned, since each of two look-alikes seems needless beside the other.
+    """
+    doubted = np.flatnonzero(is_present & has_texts)
+    odds = (len(gains) - len(doubted)) / max(len(doubted), 1)
+    if odds <= 1:
+        return doubted[:0]
+    weak = doubted[gains[doubted] < np.log(odds) + np.log(n_texts) / 2]
+    return weak[np.argsort(gains[weak], kind="stable")[: (len(weak) + 1) // 2]]
