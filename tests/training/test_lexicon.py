@@ -6,9 +6,14 @@ import pytest
 from scipy.sparse import csr_array
 
 import deciban
+from deciban._jit import kernel
+from deciban.arrays import Int32s
 from deciban.evidence import Root
 from deciban.model import Model
+from deciban.tables.lexicon.plain import PLAIN_LETTERS, plain_key
 from deciban.tables.packed.rows import STEP
+from deciban.text.keys import MULTIPLIERS
+from deciban.text.scanning.alphabet import SHIFT
 from deciban.training import (
     LANGUAGE_TOKENIZER,
     Budget,
@@ -183,3 +188,47 @@ def test_a_class_takes_its_best_column_and_a_deferred_panel_is_weighed_only_if_i
     assert model.predict(list(TEXTS.values())).tolist() == list(TEXTS)
     assert not model.explain("weathering").log_factors(["fi", "it"]).any()
     assert model.with_prior("uniform").classify("giardinetto").label == "it"
+
+
+@pytest.fixture(scope="module")
+def rare():
+    """A deep list that has a few of a deferred language's words, whose own list is short."""
+    counts = Counts(LANGUAGE_TOKENIZER).add_frequencies(
+        "big", dict.fromkeys(TEXTS["en"].lower().split(), 10_000) | {"zingo": 1, "ngonga": 1}
+    )
+    own = ["ti", "so", "zingba", "ngonzo", "songo", "kongo", "lingbi", "nzonga", "mbeni", "ngbanga"]
+    counts = counts.add_frequencies("rare", dict.fromkeys(own, 5))
+    counts = counts.add_frequencies("toned", dict.fromkeys(["tâ", "sôlî", "mëbî", "ngûlö"], 5))
+    lists = WordLists.of(counts, 1000)
+    lexicon = compile_lexicon(lists[[0]], LexiconSettings(), deferred=[(lists[[1, 2]], UNLIMITED)])
+    return Model(counts.labels, [lexicon], Root(2), of_languages=True)
+
+
+def test_a_short_list_gets_credit_for_the_spelling_of_words_that_only_others_know(rare):
+    lexicon = rare.tables[0]
+    assert not lexicon.entries(["zingo", "ngonga"], lexicon.lanes)[:, 1].any()
+    factors = rare.explain("ti zingo ngonga").log_factors()
+    spelled = lexicon.spell(["zingo", "ngonga"])[:, 1]
+    assert factors[1:, 1] == pytest.approx(spelled + 3)
+    assert (factors.max(axis=1) - factors.min(axis=1) <= lexicon.cap).all()
+
+
+def test_marks_that_a_list_lacks_cost_a_deferred_language_little(rare):
+    text = "Mbênî söngö tî ngbângä sô"
+    assert rare.predict([text]).tolist() == ["rare"]
+    found = rare.explain(text, "rare", "toned")
+    assert found.share.sum() == pytest.approx(found.log_odds)
+    assert rare.predict_proba([text])[0] == pytest.approx(found.probabilities)
+
+
+def test_a_plain_key_is_that_of_the_plain_spelling():
+    @kernel
+    def key_of(chars: Int32s, length: int) -> np.uint64:
+        return plain_key(chars, 0, length)
+
+    for word, plain in {"ɗɛ́ŋ": "den", "xi̱ta̱": "xita", "ọ̀rọ̀": "oro", "йод": "йод"}.items():
+        assert word.translate(PLAIN_LETTERS) == plain
+        chars = np.array([ord(letter) << SHIFT for letter in word], np.int32)
+        assert key_of(chars, len(word)) == sum(
+            ord(letter) * int(factor) for letter, factor in zip(plain, MULTIPLIERS, strict=False)
+        ) % (1 << 64)

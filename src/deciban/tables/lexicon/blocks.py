@@ -3,6 +3,9 @@
 known = entries[block].sum(axis=0), in the first panels
 if known[PROXY] rivals max(known + prior): the same in all the panels
 if known leaves doubt: sums = known + the factors of the unknown words, spelled out
+
+The deferred panels have short lists, so a word's absence there says little. Where they are weighed,
+doubt starts sooner and the known words are spelled out too.
 """
 
 import numpy as np
@@ -10,6 +13,7 @@ import numpy as np
 from deciban._jit import Struct, address, compact, inline, pointer, select, tail
 from deciban._jit.vectors import (
     X32,
+    bits,
     convert,
     count_bits,
     fill,
@@ -22,8 +26,9 @@ from deciban._jit.vectors import (
 )
 from deciban.arrays import Bytes, Int8s, Int16s, Int32s
 from deciban.tables.lexicon.argmax import SHEET, Argmax, find_leaders, set_row
-from deciban.tables.lexicon.spelling import MAX_UNKNOWN, Spelling, add_spelled
+from deciban.tables.lexicon.spelling import SPELLED_TOGETHER, Spelling, add_spelled
 from deciban.tables.lexicon.words import (
+    BLOCK,
     PROXY,
     Panels,
     Words,
@@ -35,6 +40,7 @@ from deciban.tables.packed.kernels import LANE_BITS, LANES
 from deciban.text.scanning.debris import DEBRIS_STEP, weigh_mashing
 
 _PROXY_OF_UNKNOWN = 32  # steps
+_DOUBT_PER_WORD = 16  # steps that spelling out a known word may take from a lead
 _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
 
 
@@ -63,7 +69,7 @@ class Blocks(Struct):
     spelled: Rows  # the same with unknown words spelled out, for the blocks in doubt
     chosen: Int32s  # lists of blocks
     doubtful: Int32s
-    unknown: Int32s  # a list of words
+    to_spell: Int32s  # a list of words
 
 
 @compact
@@ -93,7 +99,7 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
         else:
             chosen[n_narrow] = block
             n_narrow += 1
-    n_doubtful = _settle_doubt(lexicon, blocks, chosen, n_narrow, lexicon.n_first)
+    n_doubtful = _settle_doubt(lexicon, blocks, chosen, n_narrow, lexicon.n_first, 0)
     find_block_leaders(lexicon, blocks, blocks.doubtful, n_doubtful, lexicon.n_first)
     for k in range(n_doubtful * lexicon.candidates.has_deferred):
         block = blocks.doubtful[k] + 0
@@ -104,7 +110,8 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
         wide, n_wide = tail(chosen, first_wide), n_blocks - first_wide
         for k in range(n_wide):
             _sum_known(lexicon, blocks, wide[k], wide[k] + 1, lexicon.count)
-        _settle_doubt(lexicon, blocks, wide, n_wide, lexicon.count)
+            doubt = _DOUBT_PER_WORD * n_weighed[wide[k]]
+            _settle_doubt(lexicon, blocks, tail(wide, k), 1, lexicon.count, doubt)
         find_block_leaders(lexicon, blocks, wide, n_wide, lexicon.count)
 
 
@@ -167,25 +174,31 @@ def find_block_leaders(
 
 
 @compact
-def _settle_doubt(lexicon: Panels, blocks: Blocks, listed: Int32s, count: int, reach: int) -> int:
-    """List the `doubtful` among some blocks, spell out their unknown words, and count them."""
+def _settle_doubt(
+    lexicon: Panels, blocks: Blocks, listed: Int32s, count: int, reach: int, doubt: int
+) -> int:
+    """List the `doubtful` among some blocks, spell out their words, and count them.
+
+    `doubt` is added to the lead that settles a block without spelling.
+    """
     edges, argmax, in_doubt, doubtful = (
         blocks.edges,
         blocks.argmax,
         blocks.in_doubt,
         blocks.doubtful,
     )
-    n_tried = n_doubtful = n_unknown = 0
-    tried, n_weighed, known_share = blocks.unknown, blocks.spelled.n_weighed, lexicon.known_share
+    n_tried = n_doubtful = n_spelled = 0
+    is_wide = reach > lexicon.n_first
+    tried, n_weighed, known_share = blocks.to_spell, blocks.spelled.n_weighed, lexicon.known_share
     for k in range(count):
         block = tried[n_tried] = doubtful[n_doubtful] = listed[k]
         n_words, n_known = edges[block + 1] - edges[block], n_weighed[block]
         knows_few = n_known < known_share * n_words
-        n_tried += (n_known < n_words) & (not knows_few)
+        n_tried += ((n_known < n_words) | is_wide) & (not knows_few)
         n_doubtful += knows_few
     for k in range(n_tried):
         set_row(argmax, k, tail(blocks.known, tried[k] * LANES), lexicon.candidates.mask)
-    find_leaders(argmax, n_tried, reach, lexicon.margin)
+    find_leaders(argmax, n_tried, reach, lexicon.margin + doubt)
     for k in range(n_tried):
         doubtful[n_doubtful] = tried[k]
         n_doubtful += argmax.leaders[k] < 0
@@ -194,35 +207,35 @@ def _settle_doubt(lexicon: Panels, blocks: Blocks, listed: Int32s, count: int, r
         in_doubt[block] = True
         for cell in range(block * LANES, reach * SHEET, SHEET):
             store(blocks.spelled.sheets, cell, load(blocks.known, cell, LANES))
-        n_unknown = list_unknown(blocks, n_unknown, edges[block], edges[block + 1])
-    spell_unknown(
-        lexicon, blocks, n_unknown, reach, tail(blocks.row_starts, -edges[0]), blocks.spelled
+        n_spelled = list_to_spell(blocks, n_spelled, edges[block], edges[block + 1], is_wide)
+    spell_listed(
+        lexicon, blocks, n_spelled, reach, tail(blocks.row_starts, -edges[0]), blocks.spelled
     )
     return n_doubtful
 
 
 @inline
-def list_unknown(blocks: Blocks, count: int, first: int, end: int) -> int:
-    """Add those of a block's words that no candidate knows to the `count` that are listed."""
-    unknown = unknown_among(blocks.words, first, end)
-    while unknown:
-        blocks.unknown[count] = first + lowest_bit(unknown)
-        unknown &= unknown - 1
+def list_to_spell(blocks: Blocks, count: int, first: int, end: int, every: bool) -> int:
+    """Add a block's words to the `count` that are listed: every one, or else the unknown."""
+    words = unknown_among(blocks.words, first, end) | bits(ramp(BLOCK) < (end - first) * every)
+    while words:
+        blocks.to_spell[count] = first + lowest_bit(words)
+        words &= words - 1
         count += 1
     return count
 
 
 @compact
-def spell_unknown(
+def spell_listed(
     lexicon: Panels, blocks: Blocks, count: int, reach: int, row_starts: Int32s, rows: Rows
 ) -> None:
     """Spell out the listed words into the rows that `row_starts` gives, by word, and count them."""
-    for start in range(0, count, MAX_UNKNOWN):
-        listed, n_words = tail(blocks.unknown, start), min(MAX_UNKNOWN, count - start)
+    for start in range(0, count, SPELLED_TOGETHER):
+        listed, n_words = tail(blocks.to_spell, start), min(SPELLED_TOGETHER, count - start)
         noise = add_spelled(
             lexicon, blocks.words, blocks.spelling, listed, n_words, reach, row_starts, rows.sheets
         )
         for slot in range(n_words):
             row = row_starts[listed[slot]] >> LANE_BITS
-            rows.n_weighed[row] += ~noise >> slot & 1
+            rows.n_weighed[row] += ~noise >> slot & (blocks.words.is_known[listed[slot]] == 0)
             rows.n_noise[row] += noise >> slot & 1

@@ -13,8 +13,8 @@ from deciban.tables.lexicon.blocks import (
     Blocks,
     Rows,
     find_block_leaders,
-    list_unknown,
-    spell_unknown,
+    list_to_spell,
+    spell_listed,
     sums_of,
 )
 from deciban.tables.lexicon.runs import (
@@ -164,10 +164,10 @@ def _find_runs(lexicon: Panels, blocks: Blocks, quotes: Quotes, block: int) -> i
     first, end, reach = blocks.edges[block], blocks.edges[block + 1], blocks.reach[block]
     rows, source, n_words = quotes.each_word, quotes.prices.source, end - first
     _read_rows(lexicon, blocks, rows, block)
-    count = list_unknown(blocks, 0, first, end)
+    count = list_to_spell(blocks, 0, first, end, reach > lexicon.n_first)
     for word in range(n_words):
         rows.n_noise[word] = rows.n_weighed[word] = 0
-    spell_unknown(lexicon, blocks, count, reach, tail(blocks.spelling.own_rows, -first), rows)
+    spell_listed(lexicon, blocks, count, reach, tail(blocks.spelling.own_rows, -first), rows)
     priors = tail(lexicon.candidates.rough_priors, n_words * lexicon.count * LANES)
     top, frame = best_frame(quotes.prices, rows.sheets, priors, reach)
     # A source that was ruled out is no easier to pass for that.

@@ -1,8 +1,11 @@
-"""Spelling out the words that no candidate knows, several at a time.
+"""Spelling out words, several at a time.
 
 score = word_bias + letter_bias * (letters + 1) + sum(rows[gram] for gram in ngrams(word))
 top = score[candidates].max()
 factor = clip(score - top + cap, 0, MAX_FACTOR), or no evidence if top is as low as noise
+
+That is for a word that no candidate knows. Where the deferred panels are weighed, so is any other:
+factor = max(entry, entry of its plain spelling - cost, score + drop, their top - cap, 0)
 """
 
 import numpy as np
@@ -24,6 +27,7 @@ from deciban._jit.vectors import (
 )
 from deciban.arrays import Bytes, Int16s, Int32s, Keys
 from deciban.tables.lexicon.argmax import SHEET, Argmax, cell_of, find_leaders, set_row
+from deciban.tables.lexicon.plain import plain_key
 from deciban.tables.lexicon.words import MAX_FACTOR, PanelRows, Panels, Words, clear, handles_of
 from deciban.tables.packed.kernels import (
     IS_DENSE,
@@ -43,8 +47,11 @@ from deciban.text.tokens import START
 MAX_SPELLED, END = 24, np.uint64(ord(" "))
 MAX_SPELLING_ORDER = 8
 #: The most words that are spelled together, and room for their places.
-MAX_UNKNOWN = 32
-PLACES = (MAX_UNKNOWN + 2) * (MAX_SPELLED + 2)
+SPELLED_TOGETHER = 32
+PLACES = (SPELLED_TOGETHER + 2) * (MAX_SPELLED + 2)
+
+# In steps: how far entries stand above spelling scores, and what a word loses in plain spelling.
+_USUAL_DROP, _PLAIN_COST = 24, 20
 
 
 class Grams(Struct):
@@ -123,7 +130,7 @@ def _add_grams(
 def score_spelling(
     lexicon: Panels, words: Words, spelling: Spelling, listed: Int32s, count: int, n_panels: int
 ) -> None:
-    """Write the `scores` of up to `MAX_UNKNOWN` listed words."""
+    """Write the `scores` of up to `SPELLED_TOGETHER` listed words."""
     grams, n_places = spelling.grams, _lay_out(words, spelling, listed, count)
     for size in range(1, lexicon.order + 1):
         shorter, longer = tail(grams.keys, (size - 1) * PLACES), tail(grams.keys, size * PLACES)
@@ -155,19 +162,24 @@ def add_spelled(
     """
     argmax, noise = spelling.argmax, 0
     score_spelling(lexicon, words, spelling, listed, count, n_panels)
-    if lexicon.candidates.is_restricted:
+    if lexicon.candidates.is_restricted or n_panels > lexicon.n_first:
         _move_entries(lexicon, words, spelling, listed, count, n_panels, row_starts, sheets)
+    if n_panels > lexicon.n_first:
+        _try_plain(lexicon, words, spelling, listed, count)
     for slot in range(count):
         set_row(argmax, slot, tail(spelling.scores, slot * LANES), lexicon.candidates.mask)
     find_leaders(argmax, count, n_panels, 1)
     for slot in range(count):
-        is_noise = _is_noise(lexicon, spelling, slot, n_panels)
+        is_known = words.is_known[listed[slot]] != 0
+        is_noise = not is_known and _is_noise(lexicon, spelling, slot, n_panels)
         noise |= is_noise << slot
         # Noise favours no candidate, and a class that was ruled out may lead as far as any trails.
         floor = argmax.tops[slot] - lexicon.cap * (not is_noise)
+        least = max(floor, 0) * is_known  # A known word's entries stay as high as they are.
+        floor *= not is_known
         scores, sums = tail(spelling.scores, slot * LANES), tail(sheets, row_starts[listed[slot]])
         for first in range(0, n_panels * SHEET, SHEET):
-            factors = minimum(maximum(load(scores, first, LANES) - floor, 0), MAX_FACTOR)
+            factors = minimum(maximum(load(scores, first, LANES) - floor, least), MAX_FACTOR)
             store(sums, first, load(sums, first, LANES) + factors)
     return noise
 
@@ -183,22 +195,53 @@ def _move_entries(
     row_starts: Int32s,
     sheets: Int16s,
 ) -> None:
-    """Classes that were ruled out may know a word. Their entries vie with their spelling."""
-    handles = spelling.grams.handles
+    """Take the words' entries out of the sheets, and let them vie with the spelling scores."""
+    handles, entries = spelling.grams.handles, spelling.entries
     for panel in range(n_panels):
-        entries, scores = spelling.entries, tail(spelling.scores, panel * SHEET)
-        clear(entries, 0, count, 1)
         for slot in range(count):
             handles[slot] = handles_of(words, panel, 0)[listed[slot]]
-        table = lexicon.each[panel].words
-        add_rows(table, words.gatherer, handles, spelling.own_rows, count, entries)
+        _read_entries(lexicon.each[panel], words, spelling, count)
         for slot in range(count):
+            row = tail(entries, slot * LANES)
+            scores = tail(spelling.scores, panel * SHEET + slot * LANES)
+            _vie(scores, _USUAL_DROP * (words.is_known[listed[slot]] != 0), row, 0)
             sums = tail(sheets, panel * SHEET + row_starts[listed[slot]])
-            for lane in range(0, LANES, X64):
-                cell = slot * LANES + lane
-                entry, score = load(entries, cell, X64), load(scores, cell, X64)
-                store(scores, cell, where(entry > 0, maximum(entry, score), score))
-                store(sums, lane, load(sums, lane, X64) - entry)
+            store(sums, 0, load(sums, 0, LANES) - load(row, 0, LANES))
+
+
+@compact
+def _try_plain(
+    lexicon: Panels, words: Words, spelling: Spelling, listed: Int32s, count: int
+) -> None:
+    """Let the entries of the words' plain spellings vie with their scores too."""
+    grams, has_marks = spelling.grams, False
+    for slot in range(count):
+        word = listed[slot]
+        grams.units[slot] = plain_key(words.chars, words.begin[word], words.stop[word])
+        has_marks |= grams.units[slot] != words.keys[word]
+    extend_all(words.zeros, grams.units, count, grams.wanted)
+    for panel in range(lexicon.count * has_marks):
+        locate(lexicon.each[panel].words, words.gatherer, grams.wanted, count, grams.handles)
+        _read_entries(lexicon.each[panel], words, spelling, count)
+        for slot in range(count):
+            cost = _PLAIN_COST + _USUAL_DROP * (words.is_known[listed[slot]] == 0)
+            scores = tail(spelling.scores, panel * SHEET + slot * LANES)
+            _vie(scores, 0, tail(spelling.entries, slot * LANES), cost)
+
+
+@inline
+def _read_entries(panel: PanelRows, words: Words, spelling: Spelling, count: int) -> None:
+    """Write `entries`, given the rows' `handles`."""
+    clear(spelling.entries, 0, count, 1)
+    handles, own_rows = spelling.grams.handles, spelling.own_rows
+    add_rows(panel.words, words.gatherer, handles, own_rows, count, spelling.entries)
+
+
+@inline
+def _vie(scores: Int16s, gain: int, entries: Int16s, cost: int) -> None:
+    for lane in range(0, LANES, X64):
+        entry, score = load(entries, lane, X64), load(scores, lane, X64) + gain
+        store(scores, lane, where(entry > 0, maximum(entry - cost, score), score))
 
 
 @inline

@@ -32,7 +32,7 @@ MAX_PANELS = 256
 #: Under a smaller discount of a step, sums that a double cannot tell apart could differ by steps.
 LEAST_SCALE = 1e-9
 
-_GENEROUS = 6.0  # nats
+_GENEROUS = 12.0  # nats
 
 
 @dataclass(frozen=True, eq=False, repr=False)

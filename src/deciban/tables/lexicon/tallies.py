@@ -12,14 +12,14 @@ from deciban.tables.lexicon.argmax import SHEET, cell_of
 from deciban.tables.lexicon.blocks import (
     Blocks,
     debris_of,
-    list_unknown,
-    spell_unknown,
+    list_to_spell,
+    spell_listed,
     sums_of,
     weigh_blocks,
 )
 from deciban.tables.lexicon.quotes import Quotes, allow_quotes, list_quoters
 from deciban.tables.lexicon.runs import raise_runs
-from deciban.tables.lexicon.spelling import MAX_UNKNOWN, score_spelling
+from deciban.tables.lexicon.spelling import SPELLED_TOGETHER, score_spelling
 from deciban.tables.lexicon.stretches import Stretches, add_foreign
 from deciban.tables.lexicon.words import BLOCK, Panels, clear, look_up, unknown_among
 from deciban.tables.packed.kernels import LANES
@@ -147,17 +147,18 @@ def weigh_each(lexicon: Panels, work: Workspace, first: int, end: int, reach: in
     the block decides.
     """
     blocks, rows, own_rows = work.blocks, work.quotes.each_word, work.blocks.spelling.own_rows
-    spells, runs = reach > 0, 0
+    spells, runs, every = reach > 0, 0, False
     if not spells:
         _weigh_block(lexicon, work, first, end)
         reach, spells, runs = blocks.reach[0] + 0, blocks.in_doubt[0] != 0, work.quotes.runs[0]
+        every = reach > lexicon.n_first
     clear(rows.sheets, 0, end - first, reach)
     look_up(lexicon, blocks.words, first, end, reach, own_rows, rows.sheets)
     unknown = unknown_among(blocks.words, first, end)
     for word in range(end - first):
         rows.n_weighed[word], rows.n_noise[word] = ~unknown >> word & 1, 0
-    count = list_unknown(blocks, 0, first, end) if spells else 0
-    spell_unknown(lexicon, blocks, count, reach, tail(own_rows, -first), rows)
+    count = list_to_spell(blocks, 0, first, end, every) if spells else 0
+    spell_listed(lexicon, blocks, count, reach, tail(own_rows, -first), rows)
     raise_runs(work.quotes.prices, rows.sheets, runs, reach)
     return reach
 
@@ -189,10 +190,12 @@ def itemize_words(
 @kernel
 def spell_words(lexicon: Panels, blocks: Blocks, n_words: int, scores: Float32s) -> None:
     """Write every column's score for the spelling of each word, in nats."""
-    for first in range(0, n_words, MAX_UNKNOWN):
-        count = min(MAX_UNKNOWN, n_words - first)
-        store(blocks.unknown, 0, ramp(MAX_UNKNOWN) + first)
-        score_spelling(lexicon, blocks.words, blocks.spelling, blocks.unknown, count, lexicon.count)
+    for first in range(0, n_words, SPELLED_TOGETHER):
+        count = min(SPELLED_TOGETHER, n_words - first)
+        store(blocks.to_spell, 0, ramp(SPELLED_TOGETHER) + first)
+        score_spelling(
+            lexicon, blocks.words, blocks.spelling, blocks.to_spell, count, lexicon.count
+        )
         for slot in range(count):
             for panel in range(lexicon.count):
                 own = tail(blocks.spelling.scores, panel * SHEET + slot * LANES)

@@ -85,7 +85,7 @@ def _new_workspace(n_panels: int) -> Workspace:
         argmax=argmax,
         spelled=rows(),
         mashing=mashing_weights(),
-        **scratch(_WORDS, row_starts="i4", unknown="i4"),
+        **scratch(_WORDS, row_starts="i4", to_spell="i4"),
         **scratch(MAX_ROWS + 1, edges="i4", reach="i4", in_doubt="u1", leaders="i4"),
         **scratch(MAX_ROWS + 1, tops="i4", chosen="i4", doubtful="i4"),
         **scratch(n_panels * SHEET, known="i2"),
