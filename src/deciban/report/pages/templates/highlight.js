@@ -42,6 +42,7 @@ class Highlight {
     this.root.querySelector(".against bdi").textContent = names[1];
     this.root.querySelector(".strongest").textContent = +steps.at(-1).toPrecision(2);
     for (const block of this.inView) this.paint(block);
+    this.point(this.pointed);
   }
 
   scrolled(entries) {
