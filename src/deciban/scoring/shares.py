@@ -74,34 +74,39 @@ class ClassShares:
         return weights / weights.sum()
 
     def _expected(self, lengths: Int64s, columns: Int32s, likelihoods: Float32s) -> Floats:
+        from scipy.sparse import csr_array  # which a first answer need not wait for
+
         prior, n_texts = self._decision.prior, len(lengths)
-        firsts, places = lengths.cumsum() - lengths, columns.astype(np.intp)
+        bounds = np.append(0, lengths.cumsum()).astype(np.int32)
+        by_text = csr_array((likelihoods.astype(float), columns, bounds), (n_texts, len(prior)))
         given, counts = self._settled + STRENGTH * prior, n_texts * prior
         is_present = np.ones(len(prior), bool)
         while True:
             for _ in range(_MAX_STEPS):
-                posteriors = likelihoods * (given + counts * is_present).take(places)
-                posteriors /= np.add.reduceat(posteriors, firsts).repeat(lengths)
-                before = counts
-                counts = np.asarray(np.bincount(places, posteriors, len(prior)), np.float64)
+                weights, before = given + counts * is_present, counts
+                totals = by_text @ weights
+                counts = weights * ((1 / totals) @ by_text)
                 if np.abs(counts - before).max() < _SETTLED * n_texts:
                     break
-            losses = np.bincount(places, -np.log1p(-posteriors.clip(0, 1 - _LEAST)), len(prior))
-            absent = _absent(losses - counts, is_present, self._settled + counts >= 1, n_texts)
+            posteriors = likelihoods * weights[columns] / totals.repeat(lengths)
+            losses = np.bincount(columns, -np.log1p(-posteriors.clip(0, 1 - _LEAST)), len(prior))
+            is_doubted = is_present & (self._settled + counts >= 1)
+            absent = _absent(losses - counts, prior, is_doubted, n_texts)
             if not len(absent):
                 return counts
             is_present[absent] = False
 
 
-def _absent(gains: Floats, is_present: Flags, has_texts: Flags, n_texts: int) -> Int64s:
+def _absent(gains: Floats, prior: Floats, is_doubted: Flags, n_texts: int) -> Int64s:
     """Return classes whose share raises the log likelihood by too little to be believed.
 
-    A share must pay for being fitted, as in Schwarz's criterion, and for being one of few. Only the
-    weaker half are returned, since each of two look-alikes seems needless beside the other.
+    A share must pay for being fitted, as in Schwarz's criterion, and for being among so few that
+    were drawn by the prior. Only the weaker half are returned, since each of two look-alikes seems
+    needless beside the other.
     """
-    doubted = np.flatnonzero(is_present & has_texts)
-    odds = (len(gains) - len(doubted)) / max(len(doubted), 1)
-    if odds <= 1:
+    doubted = np.flatnonzero(is_doubted)
+    if 2 * len(doubted) >= len(gains):
         return doubted[:0]
-    weak = doubted[gains[doubted] < np.log(odds) + np.log(n_texts) / 2]
-    return weak[np.argsort(gains[weak], kind="stable")[: (len(weak) + 1) // 2]]
+    chances = (len(doubted) * prior[doubted]).clip(_LEAST, 0.5)
+    margins = gains[doubted] + np.log(chances / (1 - chances)) - np.log(n_texts) / 2
+    return doubted[np.argsort(margins, kind="stable")[: (np.count_nonzero(margins < 0) + 1) // 2]]
