@@ -190,6 +190,15 @@ def test_a_class_takes_its_best_column_and_a_deferred_panel_is_weighed_only_if_i
     assert model.with_prior("uniform").classify("giardinetto").label == "it"
 
 
+@pytest.mark.parametrize(("n_words", "is_weighed"), [(2, False), (4, False), (5, True), (9, True)])
+def test_a_deferred_twin_is_weighed_sooner_in_a_longer_text(n_words, is_weighed):
+    lists = WordLists.of(Counts(LANGUAGE_TOKENIZER).update(["same"] * 2, ["big", "twin"]), 10)
+    settings = LexiconSettings(proxy_penalty=0, deferred_margin=1.5)
+    lexicon = compile_lexicon(lists[[0]], settings, deferred=[(lists[[1]], UNLIMITED)])
+    model = Model(["big", "twin"], [lexicon], None, [1, math.exp(-4)])  # It trails by 2.5 too much.
+    assert model.explain("same " * n_words).log_factors(["twin"]).any() == is_weighed
+
+
 @pytest.fixture(scope="module")
 def rare():
     """A deep list that has a few of a deferred language's words, whose own list is short."""

@@ -32,7 +32,7 @@ MAX_PANELS = 256
 #: Under a smaller discount of a step, sums that a double cannot tell apart could differ by steps.
 LEAST_SCALE = 1e-9
 
-_GENEROUS = 12.0  # nats
+_GENEROUS, _MOST_SLACK = 12.0, 4  # nats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +57,7 @@ class Lexicon:
         The last so many panels have no evidence in a block unless they might win it. Lane `PROXY`
         of the first panel stands for them all. They are weighed if a class with its entries and
         their summed prior would trail by less than this, or if most of the block is noise.
+        Each known word from the third to the sixth adds a nat to the margin.
         Their word lists are short, so a doubtful block then has its known words spelled out too,
         and each word is also looked up without its accents and special letters.
     quoting : Quoting, optional
@@ -210,8 +211,10 @@ class Lexicon:
         rough_priors = np.maximum(deficits / scales[:, None], EXCLUDED).round()
         deferred = deficits[self.is_deferred[self.first_columns] & candidates]
         trail = np.logaddexp.reduce(deferred, initial=-np.inf) + self.deferred_margin
+        # Few blocks of several words come near the proxy, so slack for them costs no time.
+        trail = trail + np.clip(np.arange(BLOCK + 1) - 2, 0, _MOST_SLACK)
         # Whoever makes a deferred class as likely as any other wants it found, more than speed.
-        trail = max(trail, _GENEROUS + 3 * deferred.max(initial=-np.inf))
+        trail = np.maximum(trail, _GENEROUS + 3.5 * deferred.max(initial=-np.inf))
         return Panels(
             each=[panel.struct for panel in self.panels],
             count=len(self.panels),
