@@ -21,7 +21,7 @@ _HIGHEST_ENTRY = 127 * STEP
 # Spelling scores are raised to this, below which `exp` is slow and the result makes no difference.
 _NEGLIGIBLE = -60
 # Looking a word up is far quicker than spelling it out. This is that gain's worth in nats.
-_KNOWN_BONUS = 0.5
+_KNOWN_BONUS = 0.1
 # A word that its spelling misplaces by more nats than this is more often a stray than a find.
 _MOST_SAVED = 4.0
 

@@ -33,8 +33,9 @@ class LexiconSettings:
         An unknown word is noise if its letters surprise the best speller `noise_ratio` times as
         much as usual, less `noise_per_word` nats.
     proxy_from, proxy_penalty : float
-        A word this frequent in a deferred panel has its highest entry there in the first too,
-        less the penalty: the best of many classes for each word would outdo any one of them.
+        A word this frequent in a deferred class, times the class's importance, has its highest
+        entry there in the first panel too. The penalty is taken off it, since the best of many
+        classes for each word would outdo any one of them.
     """
 
     floor: float = 1e-8

@@ -143,7 +143,7 @@ def _with_proxy(
     first: _Words, later: _Words, lists: WordLists, settings: LexiconSettings
 ) -> _Words:
     """Raise the first panel's lane `PROXY` to the highest entries of a later one's common words."""
-    highest = lists.frequencies.tocsr().max(axis=1).toarray().ravel()
+    highest = (lists.frequencies * lists.importance).tocsr().max(axis=1).toarray().ravel()
     common = np.flatnonzero(highest[highest > 0] >= settings.proxy_from)
     index = KeyIndex(first.keys)
     rows, shape = index.add(later.keys[common]), (len(index), PROXY + 1)
