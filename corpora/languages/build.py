@@ -26,7 +26,7 @@ QUOTABLE = "en", "ja"  # the languages of the titles that others quote
 DEBRIS_TEXTS = 500  # of each kind
 # Among so many Latin spellers, the sloppiest likes almost any mashing. So they share one bar for
 # noise, in nats a word and a letter. It is raised for those that expect most unknown words.
-LATIN_NOISE_BAR = 6.1, -1.6
+LATIN_NOISE_BAR = 4.7, -1.6
 # Other scripts keep their own bars, moved by so many nats. A Han speller expects unseen characters.
 NOISE_SHIFTS, USUAL_NOISE_SHIFT = {"Cyrl": -2.0} | dict.fromkeys(HAN_SCRIPTS, 1.5), -4.0
 
@@ -68,9 +68,10 @@ def calibrate(
     prior = np.bincount(trial.lexicon.classes, [column.prior for column in columns])
     model = Model(_labels(columns), [trial.lexicon], None, prior, of_languages=True)
     # Which panels are weighed depends on the discount, so the fit starts from a usual one.
-    model = held_out.calibrate(
-        replace(model, discounts=USUAL_DISCOUNT, about=_about(columns)), texts
-    )
+    model = replace(model, discounts=USUAL_DISCOUNT, about=_about(columns))
+    # The trial has never seen chat in some languages, and errs on it as the final model will not.
+    familiar = [each for each in texts if not (each.is_whole and each.genre == "typed")]
+    model = held_out.calibrate(model, familiar)
     debris, lookalikes = samples.not_language(DEBRIS_TEXTS), samples.prose(DEBRIS_TEXTS)
     # With no punctuation and no rolls of keys, only their spelling gives these away.
     debris |= {keys: random_words(keys, DEBRIS_TEXTS) for keys in KEY_SETS}

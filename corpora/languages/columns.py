@@ -20,9 +20,11 @@ DEEPEST_TAIL, DEEPEST_ROMANISED = 1e6, 3e5
 FEWEST_WRITERS = 100_000
 # The tail's speakers mostly write some other language, and few of them are online.
 TAIL_WRITING_SHARE, FEWEST_SPEAKERS, MOST_SPEAKERS = 0.04, 10_000, 20_000_000
+# Outside the tail, weights are drawn toward this one, by raising their ratio to it to a power.
+EVEN_WEIGHT, EVENING = 350_000, 0.8
 # How much less a language is asked for in Latin letters than in its own, where people chat in
 # them and where they seldom do.
-ROMANISED_FACTOR, SYNTHESISED_FACTOR = 0.2, 0.05
+ROMANISED_FACTOR, SYNTHESISED_FACTOR = 0.17, 0.045
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Listing:
     def is_romanised(self) -> bool:
         """Whether this is a language of another script, as typed in Latin letters."""
         return self.tag in MANIFEST["romanised"]
+
+    @property
+    def handicap(self) -> float:
+        """What its frequencies are multiplied by, if it is a dialect that counts toward a label."""
+        return 1.0 if self.tag == self.label else MANIFEST["dialect_handicaps"].get(self.label, 1.0)
 
 
 @dataclass(frozen=True)
@@ -128,9 +135,9 @@ def _usage(listing: Listing, depth: float, tier: str) -> float:
         factor = SYNTHESISED_FACTOR if tier == "synthesised" else ROMANISED_FACTOR
     if listing.is_tail:
         writers = TAIL_WRITING_SHARE * min(max(listing.speakers, FEWEST_SPEAKERS), MOST_SPEAKERS)
-    else:
-        writers = max(Language.get(tag).writing_population(), FEWEST_WRITERS)
-    return factor * writers**0.5 * depth**0.25
+        return factor * writers**0.5 * depth**0.25
+    writers = max(Language.get(tag).writing_population(), FEWEST_WRITERS)
+    return factor * EVEN_WEIGHT * (writers**0.5 * depth**0.25 / EVEN_WEIGHT) ** EVENING
 
 
 def _rows(path: Path) -> Iterator[dict[str, str]]:

@@ -17,7 +17,9 @@ from deciban.training import Vocabulary
 from deciban.training.lexicon import LexiconSettings, WordLists, compile_spelling
 from deciban.training.lexicon.entries import spelled
 
-SETTINGS = LexiconSettings(max_words=100_000, order=4, deepening=4.5, prune_below=4e-6)
+SETTINGS = LexiconSettings(
+    max_words=100_000, order=4, deepening=4.5, prune_below=4e-6, per_word=7.9
+)
 # A word that a widely written language uses this many times as often does not teach spelling.
 FOREIGN_RATIO = 5
 
@@ -30,7 +32,7 @@ def estimate(
 ) -> WordLists:
     """Mix each column's samples, and settle the words that near relatives share. No loans yet."""
     tags = [column.tag for column in columns]
-    frequencies = mix_sources(samples, {each.tag: each.script for each in columns}, vocabulary)
+    frequencies = mix_sources(samples, columns, vocabulary)
     depths = np.array([depth_of(column, samples[column.tag]) for column in columns])
     frequencies = settle_shared_words(frequencies, tags, samples, vocabulary)
     groups = [

@@ -26,6 +26,8 @@ from deciban.training import Vocabulary
 COMMONEST_LENT = 3e-5
 # A smaller share lengthens rows and changes few answers.
 LEAST_SHARE = 0.05
+# Held-out text with untranslated lines can ask for more than the lender itself uses of its words.
+MOST_SHARE = 0.4
 # Deeper languages lend, and shallower ones borrow. The first gain nothing from loans. The second
 # rest on translations of the same few texts, and would seem to lend each other the names in them.
 LENDER_DEPTH = 1e6
@@ -86,7 +88,7 @@ def fit_loans(
         lent = np.minimum(rows[:, lenders], COMMONEST_LENT) / lent_masses[lenders]
         parts = _mixture_weights(np.column_stack([own, spelling(column, ids), lent]), counts)
         shares = parts[2:] / lent_masses[lenders] * own_masses[column] / parts[0]
-        for lender, share in zip(lenders, shares, strict=True):
+        for lender, share in zip(lenders, np.minimum(shares, MOST_SHARE), strict=True):
             if share >= LEAST_SHARE:
                 yield Loan(tags[lender], share, [tag], share * COMMONEST_LENT)
 

@@ -1,12 +1,11 @@
 """Turn samples of unlike size and genre into word frequencies, as a words-by-languages matrix."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import regex
 from scipy import sparse
 
+from corpora.languages.columns import Listing
 from corpora.languages.sources import (
     MANIFEST,
     WEIGHTS,
@@ -17,6 +16,7 @@ from corpora.languages.sources import (
     in_script,
     summed,
 )
+from deciban.tables.lexicon.plain import PLAIN_LETTERS
 from deciban.training import Vocabulary
 
 # A word seen once in running text is rarer than it seems (Good and Turing).
@@ -25,18 +25,22 @@ DEPTH_EXPONENT = 0.4
 # A loan or an unaccented spelling below this frequency is not worth its bytes.
 RAREST_COPY = 1e-7
 
-_MARKS = regex.compile(r"\p{M}")
-_STROKES = str.maketrans("łđəħ", "ldeh")
+# The share of the tail's text that is typed without its special letters, and its rarest copy.
+PLAIN_SHARE, RAREST_TAIL_COPY = 0.08, 1e-5
+# Letters of some Bibles, and what other writers have for them: the saltillo is an apostrophe.
+STAND_INS = str.maketrans("ꞌˈↄ", "''ɔ")
+
+_UNACCENTED = PLAIN_LETTERS | str.maketrans("άέήίόύώϊϋΐΰ", "αεηιουωιυιυ")
 
 
 def mix_sources(
-    samples: Mapping[str, Sequence[Sample]], scripts: Mapping[str, str], vocabulary: Vocabulary
+    samples: Mapping[str, Sequence[Sample]], columns: Sequence[Listing], vocabulary: Vocabulary
 ) -> sparse.csc_array:
     """Return each language's frequencies in its own script, averaged over its sources."""
-    columns = []
+    mixed = []
     spellings = vocabulary.spellings
-    for tag, script in scripts.items():
-        own = samples[tag]
+    for column in columns:
+        own = samples[column.tag]
         shares = [WEIGHTS[s.source] * s.depth**DEPTH_EXPONENT for s in own]
         ids, frequencies = summed(
             [sample.ids for sample in own],
@@ -45,15 +49,15 @@ def mix_sources(
                 for sample, share in zip(own, np.divide(shares, sum(shares)), strict=True)
             ],
         )
-        keep = in_script(spellings[ids], script)
-        ids, frequencies = ids[keep], frequencies[keep]
-        if share := MANIFEST["unaccented"].get(tag):
-            common = frequencies * share >= RAREST_COPY
-            words = [_unaccented(word) for word in spellings[ids[common]]]
-            plain_ids, plain = count_words(vocabulary, words, frequencies[common])
-            ids, frequencies = summed([ids, plain_ids], [frequencies * (1 - share), plain * share])
-        columns.append((ids, frequencies))
-    return as_matrix(columns, len(vocabulary))
+        keep = in_script(spellings[ids], column.script)
+        words = ids[keep], frequencies[keep]
+        if column.is_tail and column.script == "Latn":
+            words = _respelled(*words, vocabulary, STAND_INS, 0.5, RAREST_TAIL_COPY)
+            words = _respelled(*words, vocabulary, PLAIN_LETTERS, PLAIN_SHARE, RAREST_TAIL_COPY)
+        elif share := MANIFEST["unaccented"].get(column.tag):
+            words = _respelled(*words, vocabulary, _UNACCENTED, share, RAREST_COPY)
+        mixed.append(words)
+    return as_matrix(mixed, len(vocabulary))
 
 
 def as_matrix(columns: Sequence[tuple[Ids, Floats]], n_words: int) -> sparse.csc_array:
@@ -70,5 +74,16 @@ def as_columns(matrix: sparse.csc_array) -> list[tuple[Ids, Floats]]:
     return list(zip(ids, values, strict=True))
 
 
-def _unaccented(word: str) -> str:
-    return _MARKS.sub("", unicodedata.normalize("NFD", word)).translate(_STROKES)
+def _respelled(
+    ids: Ids,
+    frequencies: Floats,
+    vocabulary: Vocabulary,
+    letters: Mapping[int, str | int | None],
+    share: float,
+    least: float,
+) -> tuple[Ids, Floats]:
+    """Move a share of each word's frequency to another spelling, if that share is over `least`."""
+    moved = frequencies * share * (frequencies * share >= least)
+    words = [word.translate(letters) for word in vocabulary.spellings[ids[moved > 0]]]
+    new_ids, amounts = count_words(vocabulary, words, moved[moved > 0])
+    return summed([ids, new_ids], [frequencies - moved, amounts])

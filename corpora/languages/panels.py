@@ -10,22 +10,25 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from corpora.languages.columns import Column
-from corpora.languages.sources import Floats
+from corpora.languages.sources import MANIFEST, Floats
 from deciban.tables.lexicon.words import PROXY
 from deciban.training.lexicon import Budget, WordLists
 
-FIRST_BUDGET = Budget(62_300_000, spelling_share=0.28, busy_word_share=0.03, busy_gram_share=0.035)
+FIRST_BUDGET = Budget(65_000_000, spelling_share=0.22, busy_word_share=0.03, busy_gram_share=0.035)
 # The other panels share these bytes. More gains them nothing on held-out text.
 # They are seldom read, so no row is widened for speed.
-LATER_BUDGET = Budget(17_200_000, spelling_share=0.4, busy_word_share=0, busy_gram_share=0)
+LATER_BUDGET = Budget(14_500_000, spelling_share=0.4, busy_word_share=0, busy_gram_share=0)
 # Rarer words make no difference to how alike two columns are.
 RAREST_COMPARED = 2e-5
 # The likeness credited to a column that is like no other.
 LEAST_LIKENESS = 0.2
-# What multiplies a column's claim on the first panel: in the tail, with one source, and romanised.
-TAIL_CLAIM, UNCHECKED_CLAIM, ROMANISED_CLAIM = 0.5, 0.4, 5.0
+# What multiplies a column's claim on the first panel: in the tail with one source, and romanised.
+UNCHECKED_CLAIM, ROMANISED_CLAIM = 0.4, 5.0
 # The only language in a script needs little more than its alphabet.
 SOLE_USER_NEED = 0.03
+# A later panel keeps few of a column's words, so they miss this many times as much of a text.
+# A column that only counts toward a label has the label's whole prior, and must not draw strays.
+THINNED_MISSES, HELPER_MISSES = 2.7, 0.3
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,8 @@ def arrange(columns: Sequence[Column], alike: Floats, width: int = PROXY) -> lis
     nearest = (alike * (priors > priors[:, None])).max(axis=1)
     is_unchecked = [each.is_tail and each.tier != "several sources" for each in columns]
     claims = priors * (LEAST_LIKENESS + nearest) * np.where(is_unchecked, UNCHECKED_CLAIM, 1)
-    claims *= [
-        ROMANISED_CLAIM if each.is_romanised else TAIL_CLAIM**each.is_tail for each in columns
-    ]
+    claims *= [ROMANISED_CLAIM**each.is_romanised for each in columns]
+    claims *= [MANIFEST["panel_claims"].get(each.tag, 1) for each in columns]
     ranking = np.argsort(-claims, kind="stable")
     first, rest = ranking[:width], np.sort(ranking[width:])
     first = first[np.argsort(-priors[first], kind="stable")]
@@ -83,15 +85,17 @@ def divide(
     for number, members in enumerate(panels):
         own = [columns[member] for member in members]
         # Pruning favours the widely written languages, but less than the prior does.
-        importance = np.array([column.prior for column in own]) ** (0.25 if number else 0.5)
+        importance = np.array([column.prior for column in own]) ** (0.35 if number else 0.5)
         importance /= importance.mean()
         needs = importance * [1 if users[each.script] > 1 else SOLE_USER_NEED for each in own]
-        lists = (_compacted(each[members], importance, needs) for each in (trial, final))
+        misses = np.where([each.tag == each.label for each in own], THINNED_MISSES, HELPER_MISSES)
+        misses = misses if number else np.ones(len(own))
+        lists = (_compacted(each[members], importance, needs, misses) for each in (trial, final))
         divided.append(Panel(own, later if number else FIRST_BUDGET, *lists))
     return divided
 
 
-def _compacted(lists: WordLists, importance: Floats, needs: Floats) -> WordLists:
+def _compacted(lists: WordLists, importance: Floats, needs: Floats, misses: Floats) -> WordLists:
     old = lists.frequencies
     is_used = np.zeros(old.shape[0], bool)
     is_used[np.concatenate([old.indices, *lists.spelling_words])] = True
@@ -101,4 +105,4 @@ def _compacted(lists: WordLists, importance: Floats, needs: Floats) -> WordLists
     vocabulary = lists.vocabulary[used]
     vocabulary.shrink()
     words = [new_ids[ids] for ids in lists.spelling_words]
-    return WordLists(vocabulary, frequencies, words, lists.unseen, importance, needs)
+    return WordLists(vocabulary, frequencies, words, lists.unseen * misses, importance, needs)

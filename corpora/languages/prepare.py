@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from scipy import sparse
+
 from corpora.languages import panels
 from corpora.languages.columns import Column, describe
 from corpora.languages.counting import Counted, count
@@ -45,8 +47,9 @@ def prepare_counted(counted: Counted) -> Prepared:
     arrangement = panels.arrange(columns, panels.likeness(final.frequencies))
     loans = [*listed_loans(tags), *fitted_loans(columns, trial, fitting)]
     loans = list(thinned(loans, {tags[each] for panel in arrangement[1:] for each in panel}))
+    handicaps = sparse.diags_array([column.handicap for column in columns], format="csc")
     trial, final = (
-        replace(lists, frequencies=add_loans(lists.frequencies, tags, loans))
+        replace(lists, frequencies=add_loans(lists.frequencies, tags, loans) @ handicaps)
         for lists in (trial, final)
     )
     return Prepared(panels.divide(columns, arrangement, trial, final), fitting, measuring)

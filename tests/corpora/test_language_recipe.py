@@ -1,12 +1,23 @@
 """The parts of the bundled model's recipe that need no data."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 pytest.importorskip("wordfreq")
 
-from corpora.languages import columns, develop, loans, panels, romanised, splitting, varieties
+from corpora.languages import (
+    columns,
+    develop,
+    loans,
+    mixing,
+    panels,
+    romanised,
+    splitting,
+    varieties,
+)
 from corpora.languages.sources import MANIFEST, Document, Sample
 from deciban.training import LANGUAGE_TOKENIZER, Counts, Vocabulary, train_lexicon
 
@@ -93,6 +104,21 @@ def test_a_tier_counts_only_natural_sources_of_some_depth(depths, tier):
     assert columns.tier_of([sample(source, [depth]) for source, depth in depths.items()]) == tier
 
 
+def test_a_rare_language_is_also_known_as_typed_without_its_special_letters():
+    vocabulary = Vocabulary(LANGUAGE_TOKENIZER)
+    vocabulary.encode(["ɔbɛ kasa"])
+    listing = columns.Listing("xx", "xx", "Latn", "", 0, is_tail=True)
+    mixed = mixing.mix_sources({"xx": [sample("unilex", [500, 500])]}, [listing], vocabulary)
+    found = dict(zip(vocabulary.spellings, mixed.toarray().ravel(), strict=True))
+    assert found == pytest.approx({"ɔbɛ": 0.46, "obe": 0.04, "kasa": 0.5}, rel=0.01)
+
+
+def test_a_dialect_is_handicapped_only_if_it_counts_toward_another_label():
+    pairs = ("apc", "ar"), ("arz", "arz"), ("ar", "ar"), ("yue-Hans", "yue")
+    listings = [columns.Listing(tag, label, "", "", 0, True) for tag, label in pairs]
+    assert [listing.handicap for listing in listings] == [0.5, 1, 1, 1]
+
+
 def test_the_first_panel_takes_a_large_languages_relative_and_the_rest_go_by_script_and_likeness():
     priors = [0.9, 0.02, 0.03, 0.01, 0.01, 0.01, 0.01, 0.01]
     scripts = ["Latn", "Latn", "Latn", "Cyrl", "Latn", "Latn", "Cyrl", "Latn"]
@@ -106,6 +132,8 @@ def test_the_first_panel_takes_a_large_languages_relative_and_the_rest_go_by_scr
     first, second, *rest = panels.arrange(table, alike, width=2)
     assert (first, sorted(second)) == ([0, 1], [3, 6])
     assert sorted(map(sorted, rest)) == [[2, 5], [4, 7]]
+    table[7] = replace(table[7], tag="gsw")
+    assert panels.arrange(table, alike, width=2)[0] == [0, 7]
 
 
 def test_a_loan_is_capped_lowers_nothing_and_is_not_lent_on():
@@ -115,11 +143,14 @@ def test_a_loan_is_capped_lowers_nothing_and_is_not_lent_on():
     assert np.allclose(loans.add_loans(frequencies, ["a", "b", "c"], given).toarray(), expected)
 
 
-def test_fitting_finds_the_lender_and_its_share():
+@pytest.mark.parametrize(
+    ("text", "share"), [("own own own own lent", 1 / 4), ("own lent lent", loans.MOST_SHARE)]
+)
+def test_fitting_finds_the_lender_and_its_share_up_to_a_limit(text, share):
     vocabulary = Vocabulary(LANGUAGE_TOKENIZER)
     vocabulary.encode(["own lent unused"])
     rare = loans.COMMONEST_LENT
-    held = [Document("hplt", "small", ["own own own own lent"])]
+    held = [Document("hplt", "small", [text])]
     (loan,) = loans.fit_loans(
         sparse.csc_array(np.eye(3) * rare),
         dict.fromkeys(["small", "near", "far"], "Latn"),
@@ -129,8 +160,8 @@ def test_fitting_finds_the_lender_and_its_share():
         lambda column, ids: np.zeros(len(ids)),
     )
     assert (loan.lender, loan.borrowers) == ("near", ["small"])
-    assert loan.share == pytest.approx(1 / 4)  # One lent word to four of its own.
-    assert loan.most == pytest.approx(rare / 4)
+    assert loan.share == pytest.approx(share)
+    assert loan.most == pytest.approx(rare * share)
 
 
 def test_short_cases_are_distinct_and_long_enough():
