@@ -199,6 +199,17 @@ def test_a_deferred_twin_is_weighed_sooner_in_a_longer_text(n_words, is_weighed)
     assert model.explain("same " * n_words).log_factors(["twin"]).any() == is_weighed
 
 
+def test_deferred_languages_that_each_know_a_little_of_a_text_are_not_weighed():
+    words, tags = ["uno", "dos", "tres", "cuatro"], ["a", "b", "c", "d"]
+    counts = Counts(LANGUAGE_TOKENIZER).update([*words, " ".join(words)], [*tags, "whole"])
+    lists = WordLists.of(counts, 10)
+    deferred = [(lists[[0, 1, 2, 3]], UNLIMITED)]
+    lexicon = compile_lexicon(lists[[4]], LexiconSettings(proxy_penalty=0), deferred=deferred)
+    model = Model(["whole", *tags], [lexicon], Root(2))
+    assert not model.explain(" ".join(words)).log_factors(tags).any()
+    assert model.explain("dos dos dos dos").log_factors(["b"]).all()
+
+
 @pytest.fixture(scope="module")
 def rare():
     """A deep list that has a few of a deferred language's words, whose own list is short."""

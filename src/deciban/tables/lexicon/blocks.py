@@ -1,7 +1,7 @@
 """Weighing blocks of words. Each step runs over many blocks, so that its trips to memory overlap.
 
 known = entries[block].sum(axis=0), in the first panels
-if known[PROXY] rivals max(known + prior): the same in all the panels
+if known[PROXY] rivals max(known + prior): the same in all the panels, if one of the rest may win
 if known leaves doubt: sums = known + the factors of the unknown words, spelled out
 
 The deferred panels have short lists, so a word's absence there says little. Where they are weighed,
@@ -25,7 +25,7 @@ from deciban._jit.vectors import (
     where,
 )
 from deciban.arrays import Bytes, Int8s, Int16s, Int32s
-from deciban.tables.lexicon.argmax import SHEET, Argmax, find_leaders, set_row
+from deciban.tables.lexicon.argmax import SHEET, Argmax, find_leaders, set_row, top_of
 from deciban.tables.lexicon.spelling import SPELLED_TOGETHER, Spelling, add_spelled
 from deciban.tables.lexicon.words import (
     BLOCK,
@@ -41,6 +41,8 @@ from deciban.text.scanning.debris import DEBRIS_STEP, weigh_mashing
 
 _PROXY_OF_UNKNOWN = 32  # steps
 _DOUBT_PER_WORD = 16  # steps that spelling out a known word may take from a lead
+_DOUBT_PER_UNKNOWN = 24  # and an unknown one
+_SPARE_WORDS, _MOST_DOUBTED = 2, 10  # Over more known words than the last, doubts cancel out.
 _ROUNDING = 2  # a lead of so many steps outweighs that of the rough priors
 
 
@@ -93,7 +95,7 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
         # Most of a rare language's words are unknown even to the proxy.
         n_unknown = edges[block + 1] - edges[block] - n_weighed[block]
         proxy = known[block * LANES + PROXY] + _PROXY_OF_UNKNOWN * max(n_unknown - 1, 0)
-        if proxy - tops[block] > leads[n_weighed[block]]:
+        if proxy - tops[block] > leads[n_weighed[block]] and _may_win(lexicon, blocks, block):
             first_wide -= 1
             chosen[first_wide] = block
         else:
@@ -109,10 +111,27 @@ def weigh_blocks(lexicon: Panels, blocks: Blocks, n_blocks: int) -> None:
     if first_wide < n_blocks:
         wide, n_wide = tail(chosen, first_wide), n_blocks - first_wide
         for k in range(n_wide):
-            _sum_known(lexicon, blocks, wide[k], wide[k] + 1, lexicon.count)
+            if blocks.reach[wide[k]] < lexicon.count:
+                _sum_known(lexicon, blocks, wide[k], wide[k] + 1, lexicon.count)
             doubt = _DOUBT_PER_WORD * n_weighed[wide[k]]
             _settle_doubt(lexicon, blocks, tail(wide, k), 1, lexicon.count, doubt)
         find_block_leaders(lexicon, blocks, wide, n_wide, lexicon.count)
+
+
+@compact
+def _may_win(lexicon: Panels, blocks: Blocks, block: int) -> bool:
+    """Sum a block in every panel if a deferred lane's own entries leave it a chance, and say so."""
+    _sum_known(lexicon, blocks, block, block + 1, lexicon.count)
+    n_known, first = blocks.spelled.n_weighed[block], lexicon.n_first
+    sums = tail(blocks.known, block * LANES)
+    priors = tail(lexicon.candidates.rough_priors, n_known * lexicon.count * LANES)
+    top = top_of(tail(sums, first * SHEET), tail(priors, first * LANES), lexicon.count - first)
+    n_unknown = blocks.edges[block + 1] - blocks.edges[block] - n_known
+    top += _DOUBT_PER_WORD * min(n_known + _SPARE_WORDS, _MOST_DOUBTED)
+    if top + _DOUBT_PER_UNKNOWN * n_unknown > top_of(sums, priors, first):
+        return True
+    _sum_known(lexicon, blocks, block, block + 1, first)
+    return False
 
 
 @inline

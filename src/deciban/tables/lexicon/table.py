@@ -57,7 +57,8 @@ class Lexicon:
         The last so many panels have no evidence in a block unless they might win it. Lane `PROXY`
         of the first panel stands for them all. They are weighed if a class with its entries and
         their summed prior would trail by less than this, or if most of the block is noise.
-        Each known word from the third to the sixth adds a nat to the margin.
+        Each known word from the third to the sixth adds a nat to the margin. They are dropped
+        again if their own entries trail by more than spelling is likely to make up.
         Their word lists are short, so a doubtful block then has its known words spelled out too,
         and each word is also looked up without its accents and special letters.
     quoting : Quoting, optional
