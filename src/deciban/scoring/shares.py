@@ -25,6 +25,7 @@ STRENGTH = 2.0
 
 _ROOM, _CELLS = 1 << 20, 1 << 20  # likelihoods that are held, and that are worked out at a time
 _LEAST = 1e-5  # of a text's highest likelihood
+_LEAST_CHANCE = 1e-5  # that a class is in a batch, whatever its prior
 _MAX_STEPS, _SETTLED = 200, 1e-5  # the most that a class's share of the held texts still moves
 
 
@@ -107,6 +108,6 @@ def _absent(gains: Floats, prior: Floats, is_doubted: Flags, n_texts: int) -> In
     doubted = np.flatnonzero(is_doubted)
     if 2 * len(doubted) >= len(gains):
         return doubted[:0]
-    chances = (len(doubted) * prior[doubted]).clip(_LEAST, 0.5)
+    chances = (len(doubted) * prior[doubted]).clip(_LEAST_CHANCE, 0.5)
     margins = gains[doubted] + np.log(chances / (1 - chances)) - np.log(n_texts) / 2
     return doubted[np.argsort(margins, kind="stable")[: (np.count_nonzero(margins < 0) + 1) // 2]]

@@ -212,7 +212,7 @@ class Lexicon:
         rough_priors = np.maximum(deficits / scales[:, None], EXCLUDED).round()
         deferred = deficits[self.is_deferred[self.first_columns] & candidates]
         trail = np.logaddexp.reduce(deferred, initial=-np.inf) + self.deferred_margin
-        # Few blocks of several words come near the proxy, so slack for them costs no time.
+        # Few blocks of several words come near the proxy, so slack for them costs little time.
         trail = trail + np.clip(np.arange(BLOCK + 1) - 2, 0, _MOST_SLACK)
         # Whoever makes a deferred class as likely as any other wants it found, more than speed.
         trail = np.maximum(trail, _GENEROUS + 3.5 * deferred.max(initial=-np.inf))
